@@ -1,0 +1,1 @@
+"""The harness: command line, targets, probes, verdict and runner."""

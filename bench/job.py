@@ -1,0 +1,41 @@
+"""A job: all that a fresh process, here or on another machine, needs to make one run."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from schedleak.workloads.ops import Manifest, Workload
+
+
+class KubeOptions(Struct, kw_only=True, frozen=True):
+    """What users add to a real kube-scheduler."""
+
+    flags: list[str] = []
+    feature_gates: dict[str, bool] = {}
+    config: Manifest = {}  # their own KubeSchedulerConfiguration
+
+
+class TargetSpec(Struct, kw_only=True, frozen=True):
+    name: str  # as the user would type it
+    kind: Literal["reference", "reference-yunikorn", "kube", "callable"]
+    version: str = ""  # of a preset or a binary
+    path: str = ""  # the user's own binary, or FILE.py:FUNCTION
+    fixes: dict[str, bool] = {}
+    kube: KubeOptions = field(default_factory=KubeOptions)
+
+
+class Limits(Struct, kw_only=True, frozen=True):
+    horizon: int | None = None  # units of work; None takes the target's default
+    budget: float = 600.0  # seconds, after which a run that is still unsure is inconclusive
+    timeout: float = 120.0  # seconds without progress, after which a worker counts as hung
+    memory: int | None = None  # bytes of growth at which a run stops; None takes a share of the machine
+
+
+class Job(Struct, kw_only=True, frozen=True):
+    case: str
+    target: TargetSpec
+    workload: Workload | None = None  # None for a callable
+    seed: int = 0
+    limits: Limits = field(default_factory=Limits)
+    attribution: bool = False
+    command: str = ""

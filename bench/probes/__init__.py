@@ -1,0 +1,1 @@
+"""Ways to read memory and to say who allocated it and who holds it."""

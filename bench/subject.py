@@ -1,0 +1,55 @@
+"""What the measuring passes need from the thing that they measure."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from schedleak.reports.record import Run
+
+
+class Reading(NamedTuple):
+    """Memory at rest, in bytes. The gauges have the same names at every checkpoint."""
+
+    heap: int
+    rss: int
+    uss: int
+    gauges: dict[str, float]
+
+
+class Probe(Protocol):
+    """Reads the memory of one process."""
+
+    @property
+    def noise(self) -> int:
+        """How far two readings of the same state can differ, in bytes. Asked again at each checkpoint."""
+
+    def heap(self) -> int:
+        """Return the live heap now, in mid-work."""
+
+    def read(self) -> Reading:
+        """Collect garbage and read everything."""
+
+    def cpu_seconds(self) -> float: ...
+
+
+class Subject(Protocol):
+    """Something that does work in repeatable steps: a workload on a target, or a callable."""
+
+    unit: str
+    horizon: int  # units that a run covers at least: the user's choice, or the target's default
+    stride: int  # units between two moments at which it can be at rest: a round, or one call
+    probe: Probe
+
+    def advance(self, work: int, peek: Callable[[], None] | None = None) -> int:
+        """Go on until at least `work` units are done in all, come to rest, and return how many are.
+
+        If `peek` is given, it is called on the way at the moments when memory may be at its highest.
+        """
+
+    def gauges(self) -> dict[str, float]:
+        """Return the sizes that the subject itself publishes, to be stored beside the probe's."""
+
+    def roots(self) -> dict[str, object]:
+        """Return where a heap walk starts, by name. Empty for a subject in another process."""
+
+    def finish(self, run: Run) -> None:
+        """After the last checkpoint, add what only the subject knows: counters, stranding, notes."""

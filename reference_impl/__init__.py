@@ -1,0 +1,1 @@
+"""Deterministic models of kube-scheduler and YuniKorn, with one toggle per upstream fix."""

@@ -1,0 +1,1 @@
+"""The results record, comparisons and trends, and every rendering of them."""

@@ -1,0 +1,127 @@
+"""The results record: everything that a report is drawn from. Readers ignore fields that they do not know."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+FORMAT = 1
+
+Value = str | int | float | bool
+Verdict = Literal["leak", "bounded", "clean", "inconclusive"]
+Effect = Literal["leak-fixed", "peak-reduced", "capacity-recovered", "behaviour-changed", "regressed"]
+
+
+class Samples(Struct, kw_only=True):
+    """Readings at rest, as columns with one entry a checkpoint. Memory is in bytes."""
+
+    work: list[int] = []  # units done so far
+    heap: list[int] = []  # live heap less the exemptions: what the verdict judges
+    rss: list[int] = []
+    uss: list[int] = []
+    gauges: dict[str, list[float]] = {}
+    noise: int = 0  # how far two readings of the same state can differ
+
+
+class Holder(Struct):
+    """A container that grew, by its path from the scheduler. `count` more `type` objects were held."""
+
+    path: str
+    bytes: int
+    count: int = 0
+    type: str = ""
+
+
+class Site(Struct):
+    """A place whose allocations were alive after a long run and not after a short one."""
+
+    where: str
+    bytes: int
+
+
+class Exemption(Struct):
+    """Growth that is known to be harmless and was left out of the verdict."""
+
+    name: str
+    bytes: int
+    reason: str = ""
+
+
+class Run(Struct, kw_only=True):
+    """One workload on one target with one seed."""
+
+    case: str  # stable across seeds and nights
+    workload: str
+    params: dict[str, Value] = {}
+    target: str
+    source: Literal["model", "binary", "callable"] = "model"
+    fixes: dict[str, bool] = {}
+    seed: int = 0
+    status: Literal["ok", "failed"] = "ok"
+    error: str | None = None
+    verdict: Verdict | None = None  # None if the run failed
+    reason: str = ""  # why this verdict; for `inconclusive`, what to raise
+    unit: str = "pod"
+    bytes_per_unit: float | None = None
+    interval: tuple[float, float] | None = None
+    horizon: int = 0
+    detectable_bytes_per_unit: float | None = None
+    peak_bytes: int | None = None
+    cpu_seconds: float | None = None  # the target's, up to the horizon
+    stranded: dict[str, int] = {}  # cpu in millicores, memory in bytes
+    leaked: dict[str, int] = {}  # threads and file descriptors that grew with the work
+    counters: dict[str, int] = {}  # up to the horizon, so that they do not depend on an extension
+    exemptions: list[Exemption] = []
+    holders: list[Holder] = []
+    sites: list[Site] = []
+    attributed_work: int = 0  # units between the short and the long run; 0 with no attribution
+    artefacts: dict[str, str] = {}  # title, such as "flame graph", to a path relative to the results
+    notes: list[str] = []
+    command: str = ""  # repeats this run
+    samples: Samples = field(default_factory=Samples)
+
+
+class Comparison(Struct, kw_only=True):
+    """Two arms, as indexes into `Results.runs`, and what changed between them."""
+
+    fix: str | None = None
+    before: list[int]
+    after: list[int]
+    effects: list[Effect] = []
+    upstream: str = ""  # the fix's pull request or ticket
+    summary: str = ""  # what the fix changes
+    masks: list[str] = []  # fixes that hide this one, and so were off in both arms
+    command: str = ""
+
+
+class Finding(Struct, kw_only=True):
+    """One sentence that explains an exit code other than 0."""
+
+    # "leak", "stranded", "thread-leak", "descriptor-leak", "regression", "inconclusive", "not-shown", "failed"
+    kind: str
+    run: int | None
+    message: str
+    file: str | None = None  # hunt: the saved workload, relative to the results
+    operations: int | None = None  # hunt: how many it has
+    steps: list[str] = []  # hunt: the sequence in words
+    ended_by: list[str] = []  # hunt: each fix that ends it alone
+
+
+class Environment(Struct, kw_only=True):
+    """What is needed to repeat a run, and to tell whether two machines are alike."""
+
+    versions: dict[str, str] = {}  # schedleak, python and the probes
+    system: str = ""
+    cpu: str = ""
+    cores: int = 0
+    memory_bytes: int = 0
+
+
+class Results(Struct, kw_only=True):
+    format: int = FORMAT
+    command: str = ""
+    created: str = ""  # ISO 8601, UTC
+    environment: Environment = field(default_factory=Environment)
+    runs: list[Run] = []
+    comparisons: list[Comparison] = []
+    findings: list[Finding] = []
+    notes: list[str] = []

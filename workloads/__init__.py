@@ -1,0 +1,1 @@
+"""Operations, traffic, hazards, and readers for users' files."""

@@ -1,0 +1,192 @@
+"""The operations that every workload is made of, and every target carries out.
+
+Objects are named `NAME`, or `NAMESPACE/NAME` for a namespaced kind outside `default`. Every
+operation is total: one that does not apply, such as deleting what is absent, does nothing. Any
+sequence is therefore a valid workload.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Manifest = dict[str, Any]
+Value = str | int | float | bool
+
+Stage = Literal["filter", "preempt", "permit", "prebind", "bind", "allocation-reply"]
+# "attempted" means bound, found unschedulable, or gated, as in scheduler_perf.
+Outcome = Literal["bound", "attempted"]
+
+ROUND = "{round}"  # in a label value, stands for the number of the round
+DEFAULT_PROFILE = "default-scheduler"
+
+
+class _Op(Struct, tag_field="op", frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Create(_Op, tag="create", frozen=True):
+    """Create an object from one of the workload's templates, with `labels` added to the template's.
+
+    Like `Update` and `Delete`, it returns once the scheduler has seen the write, unless `nowait`.
+    """
+
+    name: str
+    template: str
+    labels: dict[str, str] = {}
+    nowait: bool = False
+
+
+class Update(_Op, tag="update", frozen=True):
+    """Replace an object by `template` if one is named, then merge `labels` in.
+
+    A replaced pod keeps its UID, node and status. With `resize`, only its requests change.
+    """
+
+    name: str
+    kind: str = "Pod"
+    labels: dict[str, str] = {}
+    template: str = ""
+    resize: bool = False
+    nowait: bool = False
+
+
+class Delete(_Op, tag="delete", frozen=True):
+    """Delete with no grace period. A pod with finalizers only starts terminating, unless `force`."""
+
+    name: str
+    kind: str = "Pod"
+    force: bool = False
+    nowait: bool = False
+
+
+class Hold(_Op, tag="hold", frozen=True):
+    """Stop the next pod of this name that reaches `stage`. Later arrivals pass."""
+
+    name: str
+    stage: Stage
+
+
+class Await(_Op, tag="await", frozen=True):
+    """Wait until the pod is stopped at a stage or has an outcome, or the scheduler goes quiet.
+
+    With `hazard`, a pod that gets there counts as one hazard fired.
+    """
+
+    name: str
+    stage: Stage | Outcome
+    hazard: bool = False
+
+
+class Release(_Op, tag="release", frozen=True):
+    """Let a held pod go on. A hold that nothing has reached is withdrawn."""
+
+    name: str
+    stage: Stage
+
+
+class Fail(_Op, tag="fail", frozen=True):
+    """Like `Release`, but the stage fails: filter and permit reject the pod, the others return an error."""
+
+    name: str
+    stage: Stage
+
+
+class DropWatch(_Op, tag="drop-watch", frozen=True):
+    """The scheduler hears of no change until `Relist`. Its own writes still succeed."""
+
+
+class Relist(_Op, tag="relist", frozen=True):
+    """The scheduler lists everything again and resumes its watch."""
+
+
+class Wait(_Op, tag="wait", frozen=True):
+    """Let time pass: virtual time on the reference core, real time on a binary."""
+
+    seconds: float
+
+
+class Settle(_Op, tag="settle", frozen=True):
+    """Wait until the scheduler has gone quiet, even if pods are still pending or held."""
+
+
+class Barrier(_Op, tag="barrier", frozen=True):
+    """Wait until `count` pods of a namespace that carry `labels` have the outcome.
+
+    It gives up, and is counted in `barriers_missed`, once nothing more can happen.
+    """
+
+    namespace: str
+    count: int
+    stage: Outcome = "bound"
+    labels: dict[str, str] = {}
+
+
+class Background(_Op, tag="background", frozen=True):
+    """Carry out one of `writes` every `seconds`, beside what follows, until they or the round end."""
+
+    seconds: float
+    writes: list[Create | Update | Delete]
+    loop: bool = False
+
+
+class Repeat(_Op, tag="repeat", frozen=True):
+    """Carry out `ops` at least once, and again until `seconds` have passed."""
+
+    seconds: float
+    ops: list["Op"]
+
+
+Write = Create | Update | Delete
+Op = (
+    Write | Hold | Await | Release | Fail | DropWatch | Relist | Wait | Settle | Barrier | Background | Repeat
+)
+
+
+class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A cluster (`setup`, carried out once) and the `round` that is repeated on it.
+
+    After each round the harness releases every hold, restores the watch, and deletes whatever the
+    round created. Pods that a round creates get a suffix, so their names never recur.
+    """
+
+    name: str
+    description: str = ""
+    target: str = "reference"  # used when the user names none
+    unit: Literal["pod", "event"] = "pod"
+    params: dict[str, Value] = {}  # what it was built with, for the record
+    profiles: list[str] = []  # scheduler names besides the default one
+    feature_gates: dict[str, bool] = {}
+    notes: list[str] = []  # shown in the report: credit for data, and what a reader left out
+    templates: dict[str, Manifest] = {}  # Kubernetes objects with a kind, and no name or namespace
+    setup: list[Op] = []
+    round: list[Op] = []
+
+    def kind(self, op: Write) -> str:
+        return str(self.templates[op.template]["kind"]) if isinstance(op, Create) else op.kind
+
+    def ops(self) -> Iterator[Op]:
+        """Yield every operation of the set-up and the round, nested ones included."""
+        yield from flatten(self.setup)
+        yield from flatten(self.round)
+
+    def stages(self) -> set[str]:
+        """Return the stages that a target must be able to hold. Gangs wait at Permit."""
+        found: set[str] = set()
+        for op in self.ops():
+            if isinstance(op, Hold | Await | Release | Fail):
+                found.add(op.stage)
+            elif isinstance(op, Create):
+                labels = (self.templates[op.template].get("metadata") or {}).get("labels") or {}
+                if "gang-size" in op.labels or "gang-size" in labels:
+                    found.add("permit")
+        return found - {"bound", "attempted"}
+
+
+def flatten(ops: Iterable[Op]) -> Iterator[Op]:
+    for op in ops:
+        yield op
+        if isinstance(op, Background):
+            yield from op.writes
+        elif isinstance(op, Repeat):
+            yield from flatten(op.ops)
