@@ -96,7 +96,7 @@ class Comparison(Struct, kw_only=True):
 class Finding(Struct, kw_only=True):
     """One sentence that explains an exit code other than 0."""
 
-    # "leak", "stranded", "thread-leak", "descriptor-leak", "regression", "inconclusive", "not-shown", "failed"
+    # leak, stranded, thread-leak, descriptor-leak, regression, inconclusive, not-shown or failed
     kind: str
     run: int | None
     message: str
