@@ -1,0 +1,131 @@
+"""SVG charts. They have no background, and their colours read on both a white and a dark page."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import StringIO
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from . import units
+from .markup import plain
+from .record import Run
+
+INK, ORANGE, BLUE = "#737d89", "#e0600e", "#2f81f7"
+FONTS = "-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
+LEAST_SPAN = 16 * 1024  # bytes; on a tighter axis a flat line's jitter would look like growth
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "schedleak",
+    "font.family": "DejaVu Sans",  # only for layout: it comes with Matplotlib, so it is the same everywhere
+    "font.size": 9.5,
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.edgecolor": INK,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titley": 1.03,
+    "grid.color": INK,
+    "grid.alpha": 0.25,
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "ytick.left": False,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def canvas(height: float = 2.9) -> Iterator[Figure]:
+    """Yield a figure as wide as a pull request, in a style that the user's matplotlibrc cannot change."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        yield Figure(figsize=(8.4, height))
+
+
+def svg(figure: Figure) -> str:
+    out = StringIO()
+    metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(out, format="svg", transparent=True, metadata=metadata)
+    source = out.getvalue()
+    source = source[source.index("<svg") :].replace("'DejaVu Sans'", FONTS)
+    source = re.sub(r'\b(?:d|x|y|transform)="[^"<>]*"(?=[^<>]*>)', _shorten, source)
+    return re.sub(r"\n +", "\n", source)
+
+
+def _shorten(coordinates: re.Match[str]) -> str:
+    return " ".join(re.sub(r"(\.\d\d)\d+", r"\1", coordinates[0]).split())
+
+
+def label(name: str, width: int = 44) -> str:
+    line = plain(name)
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def byte_axis(axes: Axes, low: float, high: float) -> None:
+    """Span `low` to `high` bytes, with ticks at round numbers of a binary unit."""
+    divisor, name = units.scale(max(abs(low), abs(high)))
+    ticks = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low / divisor, high / divisor)
+    axes.set_yticks(
+        [tick * divisor for tick in ticks],
+        [f"{units.number(tick)} {name}" if tick else "0" for tick in ticks],
+    )
+    axes.set_ylim(low, high)
+
+
+def memory(arms: Mapping[str, Sequence[Run]]) -> str:
+    """Return memory at rest against work, a line a seed, beside each seed's peak."""
+    colours = [ORANGE, BLUE] if len(arms) > 1 else [BLUE]
+    with canvas() as figure:
+        rest, peaks = figure.add_axes((0.085, 0.17, 0.6, 0.72)), figure.add_axes((0.8, 0.17, 0.195, 0.72))
+        _at_rest(rest, arms, colours)
+        _peaks(peaks, list(arms.values()), colours)
+        return svg(figure)
+
+
+def _at_rest(axes: Axes, arms: Mapping[str, Sequence[Run]], colours: list[str]) -> None:
+    low, high, unit, legend = 0, LEAST_SPAN, "", {}
+    for (name, runs), colour in zip(arms.items(), colours, strict=True):
+        for run in runs:
+            if not run.samples.heap:
+                continue
+            grown = [heap - run.samples.heap[0] for heap in run.samples.heap]
+            low, high, unit = min(low, *grown), max(high, 10 * run.samples.noise, *grown), run.unit
+            dashes = (0, (4, 1.5)) if colour == ORANGE else "solid"
+            (legend[name],) = axes.plot(run.samples.work, grown, color=colour, lw=1.5, linestyle=dashes)
+    margin = 0.06 * (high - low)
+    byte_axis(axes, low - margin, high + margin)
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: units.number(value)))
+    axes.set(title="Live heap at rest, above the first checkpoint", xlabel=f"Work done ({label(unit)}s)")
+    if len(arms) > 1:
+        axes.legend(legend.values(), map(label, legend), loc="upper left")
+
+
+def _peaks(axes: Axes, arms: list[Sequence[Run]], colours: list[str]) -> None:
+    high = LEAST_SPAN
+    for place, (runs, colour) in enumerate(zip(arms, colours, strict=True)):
+        peaks = [run.peak_bytes for run in runs if run.peak_bytes is not None]
+        width = 0.7 / max(3, len(peaks))
+        places = [place + (index - (len(peaks) - 1) / 2) * width for index in range(len(peaks))]
+        axes.bar(places, peaks, 0.85 * width, color=colour)
+        high = max([high, *peaks])
+    byte_axis(axes, 0, 1.06 * high)
+    axes.set_xticks(range(len(arms)), ["Before", "After"] if len(arms) > 1 else [""])
+    axes.tick_params(bottom=False)
+    axes.set(title="Peak", xlabel="One bar a seed", xlim=(-0.55, len(arms) - 0.45))

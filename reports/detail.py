@@ -1,0 +1,202 @@
+"""The evidence for one case, or for two side by side: figures, holders, sites and caveats."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import median
+
+from . import compare, units
+from .markup import blocks, bullets, code, fence, folded, link, table, text, titled
+from .overview import state
+from .record import Run
+
+Arms = Mapping[str, Sequence[Run]]  # by column title: "Before" and "After", or one of any name
+
+TOP = 5  # holders and sites shown for an arm; results.json has them all
+
+
+def evidence(arms: Arms) -> str:
+    return blocks(
+        _failures(arms),
+        _figures(arms),
+        *(_attribution(_suffix(name, arms), runs) for name, runs in arms.items()),
+        _exemptions(arms),
+        _artefacts(arms),
+        bullets(dict.fromkeys(text(note) for runs in arms.values() for run in runs for note in run.notes)),
+        folded("Every seed, counter and parameter", _seeds(arms), _counters(arms), _settings(arms)),
+    )
+
+
+def _suffix(name: str, arms: Arms) -> str:
+    return f" ({name.lower()})" if len(arms) > 1 else ""
+
+
+def _failures(arms: Arms) -> str:
+    parts = []
+    for name, runs in arms.items():
+        seeds: dict[str, list[str]] = {}
+        for run in runs:
+            if run.status == "failed":
+                seeds.setdefault(run.error or "No cause was recorded.", []).append(str(run.seed))
+        for error, which in seeds.items():
+            subject = f"Seed{'s' if len(which) > 1 else ''} {units.series(which)}{_suffix(name, arms)}"
+            parts += [f"**{subject} failed:**", fence(error)]
+        if compare.arm_verdict(runs) == "inconclusive":
+            parts.append(f"**Inconclusive{_suffix(name, arms)}:** {text(compare.trouble(runs))}.")
+    return blocks(*parts)
+
+
+def _interval(run: Run) -> str:
+    return " to ".join(map(units.size, run.interval)) if run.interval else "-"
+
+
+def _growth(runs: Sequence[Run]) -> str:
+    run = compare.typical(runs)
+    spread = f" ({_interval(run)})" if run.interval and run.verdict in ("leak", "inconclusive") else ""
+    return compare.growth(runs) + spread
+
+
+def _ends(columns: list[list[int]] | list[list[float]], show: Callable[[float], str]) -> str:
+    """Return a column's first and last reading, each the median over the seeds."""
+    full = [column for column in columns if column]
+    if not full:
+        return "-"
+    first, last = (show(median(column[end] for column in full)) for end in (0, -1))
+    return first if first == last else f"{first} → {last}"
+
+
+def _count(name: str, runs: Sequence[Run]) -> str:
+    counts = [run.counters[name] for run in runs if name in run.counters]
+    return units.number(median(counts)) if counts else "-"
+
+
+def _gauge(name: str, runs: Sequence[Run]) -> str:
+    return _ends([run.samples.gauges.get(name, []) for run in runs], units.number)
+
+
+def _cpu(runs: Sequence[Run]) -> str:
+    seconds = [run.cpu_seconds for run in runs if run.cpu_seconds is not None]
+    return f"{units.number(median(seconds))} s" if seconds else "-"
+
+
+def _horizon(runs: Sequence[Run]) -> str:
+    return units.count(min(run.horizon for run in runs), runs[0].unit) if runs[0].horizon else "-"
+
+
+def _rows(arms: list[Sequence[Run]]) -> Iterator[tuple[str, list[str]]]:
+    """Yield a Markdown title and a plain cell for each arm."""
+    every = [run for runs in arms for run in runs]
+    yield "Growth at rest", [_growth(runs) for runs in arms]
+    yield "Peak above the floor", [units.size(compare.peak(runs)) for runs in arms]
+    if compare.stranded(every):
+        yield "Stranded capacity", [units.capacity(compare.stranded(runs)) for runs in arms]
+    for name in sorted({name for run in every for name in run.leaked}):
+        yield f"Leaked {text(name)}", [f"{max(run.leaked.get(name, 0) for run in runs):,}" for runs in arms]
+    for name in sorted({name for run in every for name in run.samples.gauges}):
+        cells = [_gauge(name, runs) for runs in arms]
+        if any("→" in cell for cell in cells) or len(set(cells)) > 1:
+            yield f"Gauge {code(name)}", cells
+    for name, words in {**compare.OUTCOMES, "hazards_fired": "hazards fired"}.items():
+        cells = [_count(name, runs) for runs in arms]
+        if set(cells) - {"0", "-"}:
+            yield words[0].upper() + words[1:], cells
+    yield "Live heap", [_ends([run.samples.heap for run in runs], units.size) for runs in arms]
+    yield "RSS", [_ends([run.samples.rss for run in runs], units.size) for runs in arms]
+    yield "USS", [_ends([run.samples.uss for run in runs], units.size) for runs in arms]
+    yield "CPU time", [_cpu(runs) for runs in arms]
+    yield "Horizon", [_horizon(runs) for runs in arms]
+
+
+def _figures(arms: Arms) -> str:
+    if not any(run.verdict for runs in arms.values() for run in runs):
+        return ""
+    rows = [["Verdict", *map(state, arms.values())]]
+    for name, cells in _rows(list(arms.values())):
+        if set(cells) != {"-"}:
+            rows.append([name, *map(_cell, cells)])
+    return table(["", *arms], rows, "lrr"[: len(arms) + 1])
+
+
+def _cell(value: str) -> str:
+    return text(value).removeprefix("\\") if value.startswith("-") else text(value)
+
+
+def _attribution(suffix: str, runs: Sequence[Run]) -> str:
+    leaks = any(run.verdict == "leak" for run in runs)
+    run = next((run for run in runs if run.holders or run.sites), None)
+    if run is None:
+        return f"No holder or allocation site was recorded for the leak{suffix}." if leaks else ""
+    span = f" over {text(units.count(run.attributed_work, run.unit))}" if run.attributed_work else ""
+    held = [
+        [
+            code(h.path),
+            units.size(h.bytes) if h.bytes else "-",
+            f"{h.count:,} {code(h.type)}" if h.count else "-",
+        ]
+        for h in run.holders[:TOP]
+    ]
+    sites = [[code(site.where), units.size(site.bytes)] for site in run.sites[:TOP]]
+    tables = blocks(
+        table(["Holder", "Grew by", "Holds more"], held, "lrl") or "Nothing names the holder.",
+        table(["Allocation site", "Grew by"], sites, "lr"),
+    )
+    if leaks or compare.stranded(runs) or run.leaked:
+        return titled(f"**What holds the memory{suffix}**, from the growth{span}:", tables)
+    return folded(f"What grew{suffix}, though no leak was found", f"Growth{span}:", tables)
+
+
+def _exemptions(arms: Arms) -> str:
+    reasons = {e.name: e.reason for runs in arms.values() for run in runs for e in run.exemptions}
+
+    def amount(name: str, runs: Sequence[Run]) -> str:
+        found = [e.bytes for run in runs for e in run.exemptions if e.name == name]
+        return units.size(median(found) if found else None)
+
+    rows = [
+        [text(name), *(amount(name, runs) for runs in arms.values()), text(reason)]
+        for name, reason in reasons.items()
+    ]
+    return table(["Left out of the verdict", *arms, "Why"], rows, "l" + "r" * len(arms))
+
+
+def _artefacts(arms: Arms) -> str:
+    links = []
+    for name, runs in arms.items():
+        run = next((run for run in runs if run.artefacts), runs[0])
+        links += [link(title + _suffix(name, arms), path) for title, path in run.artefacts.items()]
+    return f"Profiles: {', '.join(links)}." if links else ""
+
+
+def _seeds(arms: Arms) -> str:
+    rows = [
+        [
+            f"{run.seed}{_suffix(name, arms)}",
+            state([run]),
+            _cell(units.rate(run.bytes_per_unit, run.unit)),
+            _interval(run),
+            units.size(run.peak_bytes),
+            text(run.reason),
+        ]
+        for name, runs in arms.items()
+        for run in runs
+    ]
+    return table(["Seed", "Verdict", "Slope", "Interval", "Peak", "Why"], rows, "llrrr")
+
+
+def _counters(arms: Arms) -> str:
+    names = sorted({name for runs in arms.values() for run in runs for name in run.counters})
+    rows = [[code(name), *(_count(name, runs) for runs in arms.values())] for name in names]
+    return table(["Counter", *arms], rows, "l" + "r" * len(arms))
+
+
+def _settings(arms: Arms) -> str:
+    lines = []
+    firsts = {name: runs[0] for name, runs in arms.items()}
+    shared = len({repr(run.params) for run in firsts.values()}) == 1
+    for name, run in firsts.items():
+        if run.params:
+            values = ", ".join(code(f"{key}={value}") for key, value in run.params.items())
+            lines.append(f"Parameters{'' if shared else _suffix(name, arms)}: {values}")
+    for name, run in firsts.items():
+        if run.fixes:
+            off = ", ".join(code(fix) for fix, on in run.fixes.items() if not on)
+            lines.append(f"Fixes off{_suffix(name, arms)}: {off or 'none'}")
+    return bullets(dict.fromkeys(lines))

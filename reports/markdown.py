@@ -1,0 +1,138 @@
+"""The full report: Markdown, with SVG charts in a folder beside it."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from . import compare, detail, overview, units
+from .markup import blocks, bullets, code, fence, link, text, titled, url
+from .record import Comparison, Finding, Results, Run
+
+LEGEND = (
+    "Figures are medians over the seeds, and an arrow runs from the first checkpoint to the last. "
+    "`leak`: memory at rest keeps growing with the work. `bounded`: it rose, then levelled off. "
+    '`clean`: it stayed flat. "Under" gives the smallest leak that the run could have seen.'
+)
+
+
+class Gallery:
+    """Collects a report's charts, by their paths from it."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, str] = {}
+
+    def add(self, name: str, caption: str, svg: str) -> str:
+        """Keep a chart, and return the Markdown that shows it."""
+        stem = re.sub(r"[^a-z0-9.]+", "-", name.lower())[:80].strip("-.") or "chart"
+        path, copies = f"charts/{stem}.svg", 1
+        while path in self.files:
+            copies += 1
+            path = f"charts/{stem}-{copies}.svg"
+        self.files[path] = svg
+        return "!" + link(caption, path)
+
+    def memory(self, name: str, arms: Mapping[str, Sequence[Run]]) -> str:
+        if not any(run.samples.heap for runs in arms.values() for run in runs):
+            return ""
+        from . import charts
+
+        return self.add(name, f"Memory against work for {name}", charts.memory(arms))
+
+
+def files(results: Results) -> dict[str, str]:
+    """Return the charts and then report.md, by path."""
+    gallery = Gallery()
+    cases = overview.lone_cases(results)
+    hunted = [finding for finding in results.findings if finding.file or finding.steps]
+    told = {results.runs[finding.run].case for finding in hunted if finding.run is not None}
+    page = blocks(
+        "# schedleak report",
+        overview.comparison_table(results),
+        overview.case_table(cases),
+        "" if results.runs or results.findings else "Nothing was found.",
+        overview.provenance(results.runs),
+        titled("## Findings", overview.finding_list(results.findings)),
+        titled("## Notes", bullets(map(text, results.notes))),
+        *(_comparison(comparison, results.runs, gallery) for comparison in results.comparisons),
+        *(_sequence(n, finding, results, gallery) for n, finding in enumerate(hunted, 1)),
+        *(
+            blocks(f"## {text(name)}", case(runs, gallery))
+            for name, runs in cases.items()
+            if name not in told
+        ),
+        about(results),
+    )
+    return {**gallery.files, "report.md": page + "\n"}
+
+
+def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -> str:
+    before, after = overview.arms(comparison, runs)
+    name = overview.title(comparison, runs)
+    if comparison.fix:
+        labels = "Before: fix off", "After: fix on"
+        setting = f"{_setting(after)}, with the fix off and then on."
+    else:
+        labels = f"Before: {before[0].target}", f"After: {after[0].target}"
+        setting = f"{_setting(before)}, and then on {_target(after[0])}."
+    if comparison.masks:
+        masks = units.series([code(mask) for mask in comparison.masks])
+        setting += f" Off in both arms, so as not to mask it: {masks}."
+    summary = text(comparison.summary).rstrip(".")
+    origin = [summary and f"{summary}.", comparison.upstream and f"Upstream: {url(comparison.upstream)}"]
+    return blocks(
+        f"## {text(name)}",
+        f"**{text(compare.describe(comparison, runs))}**",
+        " ".join(filter(None, origin)),
+        setting,
+        gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
+        detail.evidence({"Before": before, "After": after}),
+        _repeat(comparison.command or "\n".join(filter(None, [before[0].command, after[0].command]))),
+    )
+
+
+def case(runs: Sequence[Run], gallery: Gallery) -> str:
+    """Return the body of one case's section."""
+    return blocks(
+        f"{_setting(runs)}.",
+        gallery.memory(runs[0].case, {runs[0].case: runs}),
+        detail.evidence({"Measured": runs}),
+        _repeat(runs[0].command),
+    )
+
+
+def _sequence(number: int, finding: Finding, results: Results, gallery: Gallery) -> str:
+    length = f", {units.count(finding.operations, 'operation')}" if finding.operations else ""
+    fixes = " or ".join(map(code, finding.ended_by))
+    name = None if finding.run is None else results.runs[finding.run].case
+    runs = [run for run in results.runs if run.case == name]
+    return blocks(
+        f"## Sequence {number}{length}",
+        f"**{text(finding.message)}**",
+        "\n".join(f"{n}. {text(step)}" for n, step in enumerate(finding.steps, 1)),
+        fixes and f"Turning on {fixes} ends it.",
+        f"Saved as the workload {link(finding.file, finding.file)}." if finding.file else "",
+        case(runs, gallery) if runs else "",
+    )
+
+
+def _target(run: Run) -> str:
+    return f"{code(run.target)} ({'real binary' if run.source == 'binary' else run.source})"
+
+
+def _setting(runs: Sequence[Run]) -> str:
+    run = runs[0]
+    if run.source == "callable":
+        return f"Repeated calls of {code(run.target)}, {units.count(len(runs), 'run')}"
+    return f"Workload {code(run.workload)}, {units.count(len(runs), 'seed')}, on {_target(run)}"
+
+
+def _repeat(command: str) -> str:
+    return command and blocks("To repeat it:", fence(command, "sh"))
+
+
+def about(results: Results) -> str:
+    facts = [
+        results.command and f"Command: {code(results.command)}",
+        results.created and f"Made: {text(results.created)}",
+        (machine := overview.machine(results.environment)) and f"Machine: {text(machine)}",
+    ]
+    return titled("## About this report", LEGEND if results.runs else "", bullets(filter(None, facts)))

@@ -1,0 +1,117 @@
+"""Reading and writing records, so that a file is either whole or absent."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from .errors import NewerFormatError, RecordError
+from .record import FORMAT, Results
+
+MAX_BYTES = 256 * 2**20  # a run takes about 20 KiB
+
+T = TypeVar("T")
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def write_atomic(path: Path, data: bytes | str) -> None:
+    """Replace `path` in one step, making its folder if need be. On an error the old file stays."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(data.encode(errors="backslashreplace") if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def encode(record: object) -> bytes:
+    """Return indented JSON, which diffs well."""
+    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+
+
+def read(path: Path) -> bytes:
+    """Return a JSON file as UTF-8, whichever Unicode encoding an editor or a shell saved it in."""
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)  # a pipe has no size
+        if max(size, len(data)) > MAX_BYTES:
+            raise RecordError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+        encoding = json.detect_encoding(data)
+        return data if encoding == "utf-8" else data.decode(encoding).encode()
+    except OSError as error:
+        raise RecordError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise RecordError(f"{path}: not a JSON file ({error})") from error
+
+
+def decode(data: bytes, kind: type[T], path: Path, what: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise RecordError(f"{path}: not a readable {what}: {error}") from error
+    except RecursionError as error:
+        raise RecordError(f"{path}: not a readable {what}: nested too deeply") from error
+
+
+def decode_versioned(data: bytes, kind: type[T], path: Path, what: str, newest: int) -> T:
+    """Like `decode`, but looks at `format` first, since a later format may change any other field."""
+    found = decode(data, _Header, path, what).format
+    if found > newest:
+        raise NewerFormatError(
+            f"{path}: has format {found}, and this schedleak reads up to format {newest}. Upgrade schedleak"
+        )
+    if found < 1:
+        raise RecordError(f"{path}: not a readable {what}: there is no format {found}")
+    return decode(data, kind, path, what)
+
+
+def save(results: Results, path: Path) -> None:
+    write_atomic(path, encode(results))
+
+
+def load(path: Path) -> Results:
+    """Read a results.json, or raise `RecordError`."""
+    data, what = read(path), "results file"
+    results = decode_versioned(data, Results, path, what, FORMAT)
+    if "runs" not in decode(data, dict[str, msgspec.Raw], path, what):
+        raise RecordError(f"{path}: not a results file: it has no `runs`")
+    if fault := _fault(results):
+        raise RecordError(f"{path}: {fault}")
+    return results
+
+
+def _fault(results: Results) -> str:
+    """Return what the record contradicts itself in, or nothing."""
+    uses = [(f"findings[{n}].run", [f.run]) for n, f in enumerate(results.findings) if f.run is not None]
+    for n, comparison in enumerate(results.comparisons):
+        uses += [
+            (f"comparisons[{n}].before", comparison.before),
+            (f"comparisons[{n}].after", comparison.after),
+        ]
+    for where, indexes in uses:
+        if not indexes:
+            return f"{where} names no run"
+        for index in indexes:
+            if not 0 <= index < len(results.runs):
+                return f"{where} names run {index}, but there are {len(results.runs)} runs"
+    for n, run in enumerate(results.runs):
+        if run.status == "ok" and run.verdict is None:
+            return f"runs[{n}] has status ok and no verdict"
+        if len(run.samples.work) != len(run.samples.heap):
+            return (
+                f"runs[{n}].samples has {len(run.samples.work)} work and {len(run.samples.heap)} heap entries"
+            )
+    return ""

@@ -1,0 +1,62 @@
+"""Figures in words. Sizes use binary prefixes and three significant digits."""
+
+from collections.abc import Mapping
+
+from .record import Run
+
+PREFIXES = ("B", "KiB", "MiB", "GiB", "TiB")
+
+
+def number(value: float) -> str:
+    """Return at least three significant digits, and never an exponent."""
+    if abs(value) >= 99.95 or value == int(value):
+        return f"{round(value):,}"
+    text = f"{value:.3g}" if abs(value) >= 0.001 else f"{value:.6f}".rstrip("0").rstrip(".")
+    return "0" if text == "-0" else text
+
+
+def scale(amount: float) -> tuple[int, str]:
+    """Return the divisor and the name of the unit that suits a number of bytes."""
+    power = 0
+    while abs(amount) >= 999.5 * 1024**power and power < len(PREFIXES) - 1:
+        power += 1
+    return 1024**power, PREFIXES[power]
+
+
+def size(bytes: float | None) -> str:
+    if bytes is None:
+        return "-"
+    divisor, name = scale(bytes)
+    return f"{number(bytes / divisor)} {name}"
+
+
+def rate(bytes: float | None, unit: str) -> str:
+    return "-" if bytes is None else f"{size(bytes)}/{unit}"
+
+
+def growth(run: Run) -> str:
+    """Return a leak's rate, or for a run with no leak the smallest one that it could have seen."""
+    if run.verdict in ("clean", "bounded") and run.detectable_bytes_per_unit is not None:
+        return f"under {rate(run.detectable_bytes_per_unit, run.unit)}"
+    return rate(run.bytes_per_unit, run.unit)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def capacity(amounts: Mapping[str, int]) -> str:
+    """Return stranded resources, such as `1.5 CPU, 2 GiB memory`."""
+
+    def one(name: str, amount: int) -> str:
+        if name == "cpu":
+            return f"{number(amount / 1000)} CPU"
+        in_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+        return f"{size(amount) if in_bytes else number(amount)} {name}"
+
+    return ", ".join(one(name, amount) for name, amount in sorted(amounts.items()) if amount) or "none"
+
+
+def series(words: list[str]) -> str:
+    """Return `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,74 @@
+"""Invented records, for the tests of reports and of nightly runs."""
+
+from schedleak.reports import compare
+from schedleak.reports.record import Comparison, Environment, Holder, Results, Run, Samples, Site
+
+HOSTILE = 'a|b <script>alert(1)</script> `x` ``` **y** [l](u) $z$ "q" &amp; \\|\n# two\x00'
+MACHINE = Environment(
+    versions={"schedleak": "0.1.0", "python": "3.11.7"},
+    system="Linux x86_64",
+    cpu="Example CPU",
+    cores=2,
+    memory_bytes=2**33,
+)
+
+
+def run(verdict="clean", seed=0, **fields):
+    slope = 800 + seed if verdict == "leak" else 0
+    work = list(range(100, 2001, 100))
+    heap = [5_000_000 + slope * done + (done * (seed + 7)) % 300 for done in work]
+    defaults = {
+        "case": "churn/reference",
+        "workload": "churn",
+        "params": {"nodes": 10},
+        "target": "reference",
+        "reason": "The floor rose in every window." if slope else "The floor is flat.",
+        "bytes_per_unit": float(slope),
+        "interval": (slope - 4.0, slope + 4.0),
+        "horizon": 2000,
+        "detectable_bytes_per_unit": None if slope else 0.5,
+        "peak_bytes": 400_000 + slope * 2000,
+        "cpu_seconds": 1.0,
+        "counters": {"rounds": 20, "pods_scheduled": 2000},
+        "command": "schedleak run churn",
+        "samples": Samples(
+            work=work,
+            heap=heap,
+            rss=[40_000_000 + size for size in heap],
+            uss=[30_000_000 + size for size in heap],
+            gauges={"in_flight_events": [float(done if slope else 0) for done in work]},
+            noise=512,
+        ),
+    }
+    if slope and not seed:
+        defaults |= {
+            "holders": [Holder("scheduler.queue.in_flight.events", 790_000, 1000, "Event")],
+            "sites": [Site("queue.py:40 in add", 600_000)],
+            "attributed_work": 1000,
+            "artefacts": {"flame graph": "profiles/churn.html"},
+        }
+    return Run(verdict=verdict, seed=seed, **defaults | fields)
+
+
+def failed(seed=0, **fields):
+    defaults = {"case": "churn/reference", "workload": "churn", "target": "reference"}
+    return Run(status="failed", seed=seed, **defaults | {"error": "The worker died.\nlog line"} | fields)
+
+
+def arm(verdict="clean", **fields):
+    return [run(verdict, seed, **fields) for seed in range(3)]
+
+
+def compared(before, after, **fields):
+    comparison = Comparison(
+        before=list(range(len(before))),
+        after=list(range(len(before), len(before) + len(after))),
+        effects=compare.effects(before, after),
+        **fields,
+    )
+    return results([*before, *after], comparisons=[comparison])
+
+
+def results(runs, **fields):
+    defaults = {"command": "schedleak compare", "created": "2026-01-02T03:04:05Z", "environment": MACHINE}
+    return Results(runs=runs, **defaults | fields)
