@@ -1,0 +1,203 @@
+"""The verdict: one rule for every target, and a pure function of the readings at rest.
+
+The first third of a run is warm-up. A leak must then show in one of three shapes (`_climbs`, `_lifts`,
+`_doubles`), and the absence of one in one of two (`_level`, `_fades`). Anything else is `inconclusive`,
+which tells the caller to run longer. docs/verdict.md gives the reasons and the measured error rates.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from statistics import median, stdev
+from typing import Literal, NamedTuple
+
+from schedleak.reports.record import Verdict
+
+WARM_UP = 1 / 3  # of the work done
+FEWEST = 7  # readings after warm-up
+STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
+RISES = 12  # separate rises that tell a trend from a few late allocations
+DOMINANT = 6  # rise over deepest fall; a random walk all but never gets there
+WIDE = 16  # times the noise: a floor that wanders further could hide a leak
+PATIENT = 4  # horizons, before a widely wandering floor counts as level
+FADED = 8  # horizons, before growth that is still dying away counts as over
+STUDENT = {3: 3.18, 7: 2.36}  # t at 95%, by degrees of freedom
+
+Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "short"]
+
+
+class Point(NamedTuple):
+    work: int
+    value: float
+
+
+class Judgement(NamedTuple):
+    """A verdict, the shape that led to it, and rates for each unit of work from `since` on."""
+
+    verdict: Verdict
+    shape: Shape
+    since: int = 0
+    rate: float | None = None
+    interval: tuple[float, float] | None = None
+    detectable: float | None = None
+
+
+class Series:
+    """Readings against work, which strictly increases."""
+
+    def __init__(self, work: Sequence[int], values: Sequence[float]) -> None:
+        self.work, self.values = work, values
+        self.points = [Point(*pair) for pair in zip(work, values, strict=True)]
+
+    def after(self, work: float) -> "Series":
+        start = bisect_left(self.work, work)
+        return Series(self.work[start:], self.values[start:])
+
+    @property
+    def span(self) -> int:
+        return self.work[-1] - self.work[0]
+
+    def windows(self, count: int) -> list[list[Point]]:
+        """Cut the readings into equal stretches of work, leaving out any that is empty."""
+        cuts = [bisect_left(self.work, self.work[0] + self.span * index / count) for index in range(count)]
+        return [self.points[start:end] for start, end in pairwise([*cuts, len(self.work)]) if start < end]
+
+    def floors(self, count: int) -> list[Point]:
+        return [lowest(window) for window in self.windows(count)]
+
+    def kept(self) -> list[float]:
+        """Return, for each reading, the level that the series never again went below."""
+        return list(accumulate(reversed(self.values), min))[::-1]
+
+    def octaves(self) -> list[float]:
+        """Return how much more was kept after each of the last three doublings of the work."""
+        kept = self.kept()
+        marks = [max(0, bisect_right(self.work, self.work[-1] / share) - 1) for share in (8, 4, 2, 1)]
+        return [kept[end] - kept[start] for start, end in pairwise(marks)]
+
+
+def lowest(points: Sequence[Point]) -> Point:
+    return min(points, key=lambda point: point.value)
+
+
+def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: int) -> Judgement:
+    """Judge readings at rest. `noise` is how far two readings of the same state can differ."""
+    whole = Series(work, values)
+    late = whole.after(work[-1] * WARM_UP if work else 0)
+    if len(late.work) < FEWEST or len(late.windows(4)) < 4:
+        return Judgement("inconclusive", "short")
+    horizons = work[-1] / horizon
+
+    if _climbs(late, noise):
+        return _leak("climbs", [*late.floors(4), late.points[-1]], late, noise)
+    if _lifts(late, noise):
+        floors = late.floors(8)
+        return _leak("lifts", floors, Series(*zip(*floors, strict=True)), noise)
+    if horizons >= 8 * WARM_UP and _doubles(whole, noise):
+        return _leak("doubles", [*late.floors(4), late.points[-1]], late, noise)
+
+    early_floor, late_floor = late.floors(2)
+    rate = (late_floor.value - early_floor.value) / (late.span / 2)
+    wander = _wander(late)
+    detectable = 2 * (noise + wander) / (late.span / 2)
+    interval = (rate - detectable, rate + detectable)
+    since = late.work[0]
+    patient = horizons >= PATIENT
+    if (patient or wander <= WIDE * noise) and _level(late, noise + (wander if patient else 0)):
+        rose = max(late.values) - values[0] > 8 * noise
+        return Judgement("bounded" if rose else "clean", "level", since, rate, interval, detectable)
+    if horizons >= FADED and _fades(whole, noise):
+        return Judgement("bounded", "fades", since, rate, interval, detectable + max(rate, 0))
+    return Judgement("inconclusive", "unsettled", since, rate, interval)
+
+
+def judge_runaway(work: Sequence[int], values: Sequence[float], noise: float) -> Judgement:
+    """Judge a run that had to stop because it grew too far: a leak, if it was still growing at the end."""
+    usual = judge(work, values, noise, work[-1])
+    if usual.verdict == "leak":
+        return usual
+    tail = Series(work[-5:], values[-5:])
+    rises = [after - before for before, after in pairwise(tail.values)]
+    if len(rises) == 4 and min(rises) > noise:
+        return _leak("runaway", tail.points, tail, noise)
+    return Judgement("inconclusive", "unsettled", usual.since, usual.rate, usual.interval)
+
+
+def _climbs(late: Series, noise: float) -> bool:
+    """The floor rises in every quarter, in many steps, without slowing, and by far more than it ever falls."""
+    knots = [*late.floors(4), late.points[-1]]
+    if any(after.value - before.value <= noise for before, after in pairwise(knots)):
+        return False
+    rises, mark = 0, knots[0].value
+    for level in late.kept():
+        if level > mark + noise:
+            rises, mark = rises + 1, level
+    return (
+        rises >= min(RISES, len(late.work) // 2)
+        and _slope(knots[2], knots[4]) >= STEADY * _slope(knots[0], knots[2])
+        and knots[4].value - knots[0].value >= DOMINANT * (_deepest_fall(late.values) - noise)
+    )
+
+
+def _lifts(late: Series, noise: float) -> bool:
+    """Under a sawtooth, eight troughs lie on a rising line. A container may add a jump on the way."""
+    floors = late.floors(8)
+    if len(late.work) < 24 or len(floors) < 8 or _deepest_fall(late.values) <= noise:
+        return False
+    slopes = [_slope(*pair) for pair in pairwise(floors)]
+    return (
+        floors[-1].value - floors[0].value > RISES * noise
+        and min(slopes) >= STEADY * median(slopes) > 0
+        and median(slopes[-3:]) >= STEADY * median(slopes[:3])
+    )
+
+
+def _doubles(whole: Series, noise: float) -> bool:
+    """Each doubling of the work adds clearly more than the one before, in however few steps."""
+    first, second, third = whole.octaves()
+    fall = _deepest_fall(whole.after(whole.work[-1] / 8).values)
+    return (
+        first > noise
+        and second >= 1.35 * first
+        and third >= 1.35 * second
+        and first + second + third >= DOMINANT * (fall - noise)
+    )
+
+
+def _level(late: Series, tolerance: float) -> bool:
+    """The second half gets back to the floor of the first, and does not end above its ceiling."""
+    first, second = late.windows(2)
+    return (
+        lowest(second).value <= lowest(first).value + tolerance
+        and second[-1].value <= max(point.value for point in first) + tolerance
+    )
+
+
+def _fades(whole: Series, noise: float) -> bool:
+    """Each doubling of the work adds less than the one before, so the total has a limit."""
+    first, second, third = whole.octaves()
+    return first > noise and second <= STEADY * first and third <= STEADY * second
+
+
+def _wander(late: Series) -> float:
+    """Return how far the floor itself falls back."""
+    return _deepest_fall([floor.value for floor in late.floors(min(8, len(late.work) // 2))])
+
+
+def _deepest_fall(values: Sequence[float]) -> float:
+    return max(high - value for high, value in zip(accumulate(values, max), values, strict=True))
+
+
+def _slope(start: Point, end: Point) -> float:
+    return (end.value - start.value) / (end.work - start.work)
+
+
+def _leak(shape: Shape, knots: list[Point], series: Series, noise: float) -> Judgement:
+    """Give the rate between the outer knots. Its interval covers uneven stretches, steps and noise."""
+    start, end = knots[0], knots[-1]
+    rate = _slope(start, end)
+    slopes = [_slope(before, after) for before, after in pairwise(knots) if after.work > before.work]
+    offsets = [point.value - rate * point.work for point in series.points]
+    uneven = STUDENT[3 if len(slopes) < 7 else 7] * stdev(slopes) / len(slopes) ** 0.5
+    margin = max(uneven, (max(offsets) - min(offsets)) / series.span) + noise / (end.work - start.work)
+    return Judgement("leak", shape, start.work, rate, (max(0.0, rate - margin), rate + margin))
