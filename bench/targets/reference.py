@@ -1,0 +1,232 @@
+"""The reference core as a target: operations become writes to the simulated API server."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from schedleak.reference_impl import manifests
+from schedleak.reference_impl.api import WATCH_DELAY, ApiServer
+from schedleak.reference_impl.clock import MINUTE, SECOND, Clock
+from schedleak.reference_impl.errors import ManifestError
+from schedleak.reference_impl.holds import Holds
+from schedleak.reference_impl.kube.scheduler import Scheduler
+from schedleak.reference_impl.objects import Budget, Namespace, Node, Object, Pod
+from schedleak.reference_impl.yunikorn.scheduler import YuniKorn
+from schedleak.reports.record import Run
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import Outcome, Stage, Workload
+
+from ..job import TargetSpec
+from ..subject import Probe
+
+WRITE = 100  # microseconds between two writes of a workload: a few dozen clients at once
+QUIET = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
+PATIENCE = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
+MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 48, 2400  # the default horizon: about that many units, in whole rounds
+HINTS_GATE = "SchedulerQueueingHints"
+# Gates that only switch on what the core always does.
+MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")
+
+
+def admit(spec: TargetSpec, workload: Workload) -> None:
+    """Refuse a workload that the core cannot carry out."""
+    stages = (YuniKorn if spec.kind == "reference-yunikorn" else Scheduler).stages
+    if missing := sorted(workload.stages() - stages):
+        raise InputError(
+            f"{workload.name} holds pods at {', '.join(missing)}, a stage that {spec.name} does not have"
+        )
+    for name, template in workload.templates.items():
+        try:
+            manifests.decode(template, "default")
+        except ManifestError as error:
+            raise InputError(f"{workload.name}: template {name!r} is {error}") from error
+
+
+class Reference:
+    def __init__(self, spec: TargetSpec, workload: Workload, seed: int) -> None:
+        self.clock = Clock()
+        self.api = ApiServer(self.clock)
+        self.holds = Holds(self.clock)
+        self.scheduler: Scheduler | YuniKorn
+        if spec.kind == "reference-yunikorn":
+            self.scheduler = YuniKorn(self.clock, self.api, self.holds, spec.fixes)
+        else:
+            hints = workload.feature_gates.get(HINTS_GATE, True)
+            self.scheduler = Scheduler(
+                self.clock, self.api, self.holds, spec.fixes, workload.profiles, hints, seed
+            )
+        self._workload = workload
+        self._decoded: dict[tuple[str, str], Object | None] = {}  # by template and namespace
+
+    @cached_property
+    def probe(self) -> Probe:
+        from ..probes.heap import LocalProbe
+
+        return LocalProbe()
+
+    def default_horizon(self, stride: int) -> int:
+        return stride * min(max(MIN_ROUNDS, UNITS // stride), MAX_ROUNDS)
+
+    def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None:
+        made = self._decode(template, name)
+        if isinstance(made, Pod):
+            if made.namespace not in self.api.namespaces:
+                self._put(None, Namespace("", {}), made.namespace, {})
+            self.api.create_pod(made, name, labels)
+        elif made and (isinstance(made, Namespace) or self._find(kind, name) is None):
+            self._put(None, made, name, labels)
+        self.clock.advance(WRITE)
+
+    def update(self, kind: str, name: str, template: str, labels: dict[str, str], resize: bool) -> None:
+        old = self._find(kind, name)
+        new = self._decode(template, name) if template else old
+        if isinstance(old, Pod) and isinstance(new, Pod):
+            if resize:
+                new = replace(old, spec=replace(old.spec, requests=new.spec.requests))
+            changed = replace(old, spec=new.spec, labels=new.labels | labels, finalizers=new.finalizers)
+            self.api.write(old, None if old.terminating and not changed.finalizers else changed)
+        elif old and new and type(old) is type(new) and not isinstance(new, Pod):
+            self._put(old, new, name, labels)
+        self.clock.advance(WRITE)
+
+    def delete(self, kind: str, name: str, force: bool) -> None:
+        if kind == "Pod":
+            if not self.api.delete_pod(name, force):
+                return
+        elif kind != "Namespace":
+            self.api.write(self._find(kind, name), None)
+        self.clock.advance(WRITE)
+
+    def observe(self) -> None:
+        self.clock.advance(WATCH_DELAY - WRITE)
+
+    def hold(self, pod: str, stage: Stage) -> None:
+        self.holds.arm(pod, stage)
+
+    def reach(self, pod: str, stage: Stage | Outcome) -> bool:
+        def there() -> bool:
+            found = self.api.pods.get(pod)
+            if stage == "bound" or stage == "attempted":
+                return found is not None and _has(found, stage)
+            waits = stage == "permit" and found is not None and self.scheduler.waits(found)
+            return waits or (pod, stage) in self.holds.reached
+
+        self._run(there)
+        return there()
+
+    def release(self, pod: str, stage: Stage, fail: bool) -> None:
+        self.holds.release(pod, stage, fail)
+        self.clock.advance(0)
+
+    def drop_watch(self) -> None:
+        self.api.drop_watch()
+
+    def relist(self) -> None:
+        self.api.relist()
+
+    def now(self) -> float:
+        return self.clock.now / SECOND
+
+    def wait(self, seconds: float) -> None:
+        self.clock.advance(round(seconds * SECOND))
+
+    def count(self, namespace: str, stage: Outcome, labels: dict[str, str]) -> int:
+        wanted = labels.items()
+        return sum(
+            pod.namespace == namespace and _has(pod, stage) and wanted <= pod.labels.items()
+            for pod in self.api.pods.values()
+        )
+
+    def settle(self) -> None:
+        self._run(bool)
+
+    def rest(self) -> None:
+        self.settle()
+        # Ending on a whole minute starts every round in the same phase of the queue's tickers.
+        self.clock.advance(self.scheduler.longest_timer + -self.clock.now % MINUTE)
+        self.settle()
+
+    def counters(self) -> dict[str, int]:
+        return {"pods_scheduled": self.api.bindings, **self.scheduler.counters()}
+
+    def gauges(self) -> dict[str, float]:
+        return self.scheduler.gauges()
+
+    def charged(self) -> dict[str, int]:
+        return {name: amount for name, amount in self.scheduler.charged().items() if amount}
+
+    def roots(self) -> dict[str, object]:
+        return {"scheduler": self.scheduler}
+
+    def finish(self, run: Run) -> None:
+        workload = self._workload
+        missing = {
+            what for template in workload.templates.values() for what in manifests.unmodelled(template)
+        }
+        missing |= {
+            f"the feature gate {gate}" for gate in workload.feature_gates if gate not in MODELLED_GATES
+        }
+        missing |= {
+            f"turning off {gate}" for gate in MODELLED_GATES[1:] if workload.feature_gates.get(gate) is False
+        }
+        if isinstance(self.scheduler, YuniKorn):
+            missing |= {
+                what for pod in self._decoded.values() if isinstance(pod, Pod) for what in _kube_only(pod)
+            }
+        elif workload.feature_gates.get(HINTS_GATE) is False:
+            run.notes.append(f"The workload turns {HINTS_GATE} off, so no pod is ever tracked as in flight.")
+        if missing:
+            run.notes.append(
+                f"The reference core does not model, and so ignored: {'; '.join(sorted(missing))}."
+            )
+
+    def _run(self, done: Callable[[], bool]) -> None:
+        """Run until `done`, or until the scheduler is quiet or has only retried in vain for a while."""
+        clock, api = self.clock, self.api
+        seen, deadline = api.changes, clock.now + PATIENCE
+        while not done() and clock.step(clock.now + QUIET):
+            if api.changes != seen:
+                seen, deadline = api.changes, clock.now + PATIENCE
+            elif clock.now > deadline:
+                return
+
+    def _decode(self, template: str, name: str) -> Object | None:
+        key = template, name.rpartition("/")[0] or "default"
+        if key not in self._decoded:
+            self._decoded[key] = manifests.decode(self._workload.templates[template], key[1])
+        return self._decoded[key]
+
+    def _find(self, kind: str, name: str) -> Object | None:
+        api = self.api
+        if kind == "Namespace":
+            return Namespace(name, api.namespaces[name]) if name in api.namespaces else None
+        if kind == "PodDisruptionBudget":
+            return api.budgets.get(name)
+        return api.pods.get(name) if kind == "Pod" else api.nodes.get(name) if kind == "Node" else None
+
+    def _put(
+        self, old: Object | None, new: Node | Namespace | Budget, name: str, labels: dict[str, str]
+    ) -> None:
+        if isinstance(new, Budget):
+            self.api.write(old, replace(new, name=name))
+            return
+        own = {"kubernetes.io/metadata.name": name} if isinstance(new, Namespace) else {}
+        self.api.write(old, replace(new, name=name, labels=new.labels | labels | own))
+
+
+def _has(pod: Pod, outcome: Outcome) -> bool:
+    return bool(pod.node) or (outcome == "attempted" and (pod.unschedulable or pod.spec.gated))
+
+
+def _kube_only(pod: Pod) -> list[str]:
+    spec = pod.spec
+    used = {
+        "host ports": spec.ports,
+        "inter-pod affinity": spec.affinity or spec.anti_affinity,
+        "topology spread": spec.spread,
+        "scheduling gates": spec.gated,
+        "priorities": spec.priority,
+        "pods created already bound": pod.node,
+    }
+    return [what for what, value in used.items() if value]

@@ -1,0 +1,105 @@
+"""The catalogue of upstream fixes. Each is one branch in the core, at the place where the real fix went."""
+
+from dataclasses import dataclass, field
+
+Release = tuple[int, int, int]
+
+_PULL = "https://github.com/kubernetes/kubernetes/pull/"
+_JIRA = "https://issues.apache.org/jira/browse/YUNIKORN-"
+
+
+@dataclass(frozen=True)
+class Fix:
+    name: str
+    upstream: str
+    summary: str
+    workload: str  # exposes it, with `params`
+    # The first release with the fix on each line that got it, oldest first. Empty if it is older than
+    # every preset, or is not a Kubernetes fix.
+    releases: tuple[Release, ...] = ()
+    params: dict[str, str] = field(default_factory=dict)
+    masked_by: tuple[str, ...] = ()  # while any of these is on, its workload does not show it
+    target: str = "reference"
+
+    def shipped(self, release: Release) -> bool:
+        if not self.releases or release >= self.releases[-1]:
+            return True
+        return any(release[:2] == first[:2] and release >= first for first in self.releases)
+
+
+_FIXES = (
+    Fix(
+        "discard-duplicate-pop",
+        _PULL + "127016",
+        "Pop drops a pod that is already in flight, where it used to orphan the first marker.",
+        "duplicate-pods",
+        ((1, 32, 0),),
+        masked_by=("hold-in-flight-update", "done-before-bind", "done-before-prebind"),
+    ),
+    Fix(
+        "done-before-bind",
+        _PULL + "120586",
+        "A pod stops being in flight before Bind, not at the end of its binding cycle.",
+        "in-flight-events",
+        ((1, 32, 0),),
+        masked_by=("done-before-prebind",),
+    ),
+    Fix(
+        "done-before-prebind",
+        _PULL + "130189",
+        "A pod stops being in flight before PreBind.",
+        "in-flight-events",
+        ((1, 33, 0),),
+        params={"stage": "prebind"},
+    ),
+    Fix(
+        "share-waiting-pods",
+        _PULL + "124926",
+        "All profiles share one map of the pods that wait at Permit.",
+        "cross-profile-gangs",
+        ((1, 31, 0),),
+    ),
+    Fix(
+        "reject-waiting-victim",
+        _PULL + "100325",
+        "Preemption rejects a victim that waits at Permit, where it used to delete it.",
+        "preemption-storm",
+        ((1, 22, 0),),
+    ),
+    Fix(
+        "hold-in-flight-update",
+        _PULL + "125578",
+        "An update to a pod in flight is kept as an event, where it used to queue a second copy.",
+        "duplicate-pods",
+        ((1, 31, 0),),
+    ),
+    Fix(
+        "done-on-skip",
+        _PULL + "126962",
+        "A pod that is popped and skipped stops being in flight.",
+        "terminating-pods",
+        ((1, 32, 0),),
+    ),
+    Fix(
+        "done-original-uid",
+        _PULL + "138324",
+        "The failure handler finishes the pod that it popped, not a newer pod of the same name.",
+        "recreated-pods",
+        ((1, 34, 8), (1, 35, 5), (1, 36, 2)),
+    ),
+    Fix(
+        "release-late-allocation",
+        _JIRA + "677",
+        "The shim releases an allocation that arrives for a finished task, where it used to drop it.",
+        "delete-allocate-race",
+        target="reference-yunikorn",
+    ),
+)
+
+CATALOGUE = {fix.name: fix for fix in _FIXES}
+OLDEST_PRESET, NEWEST_PRESET = (1, 30), (1, 36)
+
+
+def toggles(target: str, release: Release | None = None) -> dict[str, bool]:
+    """Return a target's fixes: all on, or as a release shipped them."""
+    return {fix.name: release is None or fix.shipped(release) for fix in _FIXES if fix.target == target}

@@ -1,0 +1,78 @@
+"""Filter and Score: finds the best node for a pod, or the plugins that stand in its way."""
+
+from collections.abc import Iterator
+
+from ..cache import Cache, NodeInfo
+from ..objects import Pod
+from ..ranking import Ranking
+from .nominator import Nominator
+from .plugins.base import Check, Filter
+from .plugins.node import FIT
+
+Checks = list[tuple[str, Check]]
+
+
+class Fitter:
+    def __init__(self, cache: Cache, nominator: Nominator, filters: list[Filter]) -> None:
+        self.ranking = Ranking()
+        cache.indexes.append(self.ranking)
+        self.filters = filters
+        self._cache, self._nominator = cache, nominator
+
+    def prepare(self, pod: Pod) -> Checks:
+        return [(plugin.name, check) for plugin in self.filters if (check := plugin.prepare(pod))]
+
+    def find(self, pod: Pod) -> str | frozenset[str]:
+        """Return the name of the best node, or else the rejectors. A nominated node is tried first."""
+        checks = self.prepare(pod)
+        nominated = self._cache.nodes.get(pod.nominated) if pod.nominated else None
+        if (
+            nominated
+            and nominated.node
+            and not pod.spec.placement.objection(nominated.node)
+            and not self.rejector(pod, nominated, checks)
+        ):
+            return nominated.name
+        rejectors, roomy = set(), 0
+        for info in self.ranking.best_first(pod.spec):
+            plugin = self.rejector(pod, info, checks)
+            if plugin is None:
+                return info.name
+            rejectors.add(plugin)
+            roomy += 1
+        if roomy < len(self.ranking.allowed(pod.spec)):
+            rejectors.add(FIT)
+        return frozenset(rejectors | self.ranking.objections(pod.spec))
+
+    def resolvable(self, pod: Pod, offset: int) -> tuple[int, Iterator[NodeInfo]]:
+        """Return how many nodes could take the pod if others left, and those nodes from an offset on."""
+        rows = self.ranking.allowed(pod.spec)
+        start = offset % len(rows) if rows else 0
+        return len(rows), (self.ranking[row] for row in rows[start:] + rows[:start])
+
+    def rejector(self, pod: Pod, info: NodeInfo, checks: Checks) -> str | None:
+        """Return the first plugin that refuses the node, with its more important nominees or without."""
+        nominees = self._nominator.by_node.get(info.name)
+        if nominees:
+            ahead = [
+                other
+                for uid, other in nominees.items()
+                if uid != pod.uid and uid not in info.pods and other.spec.priority >= pod.spec.priority
+            ]
+            for other in ahead:
+                self._cache.charge(other, info)
+            plugin = self._first_refusal(pod, info, checks)
+            for other in ahead:
+                self._cache.charge(other, info, -1)
+            if plugin or not ahead:
+                return plugin
+        return self._first_refusal(pod, info, checks)
+
+    @staticmethod
+    def _first_refusal(pod: Pod, info: NodeInfo, checks: Checks) -> str | None:
+        if not info.fits(pod.spec.requests):
+            return FIT
+        for name, check in checks:
+            if not check(info):
+                return name
+        return None

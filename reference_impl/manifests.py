@@ -1,0 +1,240 @@
+"""Turns Kubernetes manifests into the core's objects, and says what it had to leave out."""
+
+import math
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from . import objects
+from .errors import ManifestError
+from .objects import Labels, Object, Requirement, Resources, Selector
+
+Manifest = dict[str, Any]
+
+_QUANTITY = re.compile(r"([+]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+_SCALE: dict[str | None, Fraction] = {
+    None: Fraction(1),
+    **{unit: Fraction(1, 1000**power) for power, unit in enumerate("mun", 1)},
+    **{unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)},
+    **{f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)},
+}
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_KINDS = ("Pod", "Node", "Namespace", "PodDisruptionBudget")
+_LOCAL_VOLUMES = {"name", "configmap", "secret", "emptydir", "hostpath", "projected", "downwardapi"}
+
+
+def decode(manifest: Manifest, namespace: str) -> Object | None:
+    """Return a nameless object to stamp copies from, or None for a kind that is not modelled."""
+    try:
+        return _decode(manifest, namespace)
+    except (AttributeError, TypeError, ValueError, OverflowError) as error:
+        cause = error if isinstance(error, ManifestError) else f"a field has the wrong type ({error})"
+        raise ManifestError(f"not a valid {manifest.get('kind')}: {cause}") from error
+
+
+def unmodelled(manifest: Manifest) -> Iterator[str]:
+    """Yield what a real scheduler would act on in a valid manifest and the core does not."""
+    kind, spec = manifest["kind"], _get(manifest, "spec") or {}
+    if kind not in _KINDS:
+        yield f"{kind} objects"
+    elif kind == "Node":
+        if any(_get(taint, "effect") == "PreferNoSchedule" for taint in _list(spec, "taints")):
+            yield "PreferNoSchedule taints"
+    elif kind == "Pod":
+        if any({key.lower() for key in volume} - _LOCAL_VOLUMES for volume in _list(spec, "volumes")):
+            yield "volumes"
+        if _get(spec, "resourceClaims"):
+            yield "resource claims"
+        if _get(spec, "resources"):
+            yield "pod-level resources"
+        if _get(spec, "priorityClassName") and _get(spec, "priority") is None:
+            yield "priority classes without a literal priority"
+        terms = list(_list(spec, "topologySpreadConstraints"))
+        if any(_get(each, "whenUnsatisfiable") == "ScheduleAnyway" for each in terms):
+            yield "ScheduleAnyway topology spread"
+        for name in ("nodeAffinity", "podAffinity", "podAntiAffinity"):
+            if _get(spec, "affinity", name, _PREFERRED):
+                yield f"preferred {name}"
+            if name != "nodeAffinity":
+                terms += _list(spec, "affinity", name, _REQUIRED)
+        if any(_get(term, "matchLabelKeys") or _get(term, "mismatchLabelKeys") for term in terms):
+            yield "matchLabelKeys"
+
+
+def quantity(resource: str, value: object) -> int:
+    """Return millicores for cpu and whole units for the rest, rounded up as the API server does."""
+    found = _QUANTITY.fullmatch(str(value).strip())
+    if not found:
+        raise ManifestError(f"{resource}: {value!r} is not a quantity")
+    return math.ceil(Fraction(found[1]) * _SCALE[found[2]] * (1000 if resource == "cpu" else 1))
+
+
+def _get(value: Any, *path: str) -> Any:
+    """Follow field names without regard to case, as Go's JSON decoder does. None if one is absent."""
+    for key in path:
+        if value is None:
+            return None
+        found = value.get(key)
+        value = (
+            found
+            if found is not None
+            else next((v for k, v in value.items() if k.lower() == key.lower()), None)
+        )
+    return value
+
+
+def _list(value: Any, *path: str) -> list[Any]:
+    found = _get(value, *path) or []
+    if not isinstance(found, list):
+        raise ManifestError(f"{'.'.join(path)} must be a list")
+    return found
+
+
+def _text(value: Any, key: str, default: str = "") -> str:
+    return str(_get(value, key) or default)
+
+
+def _labels(labels: Any) -> Labels:
+    return {str(key): str(value) for key, value in (labels or {}).items()}
+
+
+def _resources(amounts: Any) -> Resources:
+    return {str(name): quantity(name, value) for name, value in (amounts or {}).items()}
+
+
+def _decode(manifest: Manifest, namespace: str) -> Object | None:
+    labels, spec = _labels(_get(manifest, "metadata", "labels")), _get(manifest, "spec") or {}
+    match manifest["kind"]:
+        case "Pod":
+            finalizers = bool(_get(manifest, "metadata", "finalizers"))
+            node = _text(spec, "nodeName")
+            return objects.Pod(
+                "", namespace, _pod_spec(spec, namespace), labels, node=node, finalizers=finalizers
+            )
+        case "Node":
+            room = _resources(_get(manifest, "status", "allocatable") or _get(manifest, "status", "capacity"))
+            taints = [
+                objects.Taint(*(_text(t, k) for k in ("key", "value", "effect")))
+                for t in _list(spec, "taints")
+            ]
+            hard = tuple(taint for taint in taints if taint.effect != "PreferNoSchedule")
+            return objects.Node("", labels, room, hard, bool(_get(spec, "unschedulable")))
+        case "Namespace":
+            return objects.Namespace("", labels)
+        case "PodDisruptionBudget":
+            allowed = int(_get(manifest, "status", "disruptionsAllowed") or 0)
+            return objects.Budget("", namespace, _selector(_get(spec, "selector")), allowed)
+    return None
+
+
+def _requirements(expressions: list[Any]) -> tuple[Requirement, ...]:
+    found = tuple(
+        Requirement(_text(each, "key"), _text(each, "operator"), tuple(map(str, _list(each, "values"))))
+        for each in expressions
+    )
+    for each in found:
+        if each.operator not in _OPERATORS:
+            raise ManifestError(f"operator {each.operator!r} is not one of {', '.join(_OPERATORS)}")
+    return found
+
+
+def _equal(labels: Any) -> tuple[Requirement, ...]:
+    return tuple(Requirement(key, "In", (value,)) for key, value in _labels(labels).items())
+
+
+def _selector(selector: Any) -> Selector:
+    if selector is None:
+        return objects.NOTHING
+    return Selector(
+        _equal(_get(selector, "matchLabels")) + _requirements(_list(selector, "matchExpressions"))
+    )
+
+
+def _requests(spec: Manifest) -> Resources:
+    """Containers and sidecars add up; an init container runs beside only the sidecars before it."""
+
+    def asked(container: Any) -> Resources:
+        return _resources(_get(container, "resources", "limits")) | _resources(
+            _get(container, "resources", "requests")
+        )
+
+    def plus(left: Resources, right: Resources) -> Resources:
+        return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}
+
+    running: Resources = {}
+    peak: Resources = {}
+    for container in _list(spec, "initContainers"):
+        during = plus(running, asked(container))
+        peak = {name: max(peak.get(name, 0), during.get(name, 0)) for name in peak | during}
+        if _get(container, "restartPolicy") == "Always":
+            running = during
+    for container in _list(spec, "containers"):
+        running = plus(running, asked(container))
+    most = {name: max(peak.get(name, 0), running.get(name, 0)) for name in running | peak}
+    total = plus(most, _resources(_get(spec, "overhead")))
+    return {"pods": 1} | {name: amount for name, amount in total.items() if amount}
+
+
+def _placement(spec: Manifest) -> objects.Placement:
+    required = _get(spec, "affinity", "nodeAffinity", _REQUIRED)
+    terms = tuple(
+        objects.NodeTerm(
+            *(Selector(_requirements(_list(term, key))) for key in ("matchExpressions", "matchFields"))
+        )
+        for term in _list(required, "nodeSelectorTerms")
+    )
+    tolerations = tuple(
+        objects.Toleration(
+            _text(each, "key"), _text(each, "operator", "Equal"), _text(each, "value"), _text(each, "effect")
+        )
+        for each in _list(spec, "tolerations")
+    )
+    selector = Selector(_equal(_get(spec, "nodeSelector")))
+    return objects.Placement(selector, None if required is None else terms, tolerations)
+
+
+def _pod_terms(spec: Manifest, kind: str, namespace: str) -> Iterator[objects.PodTerm]:
+    for term in _list(spec, "affinity", kind, _REQUIRED):
+        names, by_label = tuple(map(str, _list(term, "namespaces"))), _get(term, "namespaceSelector")
+        if not names and by_label is None:
+            names = (namespace,)
+        selector = _selector(_get(term, "labelSelector"))
+        yield objects.PodTerm(selector, _text(term, "topologyKey"), names, _selector(by_label))
+
+
+def _pod_spec(spec: Manifest, namespace: str) -> objects.PodSpec:
+    ports = tuple(
+        objects.Port(
+            int(number), _text(port, "protocol", "TCP"), _text(port, "hostIP").replace("0.0.0.0", "")
+        )
+        for container in _list(spec, "containers")
+        for port in _list(container, "ports")
+        if (number := _get(port, "hostPort") or (_get(spec, "hostNetwork") and _get(port, "containerPort")))
+    )
+    spread = tuple(
+        objects.Spread(
+            _selector(_get(each, "labelSelector")),
+            _text(each, "topologyKey"),
+            int(_get(each, "maxSkew") or 1),
+            int(_get(each, "minDomains") or 1),
+            _get(each, "nodeAffinityPolicy") != "Ignore",
+            _get(each, "nodeTaintsPolicy") == "Honor",
+        )
+        for each in _list(spec, "topologySpreadConstraints")
+        if _get(each, "whenUnsatisfiable") != "ScheduleAnyway"
+    )
+    return objects.PodSpec(
+        _requests(spec),
+        profile=_text(spec, "schedulerName", "default-scheduler"),
+        priority=int(_get(spec, "priority") or 0),
+        preempts=_get(spec, "preemptionPolicy") != "Never",
+        placement=_placement(spec),
+        ports=ports,
+        affinity=tuple(_pod_terms(spec, "podAffinity", namespace)),
+        anti_affinity=tuple(_pod_terms(spec, "podAntiAffinity", namespace)),
+        spread=spread,
+        gated=bool(_get(spec, "schedulingGates")),
+    )
