@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from . import units
+from . import compare, units
 from .markup import plain
-from .record import Run
+from .record import Run, Stamp, Sweep, Trend
+from .units import LEAST_SPAN
 
 INK, ORANGE, BLUE = "#737d89", "#e0600e", "#2f81f7"
 FONTS = "-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
-LEAST_SPAN = 16 * 1024  # bytes; on a tighter axis a flat line's jitter would look like growth
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "schedleak",
@@ -129,3 +129,64 @@ def _peaks(axes: Axes, arms: list[Sequence[Run]], colours: list[str]) -> None:
     axes.set_xticks(range(len(arms)), ["Before", "After"] if len(arms) > 1 else [""])
     axes.tick_params(bottom=False)
     axes.set(title="Peak", xlabel="One bar a seed", xlim=(-0.55, len(arms) - 0.45))
+
+
+def trends(series: Sequence[Trend], nights: Sequence[Stamp]) -> str:
+    """Return a small panel for each series, two abreast."""
+    rows, panel = (len(series) + 1) // 2, 1.55  # inches
+    with canvas(rows * panel) as figure:
+        for place, trend in enumerate(series):
+            bottom = 1 - (place // 2 + 0.8) / rows
+            _trend(figure.add_axes((0.085 + place % 2 * 0.5, bottom, 0.395, 0.58 / rows)), trend, nights)
+        return svg(figure)
+
+
+def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
+    axes.plot(trend.nights, trend.values, color=BLUE, lw=1.3)
+    failed = [(n, value) for n, value in zip(trend.nights, trend.values, strict=True) if not nights[n].passed]
+    if failed:
+        axes.plot(*zip(*failed[-100:], strict=True), "o", color=ORANGE, markersize=3.5, clip_on=False)
+    for shift in trend.shifts[-20:]:
+        axes.axvline(trend.nights[shift.start], color=INK, lw=0.8)
+    if trend.limit is not None:
+        axes.axhline(trend.limit, color=ORANGE, lw=1, linestyle=(0, (4, 2)))
+    low, high = 0.93 * min(trend.values), 1.05 * max(*trend.values, trend.limit or 0, 0.01)
+    if trend.metric == "peak":
+        byte_axis(axes, low, high)
+    else:
+        axes.set_ylim(low, high)
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{units.number(value)} s"))
+    ends = [0, len(nights) - 1]
+    axes.set_xlim(0, max(1, ends[1]))
+    axes.set_xticks(ends, [label(nights[end].night[:10]) for end in ends])
+    for tick, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
+        tick.set(horizontalalignment=side)
+    axes.set_xlabel(units.count(len(nights), "night"), labelpad=-10)
+    axes.set_title(label(trend.case, 50), fontsize=9, fontweight="normal")
+
+
+def sweep(swept: Sweep, cases: Mapping[str, Sequence[Run]]) -> str:
+    """Return the peak against a parameter: a line through the medians, and a dot for each seed."""
+    points = [
+        (value, cases[case]) for value, case in swept.points if compare.peak(cases.get(case, [])) is not None
+    ]
+    numeric = all(not isinstance(value, str | bool) for value, _ in points)
+    if numeric:
+        points.sort(key=lambda point: float(point[0]))
+    places = [float(value) if numeric else place for place, (value, _) in enumerate(points)]
+    with canvas(2.6) as figure:
+        axes = figure.add_axes((0.085, 0.19, 0.895, 0.69))
+        axes.plot(places, [compare.peak(runs) or 0 for _, runs in points], color=BLUE, lw=1.5)
+        dots = [
+            (place, run.peak_bytes)
+            for place, (_, runs) in zip(places, points, strict=True)
+            for run in runs
+            if run.peak_bytes is not None
+        ]
+        axes.plot([x for x, _ in dots], [y for _, y in dots], "o", color=BLUE, markersize=4)
+        byte_axis(axes, 0, 1.08 * max([LEAST_SPAN, *(y for _, y in dots)]))
+        if not numeric:
+            axes.set_xticks(places, [label(str(value), 16) for value, _ in points])
+        axes.set(title="Peak above the floor", xlabel=label(swept.parameter))
+        return svg(figure)

@@ -176,7 +176,7 @@ def _outcome_change(before: Sequence[Run], after: Sequence[Run]) -> list[str]:
 
 def _peak_change(before: Sequence[Run], after: Sequence[Run]) -> str:
     was, now = peak(before), peak(after)
-    share = f" ({now / was - 1:+.0%})" if was and now is not None else ""
+    share = f" ({units.change(was, now)})" if was and now is not None else ""
     return f"from {units.size(was)} to {units.size(now)}{share}"
 
 

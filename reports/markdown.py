@@ -3,15 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from . import compare, detail, overview, units
+from . import compare, detail, overview, trends, units
 from .markup import blocks, bullets, code, fence, link, text, titled, url
-from .record import Comparison, Finding, Results, Run
+from .record import Comparison, Finding, Nightly, Results, Run
 
 LEGEND = (
     "Figures are medians over the seeds, and an arrow runs from the first checkpoint to the last. "
     "`leak`: memory at rest keeps growing with the work. `bounded`: it rose, then levelled off. "
     '`clean`: it stayed flat. "Under" gives the smallest leak that the run could have seen.'
 )
+TREND_KEY = (
+    "The dashed line is tonight's limit, a grey line marks a shift, and a dot a night that failed the gate."
+)
+MOST_PANELS = 12
 
 
 class Gallery:
@@ -41,27 +45,65 @@ class Gallery:
 def files(results: Results) -> dict[str, str]:
     """Return the charts and then report.md, by path."""
     gallery = Gallery()
+    body = _nightly(results, results.nightly, gallery) if results.nightly else _measured(results, gallery)
+    return {**gallery.files, "report.md": blocks(body, _about(results)) + "\n"}
+
+
+def _measured(results: Results, gallery: Gallery) -> str:
     cases = overview.lone_cases(results)
     hunted = [finding for finding in results.findings if finding.file or finding.steps]
     told = {results.runs[finding.run].case for finding in hunted if finding.run is not None}
-    page = blocks(
+    return blocks(
         "# schedleak report",
         overview.comparison_table(results),
         overview.case_table(cases),
         "" if results.runs or results.findings else "Nothing was found.",
         overview.provenance(results.runs),
         titled("## Findings", overview.finding_list(results.findings)),
-        titled("## Notes", bullets(map(text, results.notes))),
+        titled("## Notes", overview.note_list(results)),
         *(_comparison(comparison, results.runs, gallery) for comparison in results.comparisons),
         *(_sequence(n, finding, results, gallery) for n, finding in enumerate(hunted, 1)),
         *(
-            blocks(f"## {text(name)}", case(runs, gallery))
+            blocks(f"## {text(name)}", _case(runs, gallery))
             for name, runs in cases.items()
             if name not in told
         ),
-        about(results),
     )
-    return {**gallery.files, "report.md": page + "\n"}
+
+
+def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
+    from . import charts
+
+    cases = overview.by_case(results.runs)
+    # Those that breached or shifted come first, as there is room for only so many.
+    ranked = sorted(nightly.trends, key=lambda t: (not trends.breached(t), not t.shifts))
+    panels = []
+    for metric, name in trends.FIGURES.items():
+        drawn = [trend for trend in ranked if trend.metric == metric and len(trend.values) > 1][:MOST_PANELS]
+        if drawn:
+            chart = gallery.add(f"trend-{metric}", f"{name} by night", charts.trends(drawn, nightly.nights))
+            panels.append(blocks(f"**{name} by night.** {TREND_KEY if not panels else ''}".strip(), chart))
+    sweeps = [
+        blocks(
+            f"### {text(sweep.name)}, by {code(sweep.parameter)}",
+            gallery.add(f"sweep-{sweep.name}", f"Peak against {sweep.parameter}", charts.sweep(sweep, cases)),
+            trends.sweep_table(sweep, cases),
+        )
+        for sweep in nightly.sweeps
+    ]
+    return blocks(
+        trends.heading(results, nightly),
+        overview.finding_list(results.findings),
+        trends.advice(nightly),
+        trends.case_table(results, nightly),
+        f"{overview.provenance(results.runs)} {trends.baselines(nightly)}".strip(),
+        titled("## Notes", overview.finding_list(nightly.remarks), overview.note_list(results)),
+        *(blocks(f"## {text(name)}", _case(cases[name], gallery)) for name in trends.troubled(results)),
+        titled("## Trends", trends.shift_table(nightly), *panels, trends.night_table(nightly)),
+        titled("## Sweeps", *sweeps),
+        titled("## Which fix protects which workload", trends.matrix(nightly.matrix)),
+        titled("## What each fix costs in time", trends.timing_table(nightly.timings)),
+    )
 
 
 def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -> str:
@@ -89,7 +131,7 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -
     )
 
 
-def case(runs: Sequence[Run], gallery: Gallery) -> str:
+def _case(runs: Sequence[Run], gallery: Gallery) -> str:
     """Return the body of one case's section."""
     return blocks(
         f"{_setting(runs)}.",
@@ -110,7 +152,7 @@ def _sequence(number: int, finding: Finding, results: Results, gallery: Gallery)
         "\n".join(f"{n}. {text(step)}" for n, step in enumerate(finding.steps, 1)),
         fixes and f"Turning on {fixes} ends it.",
         f"Saved as the workload {link(finding.file, finding.file)}." if finding.file else "",
-        case(runs, gallery) if runs else "",
+        _case(runs, gallery) if runs else "",
     )
 
 
@@ -129,7 +171,7 @@ def _repeat(command: str) -> str:
     return command and blocks("To repeat it:", fence(command, "sh"))
 
 
-def about(results: Results) -> str:
+def _about(results: Results) -> str:
     facts = [
         results.command and f"Command: {code(results.command)}",
         results.created and f"Made: {text(results.created)}",

@@ -82,6 +82,10 @@ def finding_list(findings: Sequence[Finding]) -> str:
     return bullets(dict.fromkeys(lines))
 
 
+def note_list(results: Results) -> str:
+    return bullets(map(text, results.notes))
+
+
 def machine(environment: Environment) -> str:
     """Return the machine and the versions as plain text."""
     parts = [

@@ -9,6 +9,7 @@ FORMAT = 1
 Value = str | int | float | bool
 Verdict = Literal["leak", "bounded", "clean", "inconclusive"]
 Effect = Literal["leak-fixed", "peak-reduced", "capacity-recovered", "behaviour-changed", "regressed"]
+Metric = Literal["peak", "cpu"]
 
 
 class Samples(Struct, kw_only=True):
@@ -116,6 +117,78 @@ class Environment(Struct, kw_only=True):
     memory_bytes: int = 0
 
 
+class Stamp(Struct, kw_only=True):
+    """One night of a history, as a chart or a sentence names it."""
+
+    night: str
+    commit: str = ""
+    passed: bool = True
+    accepted: bool = False
+
+
+class Shift(Struct, kw_only=True):
+    """A lasting change of level. `start` and `end` index a trend's values, and differ for a drift."""
+
+    start: int
+    end: int
+    before: float
+    after: float
+
+
+class Trend(Struct, kw_only=True):
+    """One figure of one case over the nights on which it can be compared with tonight's, which is last."""
+
+    case: str
+    metric: Metric
+    nights: list[int] = []  # indexes into `Nightly.nights`
+    values: list[float] = []
+    level: float | None = None  # the baseline; None while there is too little history
+    limit: float | None = None  # the gate fails above this
+    shifts: list[Shift] = []
+
+
+class Sweep(Struct, kw_only=True):
+    """Cases that differ in one parameter only."""
+
+    name: str
+    parameter: str
+    points: list[tuple[Value, str]] = []  # the parameter's value, and the case
+
+
+class Cell(Struct, kw_only=True):
+    """What turning one fix off does to one workload."""
+
+    fix: str
+    workload: str
+    also_off: list[str] = []  # off in both arms
+    harm: list[str] = []  # leak, stranded, peak or behaviour; or why there is no answer: failed, inconclusive
+    detail: str = ""
+    masked_by: list[str] = []  # each of `also_off` that hid the harm when it alone was on
+
+
+class Timing(Struct, kw_only=True):
+    """Seconds for one workload with a fix off and on, from pytest-benchmark, as the three quartiles."""
+
+    fix: str
+    workload: str
+    off: tuple[float, float, float]
+    on: tuple[float, float, float]
+
+
+class Nightly(Struct, kw_only=True):
+    """What a nightly run adds to its results, so that its report needs no history to be drawn again."""
+
+    suite: str = ""
+    without: list[str] = []
+    nights: list[Stamp]  # oldest first; tonight is last
+    recorded: bool = True  # whether tonight went into the history
+    remarks: list[Finding] = []  # these fail nothing: known, accepted, stopped-leaking or no-baseline
+    trends: list[Trend] = []
+    sweeps: list[Sweep] = []
+    matrix: list[Cell] = []
+    timings: list[Timing] = []
+
+
 class Results(Struct, kw_only=True):
     format: int = FORMAT
     command: str = ""
@@ -125,3 +198,4 @@ class Results(Struct, kw_only=True):
     comparisons: list[Comparison] = []
     findings: list[Finding] = []
     notes: list[str] = []
+    nightly: Nightly | None = None

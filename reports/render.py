@@ -3,13 +3,20 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from . import markdown
+from . import exports, markdown, summary
 from .errors import RecordError
 from .record import Results
 from .store import write_atomic
 
 # Each returns its files by path, the main one last, so that it never points to one that is not there yet.
-_RENDERERS: dict[str, Callable[[Results], Mapping[str, str]]] = {"markdown": markdown.files}
+_RENDERERS: dict[str, Callable[[Results], Mapping[str, str]]] = {
+    "markdown": markdown.files,
+    "summary": summary.files,
+    "junit": exports.junit,
+    "benchstat": exports.benchstat,
+    "perf-dash": exports.perf_dash,
+    "bencher": exports.bencher,
+}
 FORMATS = tuple(_RENDERERS)
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from .errors import NewerFormatError, RecordError
-from .record import FORMAT, Results
+from .record import FORMAT, Nightly, Results
 
 MAX_BYTES = 256 * 2**20  # a run takes about 20 KiB
 
@@ -101,6 +101,9 @@ def _fault(results: Results) -> str:
             (f"comparisons[{n}].before", comparison.before),
             (f"comparisons[{n}].after", comparison.after),
         ]
+    if results.nightly:
+        remarks = enumerate(results.nightly.remarks)
+        uses += [(f"nightly.remarks[{n}].run", [f.run]) for n, f in remarks if f.run is not None]
     for where, indexes in uses:
         if not indexes:
             return f"{where} names no run"
@@ -114,4 +117,17 @@ def _fault(results: Results) -> str:
             return (
                 f"runs[{n}].samples has {len(run.samples.work)} work and {len(run.samples.heap)} heap entries"
             )
+    return _nightly_fault(results.nightly) if results.nightly else ""
+
+
+def _nightly_fault(nightly: Nightly) -> str:
+    if not nightly.nights:
+        return "nightly.nights is empty"
+    for n, trend in enumerate(nightly.trends):
+        if (
+            not 0 < len(trend.nights) == len(trend.values)
+            or not all(0 <= night < len(nightly.nights) for night in trend.nights)
+            or not all(0 < shift.start <= shift.end < len(trend.values) for shift in trend.shifts)
+        ):
+            return f"nightly.trends[{n}] does not match its nights"
     return ""

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
-from .record import Run
+from .record import Metric, Run
 
 PREFIXES = ("B", "KiB", "MiB", "GiB", "TiB")
+LEAST_SPAN = (
+    16 * 1024
+)  # bytes on a chart's axis; on a tighter one a flat line's jitter would look like growth
 
 
 def number(value: float) -> str:
@@ -60,3 +63,15 @@ def capacity(amounts: Mapping[str, int]) -> str:
 def series(words: list[str]) -> str:
     """Return `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def figure(metric: Metric, value: float | None) -> str:
+    return size(value) if metric == "peak" or value is None else f"{number(value)} s"
+
+
+def change(before: float, after: float) -> str:
+    """Return a relative change, such as `+12%`."""
+    if not before:
+        return "from zero"
+    percent = round(100 * (after / before - 1))
+    return f"{percent:+,}%" if percent else "0%"

@@ -1,6 +1,9 @@
 """Invented records, for the tests of reports and of nightly runs."""
 
+from datetime import date, timedelta
+
 from schedleak.reports import compare
+from schedleak.reports.history import Entry, Night
 from schedleak.reports.record import Comparison, Environment, Holder, Results, Run, Samples, Site
 
 HOSTILE = 'a|b <script>alert(1)</script> `x` ``` **y** [l](u) $z$ "q" &amp; \\|\n# two\x00'
@@ -72,3 +75,13 @@ def compared(before, after, **fields):
 def results(runs, **fields):
     defaults = {"command": "schedleak compare", "created": "2026-01-02T03:04:05Z", "environment": MACHINE}
     return Results(runs=runs, **defaults | fields)
+
+
+def entry(**fields):
+    defaults = {"case": "churn", "definition": "d", "machine": "m", "exact": True, "verdict": "clean"}
+    return Entry(**defaults | {"peak_bytes": 1e6, "noise": 512, "cpu_seconds": 2.0, "pace": 0.1} | fields)
+
+
+def night(number, *cases, **fields):
+    day = date(2026, 1, 1) + timedelta(days=number)
+    return Night(night=str(day), created=f"{day}T03:00:00Z", commit=f"c{number}", cases=list(cases), **fields)

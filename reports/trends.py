@@ -1,0 +1,171 @@
+"""The parts of a report that only a nightly run has. They are tables and sentences; charts are elsewhere."""
+
+from collections.abc import Sequence
+
+from . import compare, overview, units
+from .markup import blocks, bullets, code, folded, table, text
+from .record import Cell, Nightly, Results, Run, Stamp, Sweep, Timing, Trend
+
+FIGURES = {"peak": "Peak", "cpu": "CPU time"}
+LATEST = 10  # nights listed
+MOST_SHIFTS = 30
+
+
+def heading(results: Results, nightly: Nightly) -> str:
+    tonight, kinds = nightly.nights[-1], {finding.kind for finding in results.findings}
+    if not tonight.passed:
+        outcome = "the gate failed"
+    elif "failed" in kinds:
+        outcome = "a case could not be measured"
+    else:
+        outcome = "inconclusive" if kinds else "the gate passed"
+    cases = units.count(len(overview.by_case(results.runs)), "case")
+    earlier = units.count(len(nightly.nights) - 1, "earlier night")
+    line = f"Night {stamp(tonight)}: {cases} of the suite {code(nightly.suite)}, against {earlier}."
+    if nightly.without:
+        line += f" A rehearsal, without {units.series([code(fix) for fix in nightly.without])}."
+    if not nightly.recorded:
+        line += " It was not added to the history."
+    return blocks(f"# schedleak nightly: {outcome}", line)
+
+
+def advice(nightly: Nightly) -> str:
+    tonight = nightly.nights[-1]
+    if tonight.passed or not nightly.recorded:
+        return ""
+    return f"If that is intended, {code(f'--accept {tonight.night}')} makes this night the baseline."
+
+
+def stamp(night: Stamp) -> str:
+    return code(night.night) + (f" at {code(night.commit[:12])}" if night.commit else "")
+
+
+def troubled(results: Results) -> list[str]:
+    """Return the cases that have a finding, in the findings' order."""
+    return list(dict.fromkeys(results.runs[f.run].case for f in results.findings if f.run is not None))
+
+
+def case_table(results: Results, nightly: Nightly) -> str:
+    trends = {(trend.case, trend.metric): trend for trend in nightly.trends}
+    cases = overview.by_case(results.runs)
+    rows = [
+        [
+            text(case),
+            overview.state(cases[case]),
+            text(compare.growth(cases[case])),
+            _against(trends.get((case, "peak"))) or units.size(compare.peak(cases[case])),
+            _against(trends.get((case, "cpu"))) or "-",
+        ]
+        for case in dict.fromkeys([*troubled(results), *cases])
+    ]
+    return table(["Case", "Verdict", "Growth", "Peak", "CPU time"], rows, "llrrr")
+
+
+def _against(trend: Trend | None) -> str:
+    """Return tonight's figure, and how far it is from the baseline."""
+    if trend is None:
+        return ""
+    value = trend.values[-1]
+    cell = units.figure(trend.metric, value) + (
+        f" ({units.change(trend.level, value)})" if trend.level else ""
+    )
+    return f"**{cell}**" if breached(trend) else cell
+
+
+def breached(trend: Trend) -> bool:
+    return trend.limit is not None and trend.values[-1] > trend.limit
+
+
+def baselines(nightly: Nightly) -> str:
+    """Return what the table's percentages mean, and which figures are not gated."""
+    words = ["Percentages are against the baseline."] if any(t.level for t in nightly.trends) else []
+    for metric, name in FIGURES.items():
+        if waiting := sum(trend.metric == metric and trend.limit is None for trend in nightly.trends):
+            words.append(f"{name} is not gated for {units.count(waiting, 'case')}.")
+    if any(trend.limit is None for trend in nightly.trends):
+        words.append("A gate needs a tolerance, and enough good nights: for CPU time, on a like machine.")
+    return " ".join(words)
+
+
+def shift_table(nightly: Nightly) -> str:
+    found = [(trend, shift) for trend in nightly.trends for shift in trend.shifts]
+    found.sort(key=lambda pair: (pair[0].metric != "peak", -pair[0].nights[pair[1].start]))
+    rows = [
+        [
+            text(trend.case),
+            FIGURES[trend.metric],
+            f"{'step on' if shift.start == shift.end else 'drift from'} "
+            + stamp(nightly.nights[trend.nights[shift.start]]),
+            units.figure(trend.metric, shift.before),
+            f"{units.figure(trend.metric, shift.after)} ({units.change(shift.before, shift.after)})",
+        ]
+        for trend, shift in found[:MOST_SHIFTS]
+    ]
+    more = f"results.json has {len(found) - len(rows):,} more." if len(found) > len(rows) else ""
+    return blocks(table(["Case", "Figure", "Shift", "From", "To"], rows, "lllrr"), more)
+
+
+def night_table(nightly: Nightly) -> str:
+    rows = [
+        [
+            code(n.night),
+            code(n.commit[:12]),
+            "passed" if n.passed else "accepted" if n.accepted else "**failed**",
+        ]
+        for n in reversed(nightly.nights[-LATEST:])
+    ]
+    return folded("The latest nights", table(["Night", "Commit", "Gate"], rows))
+
+
+def sweep_table(sweep: Sweep, cases: dict[str, list[Run]]) -> str:
+    rows = [
+        [code(value), overview.state(runs), text(compare.growth(runs)), units.size(compare.peak(runs))]
+        for value, case in sweep.points
+        if (runs := cases.get(case))
+    ]
+    return table([code(sweep.parameter), "Verdict", "Growth", "Peak"], rows, "rlrr")
+
+
+def matrix(cells: Sequence[Cell]) -> str:
+    if not cells:
+        return ""
+    workloads = list(dict.fromkeys(cell.workload for cell in cells))
+    rows: dict[str, dict[str, str]] = {}
+    for cell in cells:
+        row = rows.setdefault(text(cell.fix) + (" and its masks" if cell.also_off else ""), {})
+        row[cell.workload] = ", ".join(f"**{text(harm)}**" for harm in cell.harm) or "·"
+    facts = []
+    for cell in cells:
+        if cell.harm:
+            others = f" (and {units.series(list(map(code, cell.also_off)))})" if cell.also_off else ""
+            fact = f"{text(cell.workload)} without {code(cell.fix)}{others}: {text(cell.detail)}"
+            if cell.masked_by:
+                fact += f" **Masked** by turning on {' or '.join(map(code, cell.masked_by))}."
+            facts.append(fact)
+    return blocks(
+        "Each fix is turned off in turn, on one seed. A dot is no effect, and a blank was not run. "
+        "None of this is gated.",
+        table(
+            ["Off", *map(text, workloads)],
+            [[fix, *(row.get(workload, "") for workload in workloads)] for fix, row in rows.items()],
+        ),
+        bullets(facts),
+    )
+
+
+def timing_table(timings: Sequence[Timing]) -> str:
+    def cost(timing: Timing) -> str:
+        overlap = timing.on[0] <= timing.off[2] and timing.off[0] <= timing.on[2]
+        return units.change(timing.off[1], timing.on[1]) + (", within noise" if overlap else "")
+
+    rows = [
+        [
+            text(t.fix),
+            text(t.workload),
+            *(f"{units.number(1000 * arm[1])} ms" for arm in (t.off, t.on)),
+            cost(t),
+        ]
+        for t in timings
+    ]
+    note = 'Medians from pytest-benchmark. "Within noise" means that the interquartile ranges overlap.'
+    return blocks(table(["Fix", "Workload", "Off", "On", "Cost"], rows, "llrrr"), note if rows else "")
