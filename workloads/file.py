@@ -1,0 +1,147 @@
+"""The file format of a workload: YAML, with one operation a line."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from . import documents, manifests, names, ops
+from .documents import Document, Trail
+from .errors import unknown
+from .ops import ROUND, Op, Workload
+
+FORMAT = 1
+MAX_SECONDS = 86_400
+
+_OPS = {shape.__struct_config__.tag: shape for shape in get_args(Op)}
+_BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def dumps(workload: Workload) -> str:
+    lines = [f"format: {FORMAT}"]
+    for key, value in msgspec.to_builtins(workload).items():
+        if key == "templates":
+            lines += [f"{key}:", *(f"  {_flow(name)}: {_flow(body)}" for name, body in value.items())]
+        elif key in ("notes", "setup", "round"):
+            lines += [f"{key}:", *_items(value, "  ")]
+        else:
+            lines.append(f"{key}: {_flow(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def _items(values: list[Any], indent: str) -> list[str]:
+    lines = []
+    for value in values:
+        nested = next((key for key in ("ops", "writes") if isinstance(value, dict) and value.get(key)), None)
+        if nested:
+            fields = [f"{key}: {_flow(item)}" for key, item in value.items() if key != nested]
+            lines.append(f"{indent}- " + f"\n{indent}  ".join([*fields, f"{nested}:"]))
+            lines += _items(value[nested], indent + "    ")
+        else:
+            lines.append(f"{indent}- {_flow(value)}")
+    return lines
+
+
+def _flow(value: Any) -> str:
+    """Return a value on one line. PyYAML would leave `1e3` unquoted, which Kubernetes reads as a number."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str) and _BARE.fullmatch(value) and documents.scalar(value) == value:
+        return value
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def read(path: Path) -> Workload:
+    return decode(documents.document(path))
+
+
+def decode(document: Document) -> Workload:
+    data = document.data
+    if not isinstance(data, dict) or "format" not in data:
+        raise document.error([], f"not a workload file, which starts with 'format: {FORMAT}'")
+    if data["format"] != FORMAT or data["format"] is True:
+        raise document.error(["format"], f"this version of schedleak reads workloads of format {FORMAT} only")
+    fields = {key: value for key, value in data.items() if key != "format" and value is not None}
+    for key in fields:
+        if key not in Workload.__struct_fields__:
+            raise document.error([key], str(unknown("field", key, Workload.__struct_fields__)))
+    for part in ("setup", "round"):
+        _check_spelling(document, fields.get(part), [part])
+    workload = document.convert(fields, Workload)
+    _check(workload, document)
+    return workload
+
+
+def _check_spelling(document: Document, items: Any, trail: Trail) -> None:
+    """Suggest the nearest operation or field, which msgspec's own errors do not."""
+    for index, item in enumerate(items if isinstance(items, list) else []):
+        if not isinstance(item, dict) or not isinstance(item.get("op"), str):
+            continue
+        if item["op"] not in _OPS:
+            raise document.error([*trail, index, "op"], str(unknown("operation", item["op"], _OPS)))
+        known = _OPS[item["op"]].__struct_fields__
+        for key, value in item.items():
+            if key != "op" and key not in known:
+                raise document.error([*trail, index, key], str(unknown(f"{item['op']} field", key, known)))
+            if key in ("ops", "writes"):
+                _check_spelling(document, value, [*trail, index, key])
+
+
+def _check(workload: Workload, document: Document) -> None:
+    """Refuse what has the right types and still could not run, or would silently do nothing."""
+    for name, template in workload.templates.items():
+        template = workload.templates[name] = manifests.checked(document, template, ["templates", name])
+        if {"name", "generateName", "namespace"} & template.get("metadata", {}).keys():
+            message = f"template {name!r} has a name or namespace, which belongs in the create operation"
+            raise document.error(["templates", name], message)
+    for index, profile in enumerate(workload.profiles):
+        if not names.is_name(profile):
+            raise document.error(["profiles", index], f"{profile!r} is not a valid scheduler name")
+    if not workload.round:
+        raise document.error(["round"], "the round has no operations")
+    _check_ops(workload, document, workload.setup, ["setup"])
+    _check_ops(workload, document, workload.round, ["round"])
+
+
+def _check_ops(workload: Workload, document: Document, sequence: list[Any], trail: Trail) -> None:
+    for index, op in enumerate(sequence):
+        if fault := _op_fault(workload, op):
+            raise document.error([*trail, index], fault)
+        if isinstance(op, ops.Background):
+            _check_ops(workload, document, op.writes, [*trail, index, "writes"])
+        elif isinstance(op, ops.Repeat):
+            _check_ops(workload, document, op.ops, [*trail, index, "ops"])
+
+
+def _op_fault(workload: Workload, op: Op) -> str | None:
+    if isinstance(op, ops.Wait | ops.Background | ops.Repeat):
+        if not (math.isfinite(op.seconds) and 0 <= op.seconds <= MAX_SECONDS):
+            return f"seconds must be from 0 to {MAX_SECONDS}"
+        if isinstance(op, ops.Background) and op.loop and not op.seconds:
+            return "a background loop needs seconds above 0"
+    if isinstance(op, ops.Barrier):
+        if op.count < 0:
+            return "count must be at least 0"
+        if not names.is_namespace(op.namespace):
+            return f"{op.namespace!r} is not a valid namespace"
+    if isinstance(op, ops.Create) or (isinstance(op, ops.Update) and op.template):
+        if op.template not in workload.templates:
+            return str(unknown("template", op.template, workload.templates))
+        if (kind := workload.templates[op.template]["kind"]) != workload.kind(op):
+            return f"template {op.template!r} is a {kind}; add 'kind: {kind}' to update one"
+    elif isinstance(op, ops.Update) and op.resize:
+        return "resize needs a template with the new requests"
+    if (name := getattr(op, "name", None)) is not None:
+        namespace, slash, short = name.rpartition("/")
+        if not names.is_name(short) or (slash and not names.is_namespace(namespace)):
+            return f"{name!r} is not NAME or NAMESPACE/NAME in lower-case letters, digits, '-' and '.'"
+    for key, value in getattr(op, "labels", {}).items():
+        if not names.is_label_key(key) or not names.is_label_value(value.replace(ROUND, "0" * 7)):
+            return f"{key}={value} is not a valid label"
+    return None

@@ -1,0 +1,319 @@
+"""Turns the steps of one scheduler_perf workload into the operations of one round."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+from uuid import UUID
+
+from .. import manifests, names
+from ..documents import Document, Trail
+from ..errors import unknown
+from ..ops import Background, Barrier, Create, Delete, Outcome, Repeat, Value, Wait, Write
+from . import config, objects
+from .objects import Files, Object
+from .script import Fault, Script, burst
+
+TIME_LIMIT = 1800  # seconds that upstream gives a workload, and so the longest that anything in it lasts
+MAX_TICKS = 10_000  # of endless churn, after which its names come round again
+
+_DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_NAMESPACED = {"Pod", "Service", "PersistentVolumeClaim", "PodDisruptionBudget", "ReplicaSet", "StatefulSet"}
+
+
+class Compiler:
+    def __init__(
+        self, document: Document, entry: config.Entry, params: dict[str, Value], files: Files, seed: int
+    ) -> None:
+        self._document, self._entry, self._params, self._files = document, entry, params, files
+        self._rng = Random(seed)
+        self._script = Script()
+        self._used: set[str] = set()
+        self._awaited: Counter[str] = Counter()  # pods of each namespace that no step has waited for yet
+        self._at: Trail = []  # the step being compiled
+        self._index = 0  # its number, once sets of pods are expanded; default names use it
+
+    def compile(self) -> Script:
+        for number, raw in enumerate(self._entry.case.workload_template):
+            self._at = [*self._entry.case_at, "workloadTemplate", number]
+            try:
+                self._step(config.step(self._document, raw, self._at))
+            except Fault as fault:
+                raise self._document.error([*self._at, fault.field], str(fault)) from None
+        for key in self._params:
+            if key not in self._used:
+                message = f"no step of {self._entry.case.name} uses the parameter {key!r}"
+                raise self._document.error([*self._entry.variant_at, "params", key], message)
+        return self._script
+
+    def _step(self, step: config.Step) -> None:
+        match step:
+            case config.CreateNodes():
+                self._create_nodes(step)
+            case config.CreateNamespaces():
+                self._create_namespaces(step)
+            case config.CreatePods():
+                self._create_pods(step, self._namespace(step.namespace))
+            case config.CreatePodSets():
+                self._create_pod_sets(step)
+                return
+            case config.DeletePods():
+                self._delete_pods(step)
+            case config.Churn():
+                self._churn(step)
+            case config.Barrier():
+                self._barrier(step)
+            case config.UpdateAny():
+                self._update_any(step)
+            case config.CreateAny():
+                writes: list[Write] = [self._script.create(*each) for each in self._any(step)]
+                self._script.ops += burst(writes)
+            case config.Sleep():
+                self._script.ops.append(Wait(self._duration(step)))
+        self._index += 1
+
+    def _create_nodes(self, step: config.CreateNodes) -> None:
+        script, writes = self._script, list[Write]()
+        allocatable = self._strategy(
+            step.node_allocatable_strategy, config.AllocatableStrategy, "nodeAllocatable"
+        )
+        dealt = self._strategy(step.label_node_prepare_strategy, config.LabelStrategy, "labelNodePrepare")
+        unique = self._strategy(
+            step.unique_node_label_strategy, config.UniqueLabelStrategy, "uniqueNodeLabel"
+        )
+        at = [*self._at, "nodeAllocatableStrategy", "nodeAllocatable"]
+        extra = manifests.quantities(self._document, allocatable.node_allocatable, at) if allocatable else {}
+        for variables in self._variables(step, 0):
+            node = objects.default_node(self._index)
+            if step.node_template_path:
+                node = self._object(step.node_template_path, "nodeTemplatePath", variables, "Node")
+            name, manifest = script.name(node, ""), node.manifest
+            labels = {"kubernetes.io/hostname": name}
+            if allocatable:
+                base = manifest["status"].get("allocatable") or manifest["status"].get("capacity", {})
+                manifest = objects.changed(manifest, "status", allocatable=base | extra)
+                if allocatable.csi_node_allocatable or allocatable.migrated_plugins:
+                    writes.append(script.create(name, objects.csi_node(name, allocatable)))
+            elif dealt:
+                labels[dealt.label_key] = dealt.label_values[variables["Index"] % len(dealt.label_values)]
+            elif unique:
+                labels[unique.label_key] = str(UUID(int=self._rng.getrandbits(128), version=4))
+            for key, value in labels.items():
+                if not (names.is_label_key(key) and names.is_label_value(value)):
+                    raise Fault("", f"a node would get {key}={value}, which is not a valid label")
+            writes.append(script.create(name, manifest, labels))
+        script.ops += burst(writes)
+
+    def _strategy(self, raw: Any, shape: type[config.S], name: str) -> config.S | None:
+        trail = [*self._at, f"{name}Strategy"]
+        return None if raw is None else config.shaped(self._document, raw, shape, trail)
+
+    def _create_namespaces(self, step: config.CreateNamespaces) -> None:
+        manifest = {"kind": "Namespace"}
+        if path := step.namespace_template_path:
+            manifest = self._object(path, "namespaceTemplatePath", {}, "Namespace").manifest
+        template = self._script.template(manifest)
+        made = [self._namespace(f"{step.prefix}-{index}", "prefix") for index in range(self._count(step, 0))]
+        self._script.ops += burst([Create(name, template, nowait=True) for name in made])
+
+    def _create_pod_sets(self, step: config.CreatePodSets) -> None:
+        sets = range(self._count(step, 0))
+        namespaces = [
+            self._namespace(f"{step.namespace_prefix}-{index}", "namespacePrefix") for index in sets
+        ]
+        self._at = [*self._at, "createPodsOp"]
+        pods = config.step(self._document, {"opcode": "createPods"} | step.create_pods_op, self._at)
+        if not isinstance(pods, config.CreatePods):
+            raise Fault("opcode", "createPodsOp must be a createPods")
+        self._used.update(str(value)[1:] for value in step.create_pods_op.values() if str(value)[:1] == "$")
+        for namespace in namespaces:
+            self._create_pods(pods, namespace)
+            self._index += 1
+
+    def _create_pods(self, step: config.CreatePods, namespace: str) -> None:
+        script, steady, seconds = self._script, step.steady_state, self._duration(step)
+        if step.steady_state_param:
+            steady = self._param(step.steady_state_param, "steadyStateParam", (bool,), "true or false")
+        if step.skip_wait_to_completion and (steady or step.collect_metrics):
+            raise Fault(
+                "skipWaitToCompletion", "skipWaitToCompletion rules out collectMetrics and steadyState"
+            )
+        if steady and seconds <= 0:
+            raise Fault("duration", "steadyState needs a duration above 0")
+        writes, count = self._pods(step, namespace)
+        wait = Barrier(namespace, count)
+        if steady:
+            batch = [*burst(writes), wait, *burst(script.deletions(namespace, {}, certain=True))]
+            script.ops += [Repeat(seconds, batch), *burst(self._pods(step, namespace)[0])]
+            return
+        script.ops += burst(writes)
+        if step.delete_pods_per_second:
+            self._delete_pods(config.DeletePods("", namespace, {}, step.delete_pods_per_second, True))
+        if step.skip_wait_to_completion:
+            self._awaited[namespace] += count
+        else:
+            script.ops.append(wait)
+
+    def _pods(self, step: config.CreatePods, namespace: str) -> tuple[list[Write], int]:
+        """Return the writes that make a step's pods and their volumes, and the number of pods."""
+        script, writes, count = self._script, list[Write](), 0
+        default = self._entry.case.default_pod_template_path
+        for variables in self._variables(step, 0):
+            if step.pod_template_path:
+                pod = self._object(step.pod_template_path, "podTemplatePath", variables, "Pod")
+            elif default:
+                pod = self._files.object(
+                    default, [*self._entry.case_at, "defaultPodTemplatePath"], variables, "Pod"
+                )
+            else:
+                pod = objects.default_pod()
+            manifest = pod.manifest
+            if step.persistent_volume_claim_template_path or step.persistent_volume_template_path:
+                writes += self._volume(step, namespace, count)
+                volume = {"name": "vol", "persistentVolumeClaim": {"claimName": f"pvc-{count}"}}
+                manifest = objects.changed(manifest, "spec", volumes=[volume])
+            writes.append(script.create(script.name(pod, namespace), manifest))
+            count += 1
+        return writes, count
+
+    def _volume(self, step: config.CreatePods, namespace: str, index: int) -> list[Write]:
+        paths = step.persistent_volume_template_path, step.persistent_volume_claim_template_path
+        if not all(paths):
+            raise Fault("", "persistentVolumeTemplatePath and persistentVolumeClaimTemplatePath go together")
+        volume = self._object(paths[0], "persistentVolumeTemplatePath", {}, "PersistentVolume").manifest
+        claim = self._object(
+            paths[1], "persistentVolumeClaimTemplatePath", {}, "PersistentVolumeClaim"
+        ).manifest
+        name, claimed = f"{namespace}-vol-{index}", f"pvc-{index}"
+        if self._script.exists("PersistentVolume", name):
+            return []
+        claim, volume = objects.bound_pair(volume, claim, name, namespace, claimed)
+        self._script.reserve(2, "count")
+        return [
+            self._script.create(names.qualified(namespace, claimed), claim),
+            self._script.create(name, volume),
+        ]
+
+    def _delete_pods(self, step: config.DeletePods) -> None:
+        rate, script = step.delete_pods_per_second, self._script
+        behind = bool(rate) and step.skip_wait_to_completion
+        writes = script.deletions(self._namespace(step.namespace), step.label_selector, certain=not behind)
+        if rate:
+            self._rng.shuffle(writes)  # upstream ranges over a Go map
+        if behind:
+            script.ops.append(Background(self._interval(rate, "deletePodsPerSecond"), writes))
+        else:
+            self._paced(writes, rate, "deletePodsPerSecond")
+
+    def _update_any(self, step: config.UpdateAny) -> None:
+        resize = bool(step.subresources)
+        writes: list[Write] = [self._script.update(*each, resize) for each in self._any(step)]
+        self._paced(writes, step.update_per_second, "updatePerSecond")
+
+    def _paced(self, writes: list[Write], rate: float, field: str) -> None:
+        for write in burst(writes):
+            self._script.ops += [Wait(self._interval(rate, field)), write] if rate else [write]
+
+    def _any(self, step: config.CreateAny) -> Iterator[tuple[str, dict[str, Any]]]:
+        for variables in self._variables(step, 1):
+            item = self._object(step.template_path, "templatePath", variables)
+            if item.kind in names.CLUSTER_SCOPED and step.namespace:
+                raise Fault("namespace", f"a {item.kind} has no namespace")
+            if item.kind in _NAMESPACED and not step.namespace:
+                raise Fault("", f"a {item.kind} needs a namespace")
+            yield self._script.name(item, step.namespace and self._namespace(step.namespace)), item.manifest
+
+    def _churn(self, step: config.Churn) -> None:
+        script, every = self._script, (step.interval_milliseconds or 500) / 1000
+        if step.mode == "recreate" and not step.number:
+            raise Fault("number", "recreate needs a number above 0")
+        endless = step.mode == "recreate" or not step.number
+        ticks = min(MAX_TICKS, int(TIME_LIMIT / every) + 1) if endless else step.number
+        batch = step.number or ticks
+        for index, path in enumerate(step.template_paths):
+            item = self._files.object(path, [*self._at, "templatePaths", index], {})
+            namespace = "" if item.kind in names.CLUSTER_SCOPED else self._namespace(step.namespace)
+            template, writes = script.template(item.manifest), list[Write]()
+            script.reserve(max(ticks, batch), "number")
+            while len(writes) < ticks:
+                made = [script.name(item, namespace) for _ in range(batch)]
+                writes += [Create(name, template, nowait=True) for name in made]
+                if step.mode == "recreate":
+                    writes += [Delete(name, item.kind, nowait=True) for name in made]
+            script.ops.append(Background(every, writes, loop=endless))
+
+    def _barrier(self, step: config.Barrier) -> None:
+        stage: Outcome = "attempted" if step.stage_requirement == "Attempted" else "bound"
+        for namespace in step.namespaces or list(self._awaited):
+            if namespace not in self._awaited:
+                cause = "it has no pods from a createPods with skipWaitToCompletion left to wait for"
+                raise Fault("namespaces", f"a barrier cannot name {namespace!r}: {cause}")
+            self._script.ops.append(Barrier(namespace, self._awaited[namespace], stage, step.label_selector))
+            if stage == "bound":
+                del self._awaited[namespace]
+
+    def _object(self, path: str, field: str, variables: dict[str, Any], kind: str = "") -> Object:
+        return self._files.object(path, [*self._at, field], variables, kind)
+
+    def _variables(
+        self, step: config.CreateNodes | config.CreatePods | config.CreateAny, default: int
+    ) -> Iterator[dict[str, Any]]:
+        """Yield the template variables of each object that a step makes."""
+        own = dict(step.template_params)
+        for key, value in own.items():
+            if isinstance(value, str) and value.startswith("$"):
+                own[key] = self._param(value, "templateParams", (str, int, float, bool), "")
+        count = self._count(step, default)
+        for index in range(count):
+            given = {"Index": index, "Count": count}
+            yield given | own if isinstance(step, config.CreateAny) else own | given
+
+    def _namespace(self, name: str, field: str = "namespace") -> str:
+        if name and not names.is_namespace(name):
+            raise Fault(field, f"{name[:70]!r} is not a valid namespace")
+        return name or f"namespace-{self._index}"
+
+    def _count(self, step: config.Counted, default: int) -> int:
+        count, field = default if step.count is None else step.count, "count"
+        if step.count_param:
+            field = "countParam"
+            count = int(self._param(step.count_param, field, (int, float), "a number"))
+        if count < 0:
+            raise Fault(field, f"{step.count_param} must be at least 0")
+        self._script.reserve(count, field)
+        return count
+
+    def _duration(self, step: config.CreatePods | config.Sleep) -> float:
+        text, field = step.duration, "duration"
+        if step.duration_param:
+            field = "durationParam"
+            text = self._param(step.duration_param, field, (str,), "a duration such as 10s")
+        if text != "0" and (not text or _DURATION.sub("", text)):
+            raise Fault(field, f"{text[:40]!r} is not a duration such as 500ms, 10s or 1m30s")
+        seconds = sum((float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 0.0)
+        if seconds > TIME_LIMIT:
+            raise Fault(
+                field, f"{text} is longer than the {TIME_LIMIT // 60} minutes that a workload may take"
+            )
+        return seconds
+
+    def _interval(self, rate: float, field: str) -> float:
+        if rate * TIME_LIMIT < 1:
+            raise Fault(
+                field, f"{field} is too low for the {TIME_LIMIT // 60} minutes that a workload may take"
+            )
+        return 1 / rate
+
+    def _param(self, reference: str, field: str, types: tuple[type, ...], wanted: str) -> Any:
+        if not reference.startswith("$"):
+            raise Fault(field, f"{field} names a parameter, so it starts with '$'")
+        key = reference[1:]
+        if key not in self._params:
+            raise Fault(field, f"in {self._entry.name}, {unknown('parameter', key, self._params)}")
+        if type(self._params[key]) not in types:
+            trail = [*self._entry.variant_at, "params", key]
+            raise self._document.error(trail, f"the parameter {key!r} must be {wanted}, for {field}")
+        self._used.add(key)
+        return self._params[key]

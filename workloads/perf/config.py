@@ -1,0 +1,230 @@
+"""The structure of a scheduler_perf config, whose field names are matched without regard to case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+from ..documents import Document, Trail
+from ..errors import unknown
+from ..ops import Value
+
+Count = Annotated[int, Meta(ge=0)]
+Rate = Annotated[float, Meta(ge=0, le=1e9)]
+
+_DYNAMIC_RESOURCES = {"createResourceDriver", "createResourceClaims", "allocResourceClaims"}
+NO_DYNAMIC_RESOURCES = "needs dynamic resource allocation, which schedleak does not support"
+
+
+class _Fields(Struct, rename="camel", frozen=True):
+    pass
+
+
+class Variant(_Fields, frozen=True):
+    """What upstream calls a workload: one set of values for a case's parameters."""
+
+    name: str
+    params: dict[str, Any] = {}
+    labels: list[str] = []
+    feature_gates: dict[str, bool] = {}
+    threshold: Any = None
+    threshold_metric_selector: Any = None
+
+
+class Case(_Fields, frozen=True):
+    name: str
+    workload_template: Annotated[list[Any], Meta(min_length=1)]
+    workloads: Annotated[list[Any], Meta(min_length=1)]
+    default_pod_template_path: str = ""
+    feature_gates: dict[str, bool] = {}
+    labels: list[str] = []
+    scheduler_config_path: str = ""
+    metrics_collector_config: Any = None
+    default_threshold_metric_selector: Any = None
+
+
+class Step(_Fields, frozen=True):
+    opcode: str
+
+
+class Counted(Step, frozen=True):
+    count: Count | None = None
+    count_param: str = ""
+
+
+class AllocatableStrategy(_Fields, frozen=True):
+    node_allocatable: dict[str, Any] = {}
+    csi_node_allocatable: dict[str, dict[Literal["count"], Count]] = {}
+    migrated_plugins: list[str] = []
+
+
+class LabelStrategy(_Fields, frozen=True):
+    label_key: str
+    label_values: Annotated[list[str], Meta(min_length=1)]
+
+
+class UniqueLabelStrategy(_Fields, frozen=True):
+    label_key: str
+
+
+class CreateNodes(Counted, frozen=True):
+    node_template_path: str = ""
+    template_params: dict[str, Any] = {}
+    node_allocatable_strategy: Any = None
+    label_node_prepare_strategy: Any = None
+    unique_node_label_strategy: Any = None
+
+
+class CreateNamespaces(Counted, frozen=True, kw_only=True):
+    prefix: str
+    namespace_template_path: str = ""
+
+
+class CreatePods(Counted, frozen=True):
+    namespace: str = ""
+    pod_template_path: str = ""
+    template_params: dict[str, Any] = {}
+    skip_wait_to_completion: bool = False
+    collect_metrics: bool = False
+    steady_state: bool = False
+    steady_state_param: str = ""
+    duration: str = "0"
+    duration_param: str = ""
+    persistent_volume_template_path: str = ""
+    persistent_volume_claim_template_path: str = ""
+    delete_pods_per_second: Rate = 0  # older configs, which have no deletePods
+
+
+class CreatePodSets(Counted, frozen=True, kw_only=True):
+    namespace_prefix: str
+    create_pods_op: dict[str, Any]
+
+
+class DeletePods(Step, frozen=True):
+    namespace: str
+    label_selector: dict[str, str] = {}
+    delete_pods_per_second: Rate = 0
+    skip_wait_to_completion: bool = False
+
+
+class Churn(Step, frozen=True):
+    mode: Literal["create", "recreate"]
+    template_paths: Annotated[list[str], Meta(min_length=1)]
+    number: Count = 0
+    interval_milliseconds: Annotated[int, Meta(ge=0, le=86_400_000)] = 0
+    namespace: str = ""
+
+
+class Barrier(Step, frozen=True):
+    namespaces: list[str] = []
+    label_selector: dict[str, str] = {}
+    stage_requirement: Literal["", "Scheduled", "Attempted"] = ""
+
+
+class CreateAny(Counted, frozen=True, kw_only=True):
+    template_path: str
+    namespace: str = ""
+    template_params: dict[str, Any] = {}
+
+
+class UpdateAny(CreateAny, frozen=True):
+    update_per_second: Rate = 0
+    subresources: list[Literal["resize"]] = []
+
+
+class Sleep(Step, frozen=True):
+    duration: str = "0"
+    duration_param: str = ""
+
+
+class StartMetrics(Step, frozen=True):
+    namespaces: list[str] = []
+    name: str = ""
+    label_selector: dict[str, str] = {}
+    collectors: Any = None
+
+
+_STEPS: dict[str, type[Step]] = {
+    "createNodes": CreateNodes,
+    "createNamespaces": CreateNamespaces,
+    "createPods": CreatePods,
+    "createPodSets": CreatePodSets,
+    "deletePods": DeletePods,
+    "churn": Churn,
+    "barrier": Barrier,
+    "createAny": CreateAny,
+    "updateAny": UpdateAny,
+    "sleep": Sleep,
+    "startCollectingMetrics": StartMetrics,
+    "stopCollectingMetrics": Step,
+}
+
+S = TypeVar("S", bound=Struct)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One workload of one case, and where each is in the config."""
+
+    case: Case
+    case_at: Trail
+    variant: Variant
+    variant_at: Trail
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.name}/{self.variant.name}"
+
+    def params(self, document: Document) -> dict[str, Value]:
+        for key, value in self.variant.params.items():
+            if not isinstance(value, Value):
+                message = f"the parameter {key!r} must be a number, text, true or false"
+                raise document.error([*self.variant_at, "params", key], message)
+        return self.variant.params
+
+
+def entries(document: Document) -> list[Entry]:
+    """Return the config's workloads. Their steps are left unread, so one case cannot spoil another."""
+    found: dict[str, Entry] = {}
+    for entry in _entries(document):
+        if found.setdefault(entry.name, entry) is not entry:
+            raise document.error(entry.variant_at, f"{entry.name} appears twice")
+    if not found:
+        raise document.error([], "the config has no cases")
+    return list(found.values())
+
+
+def _entries(document: Document) -> Iterator[Entry]:
+    for index, raw in enumerate(document.data):
+        case = shaped(document, raw, Case, [index])
+        for number, variant in enumerate(case.workloads):
+            trail: Trail = [index, "workloads", number]
+            yield Entry(case, [index], shaped(document, variant, Variant, trail), trail)
+
+
+def step(document: Document, raw: Any, trail: Trail) -> Step:
+    fields = raw.items() if isinstance(raw, dict) else []
+    opcode = next((value for key, value in fields if key.lower() == "opcode"), None)
+    if not isinstance(opcode, str):
+        raise document.error(trail, "each entry of workloadTemplate needs an opcode")
+    if opcode in _DYNAMIC_RESOURCES:
+        raise document.error([*trail, "opcode"], f"{opcode} {NO_DYNAMIC_RESOURCES}")
+    if opcode not in _STEPS:
+        raise document.error([*trail, "opcode"], str(unknown("opcode", opcode, _STEPS)))
+    return shaped(document, raw, _STEPS[opcode], trail)
+
+
+def shaped(document: Document, raw: Any, shape: type[S], trail: Trail) -> S:
+    if not isinstance(raw, dict):
+        return document.convert(raw, shape, trail)
+    spelling = {name.lower(): name for name in shape.__struct_encode_fields__}
+    fields = {}
+    for key, value in raw.items():
+        if key.lower() not in spelling:
+            raise document.error([*trail, key], str(unknown("field", key, spelling.values())))
+        if spelling[key.lower()] in fields:
+            raise document.error([*trail, key], f"the field {key!r} appears twice")
+        if value is not None:
+            fields[spelling[key.lower()]] = value
+    return document.convert(fields, shape, trail)

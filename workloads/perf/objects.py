@@ -1,0 +1,119 @@
+"""The objects of a scheduler_perf case: those read from its template files, and those it makes up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import documents, manifests
+from ..documents import MIB, Document, Trail
+from ..ops import Manifest
+from ..traffic import node
+from .config import NO_DYNAMIC_RESOURCES, AllocatableStrategy
+from .template import MAX_SIZE, Template
+
+MAX_RENDERED = 256 * MIB  # of distinct text, from all the templates of one workload
+
+
+@dataclass(frozen=True)
+class Object:
+    manifest: Manifest  # shared between like objects, so never changed in place
+    name: str = ""
+    prefix: str = ""  # its generateName
+
+    @property
+    def kind(self) -> str:
+        return str(self.manifest["kind"])
+
+
+def default_node(step: int) -> Object:
+    return Object(node("4", "32Gi"), prefix=f"node-{step}-")
+
+
+def default_pod() -> Object:
+    amounts = {"cpu": "100m", "memory": "500Mi"}
+    resources = {"limits": amounts, "requests": amounts}
+    container = {"name": "pause", "image": "pause", "ports": [{"containerPort": 80}], "resources": resources}
+    return Object({"kind": "Pod", "spec": {"containers": [container]}}, prefix="pod-")
+
+
+class Files:
+    """The template files that a config names, each read once."""
+
+    def __init__(self, config: Document, folder: Path) -> None:
+        self._config, self._folder = config, folder
+        self._templates: dict[str, Template] = {}
+        self._objects: dict[str, Object] = {}
+        self._rendered = 0
+
+    def find(self, path: str, trail: Trail) -> Path:
+        """Paths start at the config's folder or, in upstream's older layout, at the one above."""
+        for folder in (self._folder, self._folder / ".."):
+            try:
+                if (found := folder / path.replace("\\", "/")).is_file():
+                    return found
+            except OSError:  # too long a name, or a folder that may not be read
+                continue
+        raise self._config.error(
+            trail, f"the file {path[:200]} is missing; paths start at the config's folder"
+        )
+
+    def object(self, path: str, trail: Trail, variables: Mapping[str, Any], kind: str = "") -> Object:
+        if path not in self._templates:
+            found = self.find(path, trail)
+            self._templates[path] = Template(documents.read_text(found, MAX_SIZE), str(found))
+        text = self._templates[path].render(variables)
+        if text not in self._objects:
+            self._rendered += len(text)
+            if self._rendered > MAX_RENDERED:
+                raise self._config.error(
+                    trail, f"templates expand past the limit of {MAX_RENDERED // MIB} MiB"
+                )
+            self._objects[text] = _read(documents.single(text, self._templates[path].name), kind)
+        if kind and self._objects[text].kind != kind:
+            raise self._config.error(trail, f"{path} holds a {self._objects[text].kind}, not a {kind}")
+        return self._objects[text]
+
+
+def _read(document: Document, kind: str) -> Object:
+    data = document.data
+    if kind and isinstance(data, dict) and "kind" not in map(str.lower, data):
+        data = {"kind": kind} | data
+    manifest = manifests.checked(document, data)
+    if manifest.get("apiVersion", "").startswith("resource.k8s.io/"):
+        raise document.error(["kind"], f"{manifest['kind']} {NO_DYNAMIC_RESOURCES}")
+    if manifest["kind"] == "Pod" and manifest["spec"].get("resourceClaims"):
+        raise document.error(["spec", "resourceClaims"], f"resourceClaims {NO_DYNAMIC_RESOURCES}")
+    for key in ("spec", "status"):
+        if not isinstance(manifest.get(key, {}), dict):
+            raise document.error([key], f"{key} must be a mapping")
+    metadata = manifest.get("metadata", {})
+    metadata.pop("namespace", None)
+    name, prefix = metadata.pop("name", ""), metadata.pop("generateName", "")
+    if not metadata:
+        manifest.pop("metadata", None)
+    return Object(manifest, name, prefix)
+
+
+def changed(manifest: Manifest, part: str, **fields: Any) -> Manifest:
+    return manifest | {part: manifest.get(part, {}) | fields}
+
+
+def bound_pair(volume: Manifest, claim: Manifest, name: str, namespace: str, claimed: str) -> list[Manifest]:
+    """Return a claim and a volume that are bound to each other, as no controller is there to do it."""
+    reference = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": namespace, "name": claimed}
+    volume = changed(volume, "spec", claimRef=reference)
+    for source, field in (("csi", "volumeHandle"), ("awsElasticBlockStore", "volumeID")):
+        if isinstance(volume["spec"].get(source), dict):
+            volume["spec"] = changed(volume["spec"], source, **{field: name})
+    claim = changed(claim, "spec", volumeName=name)
+    return [changed(each, "status", phase="Bound") for each in (claim, volume)]
+
+
+def csi_node(name: str, strategy: AllocatableStrategy) -> Manifest:
+    limits = strategy.csi_node_allocatable
+    drivers = [{"name": driver, "nodeID": name, "allocatable": limits[driver]} for driver in limits]
+    manifest: Manifest = {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "spec": {"drivers": drivers}}
+    if migrated := ",".join(strategy.migrated_plugins):
+        manifest["metadata"] = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": migrated}}
+    return manifest

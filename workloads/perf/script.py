@@ -1,0 +1,91 @@
+"""The operations of a case as they are written down, and the objects that exist at that point."""
+
+from collections import Counter
+
+from msgspec import structs
+
+from .. import names
+from ..errors import InputError
+from ..ops import Create, Delete, Manifest, Op, Update, Write
+from ..templates import Templates
+from .objects import Object
+
+MAX_OBJECTS = 1_000_000  # named by all the steps of one workload
+
+
+class Fault(InputError):
+    """What is wrong with a field of the step being compiled. The compiler adds the file and line."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Script:
+    def __init__(self) -> None:
+        self.ops: list[Op] = []
+        self.templates = Templates()
+        self._pods: dict[str, dict[str, dict[str, str]]] = {}  # the labels of each pod of each namespace
+        self._others: set[tuple[str, str]] = set()
+        self._serials: Counter[str] = Counter()
+        self._room = MAX_OBJECTS
+
+    def reserve(self, count: int, field: str) -> None:
+        self._room -= count
+        if self._room < 0:
+            raise Fault(field, f"the workload passes the limit of {MAX_OBJECTS:,} objects")
+
+    def name(self, item: Object, namespace: str) -> str:
+        """Return an object's name. Where the API server would draw five characters, this counts."""
+        name = item.name
+        if not name:
+            prefix = item.prefix[:55] or f"{item.kind.lower()}-"
+            name = f"{prefix}{self._serials[prefix]:05}"
+            self._serials[prefix] += 1
+        if not names.is_name(name):
+            raise Fault("", f"the template gives a {item.kind} the name {name[:70]!r}, which is not valid")
+        return names.qualified(namespace, name)
+
+    def exists(self, kind: str, name: str) -> bool:
+        return name in self._pods.get(_namespace(name), ()) if kind == "Pod" else (kind, name) in self._others
+
+    def template(self, manifest: Manifest) -> str:
+        return self.templates.add(manifest["kind"].lower(), manifest)
+
+    def create(self, name: str, manifest: Manifest, labels: dict[str, str] | None = None) -> Create:
+        if self.exists(manifest["kind"], name):
+            hint = "give the template a generateName, or {{ .Index }} in its name"
+            raise Fault("", f"{manifest['kind']} {name} would be created twice; {hint}")
+        self._record(name, manifest)
+        return Create(name, self.template(manifest), labels or {}, nowait=True)
+
+    def update(self, name: str, manifest: Manifest, resize: bool) -> Update:
+        if not self.exists(manifest["kind"], name):
+            raise Fault("templatePath", f"no earlier step creates the {manifest['kind']} {name}")
+        if not resize:
+            self._record(name, manifest)
+        return Update(name, manifest["kind"], template=self.template(manifest), resize=resize, nowait=True)
+
+    def deletions(self, namespace: str, selector: dict[str, str], *, certain: bool) -> list[Write]:
+        """Return a deletion for each pod that matches. Unless `certain`, later steps may still find it."""
+        pods = self._pods.get(namespace, {})
+        victims = [name for name, labels in pods.items() if selector.items() <= labels.items()]
+        self.reserve(len(victims), "namespace")
+        for name in victims if certain else []:
+            del pods[name]
+        return [Delete(name, nowait=True) for name in victims]
+
+    def _record(self, name: str, manifest: Manifest) -> None:
+        if manifest["kind"] == "Pod":
+            self._pods.setdefault(_namespace(name), {})[name] = manifest.get("metadata", {}).get("labels", {})
+        else:
+            self._others.add((manifest["kind"], name))
+
+
+def burst(writes: list[Write]) -> list[Op]:
+    """Return writes that go as fast as they can, and are all seen by the scheduler before the next step."""
+    return [*writes[:-1], *(structs.replace(last, nowait=False) for last in writes[-1:])]
+
+
+def _namespace(pod: str) -> str:
+    return pod.rpartition("/")[0] or "default"
