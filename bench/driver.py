@@ -27,8 +27,10 @@ class _Stream:
 class Driver:
     """Keeps nothing from one round to the next but counts, so that it adds no growth of its own."""
 
-    def __init__(self, workload: Workload, target: Target) -> None:
-        self.workload, self.target = workload, target
+    def __init__(self, workload: Workload, target: Target, beat: Callable[[], None] = lambda: None) -> None:
+        """`beat` is called now and then within a round, as a sign of life."""
+        self.workload, self.target, self._beat = workload, target, beat
+        self.done = {"pod": 0, "event": 0}  # pods created, and writes of any kind
         self.counters = {"rounds": 0, "hazards_fired": 0, "hazards_missed": 0, "barriers_missed": 0}
         self._kinds = {name: str(template["kind"]) for name, template in workload.templates.items()}
         self._standing = {
@@ -93,6 +95,7 @@ class Driver:
     def _write(self, op: Write) -> None:
         kind = self._kinds[op.template] if isinstance(op, ops.Create) else op.kind
         name = self._pod(op.name) if kind == "Pod" else op.name
+        self.done["event"] += 1
         if isinstance(op, ops.Delete):
             self.target.delete(kind, name, op.force)
             return
@@ -102,6 +105,7 @@ class Driver:
             return
         if (kind, op.name) not in self._standing:
             self._created[kind, name] = None
+        self.done["pod"] += kind == "Pod"
         self.target.create(kind, name, op.template, labels)
 
     def _control(self, op: Op) -> None:
@@ -147,6 +151,7 @@ class Driver:
         return full if ("Pod", name) in self._standing else f"{full}-r{self._round}"
 
     def _look(self) -> None:
+        self._beat()
         if self._peek:
             self._peek()
 

@@ -20,9 +20,7 @@ RESIDENTS = Param("residents", 0, "pods that stay for the whole run", high=500_0
 NODE_UPDATES = Param("node_updates", 20, "node label updates in one round", real=60)
 PRIORITIES = Param("priorities", "0", "priority mix, such as 0,0,100: each pod draws one")
 PROFILES = Param("profiles", 1, "scheduler profiles that pods are spread over", low=1, high=32)
-HAZARD_RATE = Param(
-    "hazard_rate", 0.02, "share of a round's pods that meet the hazard; 0 is the control", high=1
-)
+HAZARD_RATE = Param("hazard_rate", 0.02, "share of a round's pods that meet the hazard", high=1)
 PERMIT_DELAY = Param("permit_delay", 30.0, "seconds that a gang waits at Permit", low=0.1, high=900)
 GANG_SIZE = Param("gang_size", 4, "pods in a gang", low=2, high=1000)
 
@@ -109,7 +107,7 @@ def compose(
     rng = Random(seed)
     values = _values(recipe, settings, real, traffic)
     traffic = traffic or cluster(int(values["nodes"]))
-    nodes = [op.name for op in traffic.setup if _makes(op, "Node", traffic)]
+    nodes = [op.name for op in traffic.setup if isinstance(op, Create) and _makes(op, "Node", traffic)]
     if not traffic.round:
         traffic = _churn_on(traffic, nodes, values, rng)
     scene = Scene(values, rng, nodes, dict(traffic.templates), list(traffic.setup), list(traffic.profiles))

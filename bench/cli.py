@@ -1,0 +1,65 @@
+"""The command line, and the one place where errors become messages and exit codes."""
+
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from schedleak.reports.errors import RecordError
+from schedleak.workloads.errors import InputError
+
+from . import commands
+from .errors import TargetError
+
+HELP = """Find memory leaks in cluster schedulers, name what holds the memory, and show whether a fix worked.
+
+Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 inconclusive, 4 the harness or target failed.
+"""
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help=HELP,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        if command := getattr(import_module(f"{commands.__name__}.{module.name}"), "main", None):
+            app.command(module.name)(command)
+    return app
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. SCHEDLEAK_DEBUG=1 lets an unexpected error's traceback out."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)  # the same clean-up as for Ctrl-C
+    try:
+        application()(args, prog_name="schedleak")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0 if stop.code is None else 4
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, RecordError) as error:
+        return _fail(str(error), 2)
+    except TargetError as error:
+        return _fail(str(error), 4)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 4)
+    except Exception as error:  # left alone, it would exit with 1, which means a finding
+        if os.environ.get("SCHEDLEAK_DEBUG"):
+            raise
+        return _fail(f"internal {type(error).__name__}: {error}. SCHEDLEAK_DEBUG=1 shows where.", 4)
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,37 @@
+"""`schedleak list`."""
+
+
+def main() -> None:
+    """Show the fixes, the workloads with their parameters, the targets and the report formats."""
+    from schedleak.reference_impl.fixes import CATALOGUE
+    from schedleak.reports.render import FORMATS
+    from schedleak.workloads.builtin import BUILTINS, CHURN
+    from schedleak.workloads.params import Param
+
+    from ..targets.spec import FORMS
+    from ..terminal import say
+
+    def entry(name: str, *lines: str) -> None:
+        say(f"  {name}", "cyan")
+        for line in lines:
+            say(f"      {line}")
+
+    def described(param: Param) -> str:
+        choices = f" ({', '.join(param.choices)})" if param.choices else ""
+        real = "" if param.real in (None, param.default) else f"; {param.real} on a binary"
+        return f"{f'{param.name}={param.default}':<20} {param.help}{choices}{real}"
+
+    say("Fixes", "bold")
+    for fix in CATALOGUE.values():
+        since = f"; from {'.'.join(map(str, fix.releases[0]))}" if fix.releases else ""
+        masks = f"; masked by {', '.join(fix.masked_by)}" if fix.masked_by else ""
+        entry(fix.name, fix.summary, fix.upstream, f"shown by {fix.workload}{since}{masks}")
+    say("\nWorkloads", "bold")
+    entry("(parameters of every one)", *map(described, CHURN))
+    for name, builtin in BUILTINS.items():
+        entry(name, builtin.summary, *(described(param) for param in builtin.params if param not in CHURN))
+    say("\nTargets", "bold")
+    for form, meaning in FORMS.items():
+        say(f"  {form:<24} {meaning}")
+    say("\nReport formats", "bold")
+    say(f"  {', '.join(FORMATS)}")

@@ -1,0 +1,29 @@
+"""`schedleak report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from schedleak.workloads.errors import unknown
+
+
+def main(
+    results: Annotated[Path, Argument(metavar="RESULTS.json", help="Saved results, or their folder.")],
+    format: Annotated[str, Option(metavar="F", help="The format; `schedleak list` shows them.")] = "markdown",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write. Default: beside the results.")
+    ] = None,
+) -> None:
+    """Draw a report again from saved results."""
+    from schedleak.reports import render, store
+
+    from .. import session, terminal
+
+    if format not in render.FORMATS:
+        raise unknown("format", format, render.FORMATS)
+    path = results / "results.json" if results.is_dir() else results
+    record, folder = store.load(path), out or path.parent
+    session.prepare(folder)
+    session.copy_artefacts(record, path.parent, folder)
+    terminal.say(f"Report: {render.write(record, folder, format)}")

@@ -1,0 +1,88 @@
+"""What the terminal shows: progress and warnings on stderr, results on stdout."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from schedleak.reports.compare import arm_verdict
+from schedleak.reports.record import Results, Run
+from schedleak.reports.units import growth, size
+
+STYLES = {"leak": "bold red", "inconclusive": "yellow", None: "bold red"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(stderr: bool = False) -> Console:
+    """Return a console on which users' text stays text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str = "", stderr: bool = False) -> None:
+    console(stderr).print(Text(_CONTROL.sub("?", text), style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}", "yellow", stderr=True)
+
+
+def table(*headings: str) -> Table:
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
+@contextmanager
+def progress(names: Sequence[str]) -> Iterator[Callable[[int, float], None]]:
+    """Show one bar for several jobs. The callback takes a job's index and the share of it that is done."""
+    shares, screen = [0.0] * len(names), console(stderr=True)
+    label = TextColumn("{task.description}", markup=False, table_column=Column(max_width=48, no_wrap=True))
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), label)
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("starting", total=len(names))
+
+        def report(index: int, share: float) -> None:
+            shares[index] = share
+            bar.update(task, completed=sum(shares), description=_CONTROL.sub("?", names[index]))
+
+        yield report
+
+
+def show(results: Results, report: Path) -> None:
+    runs = results.runs
+    if results.comparisons:
+        rows = table("Change", "Before", "After", "Effect")
+        for each in results.comparisons:
+            before, after = [runs[i] for i in each.before], [runs[i] for i in each.after]
+            name = each.fix or f"{before[0].workload}\n{before[0].target} to {after[0].target}"
+            rows.add_row(_plain(name), _arm(before), _arm(after), "\n".join(each.effects) or "none")
+    else:
+        rows = table("Case", "Result")
+        for case in dict.fromkeys(run.case for run in runs):
+            rows.add_row(_plain(case), _arm([run for run in runs if run.case == case]))
+    if rows.row_count:
+        console().print(rows, "")
+    for finding in results.findings:
+        say(finding.message, "bold")
+    say(f"Report: {report}")
+
+
+def _plain(text: str) -> Text:
+    return Text(_CONTROL.sub("?", text))
+
+
+def _arm(runs: Sequence[Run]) -> Text:
+    verdict, first = arm_verdict(runs), runs[0]
+    cell = Text.assemble((verdict or "failed", STYLES.get(verdict, "green")))
+    if verdict == "leak":
+        cell.append(f", {growth(first)}")
+    elif verdict and first.peak_bytes is not None:
+        cell.append(f", peak {size(first.peak_bytes)}")
+    if stranded := max(run.stranded.get("pods", 0) for run in runs):
+        cell.append(f"\n{stranded:,} pods stranded", "red")
+    return cell
