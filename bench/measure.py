@@ -20,6 +20,7 @@ from .verdict import WARM_UP, Judgement, judge, judge_runaway
 EXTENSION = 1.5  # an unsure run goes this many times as far
 LONGEST = 32  # horizons
 HANDLES = ("threads", "descriptors")  # gauges that are judged like the heap
+MAPPINGS = 30_000  # Linux allows a process 65,530 by default
 MIB = 2**20
 
 REASONS = {
@@ -36,7 +37,8 @@ REASONS = {
 
 def verdict_pass(subject: Subject, limits: Limits, run: Run, progress: Callable[[int], None]) -> None:
     """Measure the subject and write the samples, the verdict and its figures into `run`."""
-    ceilings = {"heap": limits.memory or _memory_share(), **dict.fromkeys(HANDLES, _handle_share())}
+    ceilings = {"heap": limits.memory or _memory_share(), "mappings": MAPPINGS}
+    ceilings |= dict.fromkeys(HANDLES, _handle_share())
     sampler = Sampler(subject, ceilings["heap"] // 32, progress)
     deadline = time.monotonic() + limits.budget
     longest = LONGEST * max(subject.horizon, subject.stride)
@@ -54,7 +56,7 @@ def verdict_pass(subject: Subject, limits: Limits, run: Run, progress: Callable[
 
     samples = run.samples = sampler.samples()
     run.unit, run.horizon = subject.unit, min(subject.horizon, sampler.work)
-    judgements = _judge_all(samples, run.horizon, full)
+    judgements = _judge_all(samples, run.horizon, "heap" if full == "mappings" else full)
     heap = judgements.pop("heap")
     reason = _reason(heap, sampler.work, subject.unit)
     if full == "heap":

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from schedleak.reports.record import Samples
 
 from .subject import Subject
-from .verdict import WARM_UP
+from .verdict import WARM_UP, WIDE
 
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
 CAPACITY = 2048  # readings; the longest run plans fewer than 300, and adds at most two to each
 PEEKS = 2  # rounds
 GLANCES = 16  # strides between checkpoints, from which on it pays to look at the heap on the way
-GAPS = (8, 256)  # strides between two glances, at least and at most
+WIDEST_GAP = 2048  # strides between two glances
 
 
 class Sampler:
@@ -33,7 +33,7 @@ class Sampler:
         self._gauges: dict[str, array[float]] = {}
         self._random = random.Random(0)
         self._planned = self._dips = self._peeks = 0
-        self._gap = 1
+        self._gap, self._sawtooth = 1, False
         self._peeking_seconds = 0.0
 
     def step(self, stop: int) -> None:
@@ -80,13 +80,7 @@ class Sampler:
             heap = subject.probe.heap()
             ended = time.perf_counter()
             self._peeking_seconds += ended - worked
-            # A glance walks malloc's free lists, so its cost depends on the subject.
-            if abs(heap - before) > self._leap / 2:
-                self._gap = max(1, self._gap // 4)
-            elif self._gap < GAPS[0] or ended - worked > (worked - started):
-                self._gap = min(GAPS[1], self._gap * 2)
-            elif ended - worked < (worked - started) / 4:
-                self._gap = max(GAPS[0], self._gap // 2)
+            self._pace(heap - before, (ended - worked) / (worked - started + 1e-9))
             if self.count < CAPACITY // 2:
                 if heap > rested + self._leap or ended - began > 5:  # the budget is checked at readings
                     return
@@ -94,6 +88,19 @@ class Sampler:
                     self._dips += 1
                     return
             before = heap
+
+    def _pace(self, change: int, cost: float) -> None:
+        """Set the gap to the next glance, given the last one's time as a share of the work before it.
+
+        A glance walks malloc's free lists, so its cost depends on the subject. Under a sawtooth it is worth
+        much more: whatever is gathered between the fall and the glance blurs the trough.
+        """
+        self._sawtooth |= change < -WIDE * self.noise
+        allowed = 8 if self._sawtooth and change > self.noise / 2 else 0.5
+        if abs(change) > self._leap / 2 or cost < allowed / 3:
+            self._gap = max(1, self._gap // 2)
+        elif cost > allowed:
+            self._gap = min(WIDEST_GAP, self._gap + 1 + self._gap // 2)
 
     def _peek(self) -> None:
         probe = self.subject.probe

@@ -18,9 +18,10 @@ FEWEST = 7  # readings after warm-up
 STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
 RISES = 12  # separate rises that tell a trend from a few late allocations
 DOMINANT = 6  # rise over deepest fall; a random walk all but never gets there
-WIDE = 16  # times the noise: a floor that wanders further could hide a leak
-PATIENT = 4  # horizons, before a widely wandering floor counts as level
+WIDE = 16  # times the noise: a series that falls further could hide a leak under its swings
+PATIENT = 4  # horizons, before such a series counts as level
 FADED = 8  # horizons, before growth that is still dying away counts as over
+SLACK = 0.02  # of a rate: containers and the allocator round their sizes up
 STUDENT = {3: 3.18, 7: 2.36}  # t at 95%, by degrees of freedom
 
 Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "short"]
@@ -94,7 +95,8 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
         floors = late.floors(8)
         return _leak("lifts", floors, Series(*zip(*floors, strict=True)), noise)
     if horizons >= 8 * WARM_UP and _doubles(whole, noise):
-        return _leak("doubles", [*late.floors(4), late.points[-1]], late, noise)
+        rate = sum(whole.octaves()) / (work[-1] * 7 / 8)
+        return Judgement("leak", "doubles", work[-1] // 8, rate, (rate / 2, rate * 2))
 
     early_floor, late_floor = late.floors(2)
     rate = (late_floor.value - early_floor.value) / (late.span / 2)
@@ -103,7 +105,9 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     interval = (rate - detectable, rate + detectable)
     since = late.work[0]
     patient = horizons >= PATIENT
-    if (patient or wander <= WIDE * noise) and _level(late, noise + (wander if patient else 0)):
+    if (patient or _deepest_fall(late.values) <= WIDE * noise) and _level(
+        late, noise + (wander if patient else 0)
+    ):
         rose = max(late.values) - values[0] > 8 * noise
         return Judgement("bounded" if rose else "clean", "level", since, rate, interval, detectable)
     if horizons >= FADED and _fades(whole, noise):
@@ -124,7 +128,7 @@ def judge_runaway(work: Sequence[int], values: Sequence[float], noise: float) ->
 
 
 def _climbs(late: Series, noise: float) -> bool:
-    """The floor rises in every quarter, in many steps, without slowing, and by far more than it ever falls."""
+    """The floor rises in every quarter, in many steps, without slowing, and by far more than it falls."""
     knots = [*late.floors(4), late.points[-1]]
     if any(after.value - before.value <= noise for before, after in pairwise(knots)):
         return False
@@ -200,4 +204,5 @@ def _leak(shape: Shape, knots: list[Point], series: Series, noise: float) -> Jud
     offsets = [point.value - rate * point.work for point in series.points]
     uneven = STUDENT[3 if len(slopes) < 7 else 7] * stdev(slopes) / len(slopes) ** 0.5
     margin = max(uneven, (max(offsets) - min(offsets)) / series.span) + noise / (end.work - start.work)
-    return Judgement("leak", shape, start.work, rate, (max(0.0, rate - margin), rate + margin))
+    margin += SLACK * rate
+    return Judgement("leak", shape, start.work, rate, (max(rate / 4, rate - margin), rate + margin))

@@ -2,8 +2,12 @@
 
 import ctypes
 import gc
+import mmap
+import os
 import sys
 import time
+import weakref
+from pathlib import Path
 
 import psutil
 
@@ -20,14 +24,17 @@ ENVIRONMENT = {
             "glibc.pthread.stack_cache_size=0",  # a finished thread gives its stack back
         ]
     ),
-    "OPENBLAS_NUM_THREADS": "1",
 }
+
+# The interpreter's attribute cache keeps up to 4,096 names alive.
+_clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
 class LocalProbe:
     """The `Probe` for this process, which must have been started with `ENVIRONMENT`.
 
     Memory counts from the moment that it is allocated or mapped, whether or not it is ever written to.
+    Mappings that bypass malloc are seen on Linux only.
     """
 
     noise = 2048  # malloc rounds a block up when the rest of a free chunk would be too small to use
@@ -36,41 +43,46 @@ class LocalProbe:
         if not hasattr(psutil, "heap_info"):
             raise TargetError("psutil cannot read this system's allocator: schedleak needs glibc or macOS")
         self._process = psutil.Process()
-        self._sbrk = None
-        if sys.platform == "linux":
-            self._sbrk = ctypes.CDLL(None).sbrk
-            self._sbrk.argtypes, self._sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
-        self._origin = 0
-        self._origin = self._mapped() - psutil.heap_info().mmap_used
+        self._space = _AddressSpace() if sys.platform == "linux" else None
 
     def heap(self) -> int:
-        mapped = self._mapped()
-        return psutil.heap_info().heap_used + mapped
+        mapped = self._space.mapped() if self._space else 0
+        malloc = psutil.heap_info()
+        return malloc.heap_used + (mapped if self._space else malloc.mmap_used)
 
     def read(self) -> Reading:
-        memory = self._process.memory_full_info()
-        gauges = {
-            "threads": float(self._process.num_threads()),
-            "descriptors": float(self._process.num_fds()),
-        }
         _clear_caches()
         if gc.collect():
             gc.collect()  # what the first collection's finalizers let go
-        return Reading(self.heap(), memory.rss, memory.uss, gauges)
+        heap = self.heap()
+        memory = self._process.memory_full_info()
+        gauges: dict[str, float] = {"threads": self._process.num_threads()}
+        gauges["descriptors"] = self._process.num_fds()
+        if self._space:
+            gauges["mappings"] = Path("/proc/self/maps").read_bytes().count(b"\n")
+        return Reading(heap, memory.rss, memory.uss, gauges)
 
     def cpu_seconds(self) -> float:
         return time.process_time()
 
-    def _mapped(self) -> int:
-        """Return the address space outside malloc's heap, less the code and stacks there at the start."""
-        if self._sbrk is None:
-            return psutil.heap_info().mmap_used
+
+class _AddressSpace:
+    """Everything mapped outside malloc's heap. The file stays open, which makes a reading 10 times faster."""
+
+    def __init__(self) -> None:
+        self._statm = os.open("/proc/self/statm", os.O_RDONLY)
+        weakref.finalize(self, os.close, self._statm)
+        self._sbrk = ctypes.PyDLL(None).sbrk
+        self._sbrk.argtypes, self._sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
+        self._origin = self._outside() - psutil.heap_info().mmap_used
+
+    def mapped(self) -> int:
+        """Return the bytes mapped now, less the code and stacks that were there at the start."""
+        return self._outside() - self._origin
+
+    def _outside(self) -> int:
         while True:
             end: int = self._sbrk(0)
-            size = self._process.memory_info().vms
+            pages = int(os.pread(self._statm, 64, 0).partition(b" ")[0])
             if end == self._sbrk(0):  # else the heap moved under the reading
-                return size - end - self._origin
-
-
-# The interpreter's attribute cache keeps up to 4,096 names alive.
-_clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+                return pages * mmap.PAGESIZE - end
