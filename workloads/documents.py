@@ -6,6 +6,7 @@ No message quotes a value, since a file may hold secrets.
 
 import codecs
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -122,7 +123,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def parse(text: str, name: str) -> list[Document]:
     """Return the documents of a YAML stream, or of JSON values that follow one another, less empty ones."""
-    values = _json(text, name) if re.match(r"\s*[\[{]", text) else None
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{name}: remove the Markdown fence (```) round the text")
+    values = _json(text, name) if re.match(r"\s*[\[{]", text) or name.lower().endswith(".json") else None
     if values is None:
         values = _yaml(text, name)
     return [Document(name, value, text, index) for index, value in enumerate(values) if value is not None]
@@ -149,15 +152,19 @@ def _json(text: str, name: str) -> list[Any] | None:
             raise ValueError
         return mapping
 
-    def refuse(_: str) -> None:
-        raise ValueError
+    def finite(number: str) -> float:
+        if not math.isfinite(value := float(number)):
+            raise ValueError
+        return value
 
-    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_constant=refuse)
+    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_float=finite, parse_constant=finite)
     values, at = [], 0
     try:
         while (space := _SPACE.match(text, at)) and space.end() < len(text):
             value, at = decoder.raw_decode(text, space.end())
             values.append(value)
+        if re.search(r"\\u[dD][89a-fA-F]", text):
+            msgspec.json.encode(values)  # refuses half of a surrogate pair
     except json.JSONDecodeError as error:
         if name.lower().endswith(".json"):
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {error.msg}") from None
@@ -253,8 +260,12 @@ def _events(text: str, name: str) -> Iterator[Any]:
         yield from yaml.parse(text, _Parser)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        indent = re.match(r" *\t", text.split("\n", line + 1)[: line + 1][-1])
-        problem = "indent with spaces, not tabs" if indent else error.problem
+        before, at = ["", *text.split("\n", line + 1)[: line + 1]][-2:]
+        problem = error.problem
+        if re.match(r" *\t", at):
+            problem = "indent with spaces, not tabs"
+        elif "\u00a0" in before + at:
+            problem = "this line or the one before has a no-break space; type a plain one"
         raise InputError(f"{name}:{line + 1}: not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(error.character))))

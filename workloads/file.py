@@ -17,6 +17,7 @@ FORMAT = 1
 MAX_SECONDS = 86_400
 
 _OPS = {shape.__struct_config__.tag: shape for shape in get_args(Op)}
+_NEED_OBJECT = (ops.Update, ops.Delete, ops.Hold, ops.Await, ops.Release, ops.Fail)
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -65,7 +66,9 @@ def decode(document: Document) -> Workload:
     data = document.data
     if not isinstance(data, dict) or "format" not in data:
         raise document.error([], f"not a workload file, which starts with 'format: {FORMAT}'")
-    if data["format"] != FORMAT or data["format"] is True:
+    if type(data["format"]) is not int:
+        raise document.error(["format"], "format must be a whole number, without quotes")
+    if data["format"] != FORMAT:
         raise document.error(["format"], f"this version of schedleak reads workloads of format {FORMAT} only")
     fields = {key: value for key, value in data.items() if key != "format" and value is not None}
     for key in fields:
@@ -76,6 +79,13 @@ def decode(document: Document) -> Workload:
     workload = document.convert(fields, Workload)
     _check(workload, document)
     return workload
+
+
+def strays(workload: Workload) -> list[str]:
+    """Return the objects that operations name and none creates. That is valid, but most often a slip."""
+    made = {(workload.kind(op), op.name) for op in workload.ops() if isinstance(op, ops.Create)}
+    named = ((getattr(op, "kind", "Pod"), op.name) for op in workload.ops() if isinstance(op, _NEED_OBJECT))
+    return [" ".join(each) for each in dict.fromkeys(named) if each not in made]
 
 
 def _check_spelling(document: Document, items: Any, trail: Trail) -> None:
@@ -137,6 +147,8 @@ def _op_fault(workload: Workload, op: Op) -> str | None:
             return f"template {op.template!r} is a {kind}; add 'kind: {kind}' to update one"
     elif isinstance(op, ops.Update) and op.resize:
         return "resize needs a template with the new requests"
+    if isinstance(op, ops.Update | ops.Delete) and not names.is_kind(op.kind):
+        return f"{op.kind!r} is not a kind such as Pod or Node"
     if (name := getattr(op, "name", None)) is not None:
         namespace, slash, short = name.rpartition("/")
         if not names.is_name(short) or (slash and not names.is_namespace(namespace)):

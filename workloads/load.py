@@ -39,6 +39,9 @@ def load(request: Request) -> list[Workload]:
         raise InputError(f"{path}: Kubernetes objects are not a workload; give a dump to --trace or --nodes")
     workload = file.decode(document)
     _refuse(request, "a workload file, whose operations are fixed", "trace", "nodes", "case", "labels", "set")
+    if strays := file.strays(workload):
+        listed = ", ".join(strays[:10]) + (", ..." if len(strays) > 10 else "")
+        workload.notes.append(f"Operations on objects that the file never creates do nothing: {listed}.")
     return [workload]
 
 

@@ -46,6 +46,12 @@ def _label(value: Any) -> str:
     return str(value)
 
 
+def _kind(value: Any) -> str:
+    if not names.is_kind(_text(value)) or value.title() in _SHAPES.keys() - {value}:
+        raise _Expected("spelled as in Kubernetes, such as Pod or Node")
+    return str(value)
+
+
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise _Expected("true or false")
@@ -136,7 +142,7 @@ _POD_SPEC = {
     ],
 }
 _METADATA = {"name": _text, "generateName": _text, "namespace": _text, "labels": _Map(_label)}
-_OBJECT: dict[str, Any] = {"apiVersion": _text, "kind": _Needed(_text), "metadata": _METADATA}
+_OBJECT: dict[str, Any] = {"apiVersion": _text, "kind": _Needed(_kind), "metadata": _METADATA}
 _SHAPES = {
     "Pod": _OBJECT | {"spec": _Needed(_POD_SPEC)},
     "Node": _OBJECT
@@ -158,8 +164,6 @@ def checked(document: Document, value: Any, trail: Trail = (), *, whole: bool = 
     fields = value.items() if isinstance(value, dict) else []
     kind = next((str(item) for key, item in fields if key.lower() == "kind"), "")
     walk = _Walk(document, whole, len(trail))
-    if kind.title() in _SHAPES.keys() - {kind}:
-        raise document.error([*trail, "kind"], f"the kind is spelled {kind.title()}")
     result: Manifest = walk.check(value, _SHAPES.get(kind, _OBJECT), [*trail])
     if kind == "Pod" and not result["spec"]["containers"]:
         raise document.error([*trail, "spec", "containers"], "a pod needs at least one container")

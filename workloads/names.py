@@ -14,6 +14,10 @@ CLUSTER_SCOPED = frozenset(
 )
 
 
+def is_kind(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Z][A-Za-z0-9]{0,62}", text))
+
+
 def is_namespace(text: str) -> bool:
     return len(text) <= 63 and bool(_NAMESPACE.fullmatch(text))
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from .. import documents, manifests
 from ..documents import MIB, Document, Trail
 from ..ops import Manifest
@@ -12,7 +14,7 @@ from ..traffic import node
 from .config import NO_DYNAMIC_RESOURCES, AllocatableStrategy
 from .template import MAX_SIZE, Template
 
-MAX_RENDERED = 256 * MIB  # of distinct text, from all the templates of one workload
+MAX_RENDERED = 128 * MIB  # of the distinct objects that the templates of one workload give
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,12 @@ class Files:
             self._templates[path] = Template(documents.read_text(found, MAX_SIZE), str(found))
         text = self._templates[path].render(variables)
         if text not in self._objects:
-            self._rendered += len(text)
+            self._objects[text] = _read(documents.single(text, self._templates[path].name), kind)
+            self._rendered += max(len(text), len(msgspec.json.encode(self._objects[text].manifest)))
             if self._rendered > MAX_RENDERED:
                 raise self._config.error(
                     trail, f"templates expand past the limit of {MAX_RENDERED // MIB} MiB"
                 )
-            self._objects[text] = _read(documents.single(text, self._templates[path].name), kind)
         if kind and self._objects[text].kind != kind:
             raise self._config.error(trail, f"{path} holds a {self._objects[text].kind}, not a {kind}")
         return self._objects[text]

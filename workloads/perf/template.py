@@ -13,9 +13,10 @@ from typing import Any
 from ..errors import InputError, unknown
 
 MAX_SIZE = 1 << 20  # of a template, before and after substitution
+MAX_ACTIONS = 1000  # in one template
 MAX_TOKENS = 100  # in one action
 
-_ACTION = re.compile(r"(-\s)?(.*?)(\s-)?", re.DOTALL)
+_ACTION = re.compile(r"(-\s)?(.*?)(\s-)?\}\}", re.DOTALL)
 _TOKEN = re.compile(r'"[^"\\\n]*"|[()|]|[^\s()|]+')
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}(\.[0-9]{0,18})?|(\.[0-9]{1,18}))")
 _VARIABLE = re.compile(r"\$?(?:\.\w+)+")
@@ -64,26 +65,22 @@ class Template:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         self._parts: list[tuple[int, _Expression]] = []  # with the line that each starts on
-        line, trim = 1, False
-        while True:
-            literal, opened, text = text.partition("{{")
-            line += literal.count("\n")
-            literal = literal.lstrip() if trim else literal
-            if not opened:
-                self._parts.append((line, literal))
-                return
-            action, closed, text = text.partition("}}")
-            match = _ACTION.fullmatch(action)
-            if not closed or not match:
+        head, *pieces = text.split("{{")
+        if len(pieces) > MAX_ACTIONS:
+            raise InputError(f"{name}: more than the limit of {MAX_ACTIONS:,} actions")
+        line, literal = 1 + head.count("\n"), head
+        for piece in pieces:
+            if not (match := _ACTION.match(piece)):
                 raise InputError(f"{name}:{line}: '{{{{' is never closed")
             self._parts.append((line, literal.rstrip() if match[1] else literal))
-            body, trim = match[2].strip(), bool(match[3])
-            if not (body.startswith("/*") and body.endswith("*/")):
+            if not re.fullmatch(r"/\*.*\*/", body := match[2].strip(), re.DOTALL):
                 try:
                     self._parts.append((line, _parse(body)))
                 except InputError as error:
                     raise InputError(f"{name}:{line}: {error}") from None
-            line += action.count("\n")
+            literal = piece[match.end() :].lstrip() if match[3] else piece[match.end() :]
+            line += piece.count("\n")
+        self._parts.append((line, literal))
 
     def render(self, variables: Mapping[str, Any]) -> str:
         pieces, size = [], 0

@@ -18,6 +18,7 @@ CREDIT = (
     'and Zhang, "Beware of Fragmentation: Scheduling GPU-Sharing Workloads with Fragmentation Gradient '
     'Descent", USENIX ATC 2023. GPUs are pooled on each node, in thousandths; qos and pod_phase are not used.'
 )
+_SUMMARIES = {"total", "totals", "subtotal", "grand total", "sum", "average", "mean"}
 
 
 def nodes(text: str, source: str) -> list[Node]:
@@ -70,6 +71,8 @@ def _named(table: Iterable[Row], column: str) -> Iterator[tuple[str, Row]]:
     seen: dict[str, str] = {}
     for row in table:
         name = row.cells[column].lower()
+        if name in _SUMMARIES:
+            raise row.error(f"{row.cells[column]!r} looks like a row of totals; remove it")
         if not names.is_name(name):
             raise row.error(f"{column} {name[:70]!r} is not a name of letters, digits, '-' and '.'")
         if name in seen:

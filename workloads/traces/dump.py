@@ -19,7 +19,7 @@ HOSTNAME = "kubernetes.io/hostname"
 
 def nodes(documents: Iterable[Document]) -> list[Node]:
     found = []
-    for name, _, node in _objects(documents, "Node"):
+    for name, _, node in _objects(documents, "Node", Counter()):
         labels = node["metadata"].get("labels", {})
         own = {HOSTNAME: labels.pop(HOSTNAME)} if HOSTNAME in labels else {}
         manifest = {"kind": "Node", "metadata": {"labels": labels}, "status": node["status"]}
@@ -31,13 +31,16 @@ def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
     """Return the pods in order of name, and notes on what they lost that could have changed their place."""
     found = []
     lost: Counter[str] = Counter()
-    for name, raw, pod in _objects(documents, "Pod"):
+    others: Counter[str] = Counter()
+    for name, raw, pod in _objects(documents, "Pod", others):
         lost.update(_losses(raw.get("spec") or {}))
         manifest = {"kind": "Pod", "spec": _unbound(pod["spec"])}
         if labels := pod["metadata"].get("labels"):
             manifest["metadata"] = {"labels": labels}
         found.append(Pod(name, manifest))
     notes = [f"Left out of the dump: the {what} of {count:,} of its pods." for what, count in lost.items()]
+    if skipped := [f"{count:,} {kind}" for kind, count in sorted(others.items()) if kind != "Node"]:
+        notes.append(f"Only pods and nodes are read from a dump, not its {', '.join(skipped)}.")
     return sorted(found, key=lambda pod: pod.name), sorted(notes)
 
 
@@ -90,11 +93,16 @@ def _is_address(text: str) -> bool:
     return True
 
 
-def _objects(documents: Iterable[Document], kind: str) -> Iterator[tuple[str, Manifest, Manifest]]:
+def _objects(
+    documents: Iterable[Document], kind: str, others: Counter[str]
+) -> Iterator[tuple[str, Manifest, Manifest]]:
     """Yield the name of each object of a kind, the object as dumped, and its checked placement fields."""
     seen: dict[str, str] = {}
     for document in documents:
-        for trail, raw in _items(document, document.data, [], kind, ""):
+        for found, trail, raw in _items(document, document.data, [], ""):
+            if found != kind:
+                others[found] += 1
+                continue
             kept = manifests.checked(document, raw | {"kind": kind}, trail, whole=False)
             metadata = kept.get("metadata", {})
             namespace = metadata.get("namespace") or "default"
@@ -109,19 +117,21 @@ def _objects(documents: Iterable[Document], kind: str) -> Iterator[tuple[str, Ma
 
 
 def _items(
-    document: Document, value: Any, trail: Trail, kind: str, implied: str
-) -> Iterator[tuple[Trail, Manifest]]:
+    document: Document, value: Any, trail: Trail, implied: str
+) -> Iterator[tuple[str, Trail, Manifest]]:
     """Look through lists of any sort. The items of the API's own `PodList` have no kind of their own."""
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _items(document, item, [*trail, index], kind, implied)
+            yield from _items(document, item, [*trail, index], implied)
         return
     found = (value.get("kind") or implied) if isinstance(value, dict) else None
     if not found or not isinstance(found, str):
         raise document.error(trail, "not a Kubernetes object or list, as kubectl get -o json or yaml prints")
+    if not names.is_kind(found) or found.title() in {"Pod", "Node"} - {found}:
+        raise document.error([*trail, "kind"], "kind must be spelled as in Kubernetes, such as Pod or Node")
     if found.endswith("List"):
         if "items" not in value:
             raise document.error(trail, "a list needs items")
-        yield from _items(document, value["items"] or [], [*trail, "items"], kind, found.removesuffix("List"))
-    elif found.lower() == kind.lower():
-        yield trail, value
+        yield from _items(document, value["items"] or [], [*trail, "items"], found.removesuffix("List"))
+    else:
+        yield found, trail, value

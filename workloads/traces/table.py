@@ -87,5 +87,5 @@ def _header(text: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
 
 
 def _column(cell: str) -> str:
-    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", cell.strip().strip('"').strip())
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", cell.strip().strip('"#').strip())
     return re.sub(r"[\s_-]+", "_", words.lower())
