@@ -137,10 +137,10 @@ def matrix(cells: Sequence[Cell]) -> str:
     facts = []
     for cell in cells:
         if cell.harm:
-            others = f" (and {units.series(list(map(code, cell.also_off)))})" if cell.also_off else ""
-            fact = f"{text(cell.workload)} without {code(cell.fix)}{others}: {text(cell.detail)}"
+            others = f", with {units.series(list(map(code, cell.also_off)))} off" if cell.also_off else ""
+            fact = f"Turning on {code(cell.fix)} under {text(cell.workload)}{others}: {text(cell.detail)}"
             if cell.masked_by:
-                fact += f" **Masked** by turning on {' or '.join(map(code, cell.masked_by))}."
+                fact += f" **Masked** by {' or '.join(map(code, cell.masked_by))}."
             facts.append(fact)
     return blocks(
         "Each fix is turned off in turn, on one seed. A dot is no effect, and a blank was not run. "

@@ -1,0 +1,93 @@
+"""The runs of a night that has not ended, kept so that the same command can take it up again."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from schedleak.reports.store import write_atomic
+
+from .task import Outcome
+
+FOLDER = ".unfinished"
+STALE = 20 * 3600  # seconds without a write, after which a night is over: the next one measures afresh
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:24]
+
+
+class Journal:
+    """A folder named `KEY_NIGHT`, with a file a run. Whoever holds the folder's lock owns the night."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.night = folder.name.partition("_")[2]
+
+    def get(self, key: str) -> Outcome | None:
+        try:
+            return msgspec.msgpack.decode((self.folder / key).read_bytes(), type=Outcome)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        write_atomic(self.folder / key, msgspec.msgpack.encode(outcome))
+
+
+@contextmanager
+def opened(parent: Path, key: str) -> Iterator[Journal]:
+    """Take over an interrupted night with this key, or begin one. It is removed if the block ends well."""
+    root = parent / FOLDER
+    if not (root / ".gitignore").exists():
+        write_atomic(root / ".gitignore", "*\n")
+    folder, lock = _claim(root, key)
+    try:
+        yield Journal(folder)
+        _discard(folder)
+    finally:
+        os.close(lock)
+
+
+def _claim(root: Path, key: str) -> tuple[Path, int]:
+    for folder in sorted(root.glob("*_*")):
+        stale = False
+        with suppress(FileNotFoundError):
+            stale = time.time() - folder.stat().st_mtime > STALE
+        if (stale or folder.name.startswith(f"{key}_")) and (lock := _lock(folder)) is not None:
+            if not stale:
+                return folder, lock
+            _discard(folder)
+            os.close(lock)
+    while True:
+        folder = root / f"{key}_{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}"
+        with suppress(FileExistsError):
+            folder.mkdir()
+            if (lock := _lock(folder)) is not None:  # a twin command can get in first
+                return folder, lock
+
+
+def _lock(folder: Path) -> int | None:
+    """Return a descriptor that holds the folder until it is closed or its process dies."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return None
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if folder.exists():  # its last owner may have finished meanwhile
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _discard(folder: Path) -> None:
+    """Rename first, so that a kill cannot leave half a journal to be resumed."""
+    shutil.rmtree(folder.rename(folder.with_name(f"done_{secrets.token_hex(8)}")), ignore_errors=True)

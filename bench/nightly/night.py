@@ -1,0 +1,214 @@
+"""One night from start to end: measure, look twice at what is wrong, judge, record and report."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schedleak.reports import compare, gate, history, render, units
+from schedleak.reports.history import Entry, Night
+from schedleak.reports.record import Finding, Nightly, Results, Timing
+from schedleak.reports.store import write_atomic
+from schedleak.workloads.errors import InputError
+
+from .. import findings, session, terminal
+from ..job import Job
+from . import journal, matrix, task
+from .suite import Case, Suite
+from .task import Outcome, Pool
+
+SECOND_LOOKS = 2  # a noisy figure fails the gate only if it is too high this many more times
+KINDS = {"leak": "leak", "stranded": "stranded", "peak": "regression", "cpu": "regression"}
+
+
+class Request(Struct, kw_only=True, frozen=True):
+    history: Path
+    out: Path
+    commit: str = ""
+    without: list[str] = []
+    record: bool = True
+    attribution: bool = True
+    matrix: bool = False
+    timings: list[Timing] = []
+
+
+class _Measurer:
+    """Makes each distinct run once a night, however often the night is interrupted."""
+
+    def __init__(self, pool: Pool, book: journal.Journal) -> None:
+        self.pool, self.book = pool, book
+        self.known: dict[str, Outcome] = {}
+
+    def __call__(self, jobs: Sequence[Job], what: str, attempt: int = 0) -> list[Outcome]:
+        keys = [journal.digest(job, attempt) for job in jobs]
+        wanted = {key: job for key, job in zip(keys, jobs, strict=True) if key not in self.known}
+        saved = {key: outcome for key in wanted if (outcome := self.book.get(key))}
+        self.known |= saved
+        missing = {key: job for key, job in wanted.items() if key not in saved}
+        if wanted:
+            resumed = f", {len(saved):,} of them done before an interruption" if saved else ""
+            terminal.say(f"{what}: {units.count(len(wanted), 'run')}{resumed}", "dim", stderr=True)
+        if missing:
+            places = {key: place for place, key in enumerate(missing)}
+            names = [job.case for job in missing.values()]
+            with terminal.progress(names) as report, closing(self.pool(missing)) as outcomes:
+                for key, outcome in outcomes:
+                    self.known[key] = outcome
+                    if outcome.run.status == "ok":  # a failure may have the interruption's own cause
+                        self.book.put(key, outcome)
+                    report(places[key], 1.0)
+        return [self.known[key] for key in keys]
+
+    def cases(self, cases: Sequence[Case], what: str, attempt: int = 0) -> dict[str, list[Outcome]]:
+        outcomes = iter(self([job for case in cases for job in case.jobs], what, attempt))
+        return {case.name: [next(outcomes) for _ in case.jobs] for case in cases}
+
+
+def current_commit() -> str:
+    """Return the commit of the current folder's repository, or else the one that GitHub Actions names."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "rev-parse", "--verify", "HEAD"]
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout.strip()
+    return os.environ.get("GITHUB_SHA", "")
+
+
+def run(suite: Suite, request: Request, pool: Pool) -> int:
+    """Carry out a night, and return the exit code."""
+    past = history.load(request.history)
+    if request.history.resolve() == request.out.resolve():
+        raise InputError("--history and --out must be two folders")
+    for note in (*past.damaged, *suite.notes):
+        terminal.warn(note)
+    with journal.opened(request.history if request.record else request.out, _key(suite, request)) as book:
+        # A night that was killed after it had been recorded must not be its own baseline.
+        nights = [night for night in past.nights if night.night != book.night]
+        measure = _Measurer(pool, book)
+        outcomes = measure.cases(suite.cases, "Measuring the suite")
+        if request.attribution:
+            _attribute(suite.cases, outcomes, measure)
+        entries = {case.name: _entry(case, outcomes[case.name]) for case in suite.cases}
+        judgements = _judge(suite.cases, entries, nights, measure)
+
+        flat = [outcome for case in suite.cases for outcome in outcomes[case.name]]
+        results = session.assemble([outcome.run for outcome in flat], notes=[*past.damaged, *suite.notes])
+        tonight = Night(
+            night=book.night,
+            created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            commit=request.commit,
+            suite=suite.name,
+            without=request.without,
+            environment=results.environment,
+            cases=[
+                replace(entry, breaches=list(judgements[name].breaches)) for name, entry in entries.items()
+            ],
+        )
+        if request.record and book.night not in past.paths:
+            history.add(request.history, tonight)
+
+        results.nightly = Nightly(
+            suite=suite.name,
+            without=request.without,
+            nights=[night.stamp() for night in (*nights, tonight)],
+            recorded=request.record,
+            sweeps=suite.sweeps,
+            timings=request.timings,
+        )
+        _apply(judgements, results, results.nightly)
+        if request.matrix:
+            results.nightly.matrix = matrix.measure(
+                suite.cases, lambda jobs: [each.run for each in measure(jobs, "Measuring the matrix")]
+            )
+        report = _publish(results, flat, request.out)
+    terminal.show(results, report)
+    for remark in results.nightly.remarks:
+        terminal.say(f"{remark.kind}: {remark.message}")
+    if request.record:
+        hint = "" if tonight.passed else f" If that is intended: --accept {book.night}"
+        terminal.say(f"Night {book.night} {'passed' if tonight.passed else 'failed'} the gate.{hint}")
+    return findings.exit_code(results.findings)
+
+
+def _key(suite: Suite, request: Request) -> str:
+    """Return what must be the same for a night to be resumed: the jobs, and all the code under test."""
+    jobs = [job for case in suite.cases for job in case.jobs]
+    builds = [Path(path).stat() for path in sorted({job.target.path for job in jobs}) if path]
+    code = task.fingerprint(), request.commit, [(build.st_size, build.st_mtime_ns) for build in builds]
+    return journal.digest([journal.digest(job) for job in jobs], code)
+
+
+def _attribute(cases: Sequence[Case], outcomes: dict[str, list[Outcome]], measure: _Measurer) -> None:
+    """Run one faulty seed of each faulty case again, for its holders. A sound case is spared the cost."""
+    chosen: list[tuple[Case, int]] = []
+    for case in cases:
+        runs = [outcome.run for outcome in outcomes[case.name]]
+        faulty = [seed for seed, run in enumerate(runs) if run.verdict == "leak" or run.stranded]
+        if faulty and not any(case.jobs[seed].attribution for seed in faulty):
+            chosen.append((case, faulty[0]))
+    jobs = [replace(case.jobs[seed], attribution=True) for case, seed in chosen]
+    for (case, seed), again in zip(chosen, measure(jobs, "Finding what holds the memory"), strict=True):
+        first = outcomes[case.name][seed]
+        if (again.run.verdict, again.run.stranded) == (first.run.verdict, first.run.stranded):
+            outcomes[case.name][seed] = again
+        else:
+            why = compare.trouble([again.run]) if again.run.error else "it did not show the same fault"
+            first.run.notes.append(f"A second run of seed {first.run.seed} named no holder: {why}.")
+
+
+def _entry(case: Case, outcomes: Sequence[Outcome]) -> Entry:
+    cheapest = min(outcomes, key=lambda outcome: outcome.run.cpu_seconds or float("inf"))
+    runs = [outcome.run for outcome in outcomes]
+    return gate.summarise(runs, case.definition, cheapest.machine, cheapest.pace)
+
+
+def _judge(
+    cases: Sequence[Case], entries: dict[str, Entry], nights: Sequence[Night], measure: _Measurer
+) -> dict[str, gate.Judgement]:
+    """Judge each case. Where a noisy figure is too high, measure again and keep the lower in `entries`."""
+    judgements = {case.name: gate.judge(entries[case.name], nights, case.rules) for case in cases}
+
+    def doubted(case: Case) -> bool:
+        breaches = judgements[case.name].breaches
+        return "cpu" in breaches or ("peak" in breaches and not entries[case.name].exact)
+
+    for attempt in range(1, SECOND_LOOKS + 1):
+        cases = list(filter(doubted, cases))
+        outcomes = measure.cases(cases, "Measuring again what looks worse", attempt)
+        for case in cases:
+            entry, again = entries[case.name], _entry(case, outcomes[case.name])
+            if again.verdict not in ("clean", "bounded"):
+                continue
+            second = gate.judge(again, nights, case.rules)
+            if "peak" not in second.breaches:
+                entry.peak_bytes = again.peak_bytes
+            if "cpu" not in second.breaches:
+                entry.cpu_seconds, entry.pace, entry.machine = again.cpu_seconds, again.pace, again.machine
+            judgements[case.name] = gate.judge(entry, nights, case.rules)
+    return judgements
+
+
+def _apply(judgements: dict[str, gate.Judgement], results: Results, nightly: Nightly) -> None:
+    """Replace the plain findings on leaks and stranding by the gate's, which know the history."""
+    plain = [finding for finding in results.findings if finding.kind not in KINDS.values()]
+    results.findings = []
+    for case, judgement in judgements.items():
+        first = next(index for index, run in enumerate(results.runs) if run.case == case)
+        for breach, sentence in judgement.breaches.items():
+            results.findings.append(Finding(kind=KINDS[breach], run=first, message=sentence))
+        nightly.remarks += [Finding(kind=kind, run=first, message=words) for kind, words in judgement.remarks]
+        nightly.trends += judgement.trends
+    results.findings += plain
+
+
+def _publish(results: Results, outcomes: Sequence[Outcome], out: Path) -> Path:
+    for outcome in outcomes:
+        for path, content in outcome.files.items():
+            write_atomic(out / path, content)
+    report = session.save(results, out)
+    for format in render.FORMATS[1:]:
+        render.write(results, out, format)
+    return report
