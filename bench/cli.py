@@ -17,7 +17,7 @@ from .errors import TargetError
 
 HELP = """Find memory leaks in cluster schedulers, name what holds the memory, and show whether a fix worked.
 
-Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 inconclusive, 4 the harness or target failed.
+Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 inconclusive, 4 harness or target failed.
 """
 
 

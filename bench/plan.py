@@ -69,7 +69,9 @@ class Plan(Struct):
 def admit(target: TargetSpec, workload: Workload) -> TargetSpec:
     """Refuse a workload that the target cannot carry out, and return the target ready to start."""
     if target.kind == "kube":
-        raise InputError("real binaries are not supported yet")
+        from .targets import kube
+
+        return kube.admit(target, workload)
     from .targets import reference
 
     reference.admit(target, workload)

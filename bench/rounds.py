@@ -19,6 +19,10 @@ Progress = Callable[[int], None]
 def open_target(job: Job, folder: Path, beat: Callable[[], None]) -> AbstractContextManager[Target]:
     """Start the job's target. It may leave files in `folder`, and calls `beat` during long waits."""
     assert job.workload
+    if job.target.kind == "kube":
+        from .targets import kube
+
+        return kube.open_target(job, folder, beat)
     from .targets.reference import Reference
 
     return nullcontext(Reference(job.target, job.workload, job.seed))

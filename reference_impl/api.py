@@ -21,6 +21,7 @@ class _View:
         self.nodes: dict[str, Node] = {}
         self.budgets: dict[str, Budget] = {}
         self.namespaces: dict[str, Labels] = {}
+        self.namespace_revision = 0
 
     def _store(self, old: Object | None, new: Object | None) -> None:
         if isinstance(new, Pod):
@@ -31,6 +32,7 @@ class _View:
             self.budgets[new.name] = new
         elif new is not None:
             self.namespaces[new.name] = new.labels
+            self.namespace_revision += 1
         elif old is not None:
             del (
                 self.pods if isinstance(old, Pod) else self.nodes if isinstance(old, Node) else self.budgets
@@ -101,6 +103,7 @@ class ApiServer(_View):
         self._watching = True
         seen = self.informer
         seen.namespaces.update(self.namespaces)
+        seen.namespace_revision += 1
         seen.budgets = dict(self.budgets)
         for name in seen.nodes | self.nodes:
             if seen.nodes.get(name) != self.nodes.get(name):

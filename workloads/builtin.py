@@ -89,6 +89,37 @@ BUILTINS = {
         "A pod is replaced under the same name in mid-cycle, and its attempt then fails.",
         hazards.recreate_in_flight,
     ),
+    "unfittable-pods": Builtin(
+        "Pods fit nowhere, and preemption finds no victim for them.",
+        hazards.unfittable,
+        (replace(HAZARD_RATE, default=0.5, real=0.1),),
+    ),
+    "deleted-preemptors": Builtin(
+        "A preemptor is deleted after it has chosen its victims and before it is nominated.",
+        hazards.delete_preemptor,
+        (Param("contested_nodes", 4, "nodes that victims and preemptors share", low=1, high=5000),),
+    ),
+    "deleted-waiters": Builtin(
+        "A pod is deleted while it waits at Permit for the rest of its gang.",
+        hazards.delete_waiter,
+        (replace(HAZARD_RATE, default=0.5), GANG_SIZE, PERMIT_DELAY),
+    ),
+    "missed-deletes": Builtin(
+        "The watch misses both a pod's binding and its deletion, which a relist then finds.",
+        hazards.miss_bind_and_delete,
+    ),
+    "failed-applications": Builtin(
+        "YuniKorn applications name a queue that does not exist, and fail.",
+        hazards.submit_to_missing_queue,
+        (replace(HAZARD_RATE, default=0.1),),
+        target="reference-yunikorn",
+    ),
+    "long-lived-application": Builtin(
+        "Pods come and go inside a YuniKorn application that never completes.",
+        hazards.join_long_lived_application,
+        (replace(HAZARD_RATE, default=0.5),),
+        target="reference-yunikorn",
+    ),
 }
 
 

@@ -18,11 +18,13 @@ from .ops import (
     Await,
     Create,
     Delete,
+    DropWatch,
     Fail,
     Hold,
     Manifest,
     Op,
     Release,
+    Relist,
     Settle,
     Stage,
     Update,
@@ -58,7 +60,7 @@ class Scene:
         self.profiles += [name for name in names[1:] if name not in self.profiles]
         return names
 
-    def reserve(self, name: str, nodes: int) -> dict[str, object]:
+    def reserve(self, name: str, nodes: int) -> Manifest:
         """Add 4-CPU nodes that the traffic cannot use, once. Return the pod fields that lead there."""
         if name not in self.templates:
             self.templates[name] = {
@@ -192,3 +194,66 @@ def delete_during_allocation(pod: Create, scene: Scene) -> list[Op]:
         Delete(pod.name, force=True),
         Release(pod.name, "allocation-reply"),
     ]
+
+
+def unfittable(pod: Create, scene: Scene) -> list[Op]:
+    """Ask for room on a node that an equal has filled, so that preemption finds no victim."""
+    if "filler" not in scene.templates:
+        scene.templates["filler"] = traffic.pod("3", **scene.reserve("full", 1))
+        scene.setup.append(Create("filler", "filler"))
+    name = f"{pod.name}-unfittable"
+    return [pod, Create(name, "filler"), Await(name, "attempted", hazard=True), Delete(name)]
+
+
+def delete_preemptor(pod: Create, scene: Scene) -> list[Op]:
+    """Half fill some nodes, and delete a preemptor between its choice of victims and its nomination."""
+    place = scene.reserve("contested", scene.number("contested_nodes"))
+    scene.templates["victim"] = traffic.pod("2", **place)
+    scene.templates["preemptor"] = traffic.pod("3", priority=1000, **place)
+    victims = [
+        Create(f"{pod.name}-victim-{i}", "victim", nowait=True)
+        for i in range(scene.number("contested_nodes"))
+    ]
+    preemptor = Create(f"{pod.name}-preemptor", "preemptor")
+    return [
+        pod,
+        *victims,
+        Settle(),
+        *caught(preemptor, "preempt"),
+        Delete(preemptor.name),
+        Release(preemptor.name, "preempt"),
+        Settle(),
+        *(Delete(victim.name, nowait=True) for victim in victims),
+    ]
+
+
+def delete_waiter(pod: Create, scene: Scene) -> list[Op]:
+    """Delete the first member of a gang whose others never come."""
+    member = Create(f"{pod.name}-member", pod.template, gang_labels(pod, scene))
+    return [pod, member, Await(member.name, "permit", hazard=True), Delete(member.name, force=True)]
+
+
+def miss_bind_and_delete(pod: Create, scene: Scene) -> list[Op]:
+    return [
+        *caught(pod, "bind"),
+        DropWatch(),
+        Release(pod.name, "bind"),
+        Await(pod.name, "bound"),
+        Delete(pod.name, force=True),
+        Relist(),
+    ]
+
+
+def submit_to_missing_queue(pod: Create, scene: Scene) -> list[Op]:
+    """The core rejects the application, which fails it. There is no race, so this cannot miss."""
+    doomed = Create(f"{pod.name}-rejected", pod.template, {"queue": "root.missing"})
+    return [doomed, pod, Await(pod.name, "bound", hazard=True), Delete(doomed.name, force=True)]
+
+
+def join_long_lived_application(pod: Create, scene: Scene) -> list[Op]:
+    """Run the pod in an application that a resident pod keeps alive, as a Spark driver does."""
+    member = {"applicationId": "long-lived"}
+    if "driver" not in scene.templates:
+        scene.templates["driver"] = traffic.pod()
+        scene.setup.append(Create("driver", "driver", member))
+    return [replace(pod, labels=pod.labels | member), Await(pod.name, "bound", hazard=True)]

@@ -157,6 +157,7 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
     params: dict[str, Value] = {}  # what it was built with, for the record
     profiles: list[str] = []  # scheduler names besides the default one
     feature_gates: dict[str, bool] = {}
+    scheduler_config: Manifest = {}  # a KubeSchedulerConfiguration, for a real binary
     notes: list[str] = []  # shown in the report: credit for data, and what a reader left out
     templates: dict[str, Manifest] = {}  # Kubernetes objects with a kind, and no name or namespace
     setup: list[Op] = []

@@ -7,6 +7,7 @@ def main() -> None:
     from schedleak.reports.render import FORMATS
     from schedleak.workloads.builtin import BUILTINS, CHURN
     from schedleak.workloads.params import Param
+    from schedleak.workloads.traces import PARAMS as TRACE_PARAMS
 
     from ..targets.spec import FORMS
     from ..terminal import say
@@ -28,6 +29,7 @@ def main() -> None:
         entry(fix.name, fix.summary, fix.upstream, f"shown by {fix.workload}{since}{masks}")
     say("\nWorkloads", "bold")
     entry("(parameters of every one)", *map(described, CHURN))
+    entry("(parameters with --trace or --nodes)", *map(described, TRACE_PARAMS))
     for name, builtin in BUILTINS.items():
         entry(name, builtin.summary, *(described(param) for param in builtin.params if param not in CHURN))
     say("\nTargets", "bold")

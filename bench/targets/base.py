@@ -15,7 +15,8 @@ class Target(Protocol):
     when it is first used. A write that does not apply does nothing, and none waits for the scheduler.
     """
 
-    probe: Probe
+    @property
+    def probe(self) -> Probe: ...
 
     def default_horizon(self, stride: int) -> int:
         """Return the units of work that a run should cover, given the units in one round."""

@@ -170,6 +170,8 @@ class Reference:
         missing |= {
             f"turning off {gate}" for gate in MODELLED_GATES[1:] if workload.feature_gates.get(gate) is False
         }
+        if workload.scheduler_config:
+            missing.add("the scheduler configuration")
         if isinstance(self.scheduler, YuniKorn):
             missing |= {
                 what for pod in self._decoded.values() if isinstance(pod, Pod) for what in _kube_only(pod)

@@ -2,24 +2,35 @@
 
 from collections.abc import Iterator
 
+from ..api import Informer
 from ..cache import Cache, NodeInfo
 from ..objects import Pod
 from ..ranking import Ranking
+from .census import Census
 from .nominator import Nominator
+from .plugins.affinity import InterPodAffinity
 from .plugins.base import Check, Filter
 from .plugins.node import FIT
+from .plugins.ports import NodePorts
+from .plugins.spread import PodTopologySpread
 
 Checks = list[tuple[str, Check]]
 
 
 class Fitter:
-    def __init__(self, cache: Cache, nominator: Nominator, filters: list[Filter]) -> None:
+    def __init__(self, cache: Cache, informer: Informer, nominator: Nominator) -> None:
         self.ranking = Ranking()
-        cache.indexes.append(self.ranking)
-        self.filters = filters
+        self.census = Census(cache, informer)
+        cache.indexes += [self.ranking, self.census]
+        self.filters: list[Filter] = [
+            NodePorts(),
+            PodTopologySpread(self.census),
+            InterPodAffinity(self.census),
+        ]
         self._cache, self._nominator = cache, nominator
 
     def prepare(self, pod: Pod) -> Checks:
+        self.census.trim()
         return [(plugin.name, check) for plugin in self.filters if (check := plugin.prepare(pod))]
 
     def find(self, pod: Pod) -> str | frozenset[str]:

@@ -24,9 +24,12 @@ class Handlers:
 
     def __call__(self, old: Object | None, new: Object | None, relisted: bool) -> None:
         if isinstance(old, Pod | None) and isinstance(new, Pod | None):
-            # Two filtered handlers share the pod watch, so a binding is a delete to one and an add to the other.
+            # Two filtered handlers share the watch: a binding is a delete to one and an add to the other.
             self._unscheduled(self._ours(old), self._ours(new))
             self._assigned(old if old and old.node else None, new if new and new.node else None)
+            # A deletion found by relisting carries a stale pod, which may since have been bound.
+            if relisted and old and not new and not old.node and self._fixes["forget-missed-delete"]:
+                self._assigned(old, None)
         elif isinstance(old, Node | None) and isinstance(new, Node | None):
             self._node(old, new)
 
@@ -41,7 +44,8 @@ class Handlers:
             self._queue.add(new)
         elif old:
             self._queue.delete(old)
-            if entry := self._waiting[old.spec.profile].get(old.uid):
+            entry = self._waiting[old.spec.profile].get(old.uid)
+            if entry and self._fixes["reject-deleted-waiting"]:
                 entry.reject(REMOVED)
                 self._queue.move(Event(POD_DELETE, old))
 

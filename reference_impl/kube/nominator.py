@@ -20,7 +20,9 @@ class Nominator:
         if not node:
             return
         current = self._informer.pods.get(pod.name)
-        if current is None or current.node:
+        if current is None and self._fixes["check-nominee-exists"]:
+            return
+        if current and current.node:
             return
         self.nodes[pod.uid] = node
         self.by_node.setdefault(node, {})[pod.uid] = pod

@@ -10,6 +10,7 @@ from ..cache import Cache, NodeInfo
 from ..clock import Clock, Signal
 from ..holds import Holds
 from ..objects import Pod
+from .context import Context
 from .fitter import Checks, Fitter
 from .nominator import Nominator
 from .plugins.node import could_hold
@@ -41,6 +42,7 @@ class Preemption:
         self._clock, self._api, self._holds, self._cache = clock, api, holds, cache
         self._fitter, self._nominator, self._fixes, self._counters = fitter, nominator, fixes, counters
         self._rng = Random(seed)
+        self.context = Context()  # lives as long as the process
 
     def post_filter(self, popped: Pod, waiting: WaitingPods) -> Generator[int | Signal, None, str | None]:
         """Return the node to nominate: empty to clear the nomination, None to leave it as it is."""
@@ -80,12 +82,16 @@ class Preemption:
             return []
         wanted = min(total, max(total // 10, MIN_CANDIDATES))
         checks, candidates, harmless = self._fitter.prepare(pod), [], False
+        context = Context(self.context)  # lets the parallel search stop early
         for info in nodes:
             if candidate := self._select_victims(pod, info, checks):
                 candidates.append(candidate)
                 harmless = harmless or not candidate.violations
                 if harmless and len(candidates) >= wanted:
+                    context.cancel()
                     break
+        if self._fixes["cancel-preemption-context"]:
+            context.cancel()
         return candidates
 
     def _select_victims(self, pod: Pod, info: NodeInfo, checks: Checks) -> Candidate | None:

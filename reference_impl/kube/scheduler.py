@@ -15,7 +15,6 @@ from .fitter import Fitter
 from .handlers import Handlers
 from .nominator import Nominator
 from .plugins import node
-from .plugins.base import Filter
 from .plugins.gang import Gang
 from .preemption import Preemption
 from .queue import Queue
@@ -57,8 +56,7 @@ class Scheduler:
         self.nominator = Nominator(api.informer, fixes)
         self.gang = Gang()
         self.cache.indexes.append(self.gang)
-        filters: list[Filter] = []
-        self.fitter = Fitter(self.cache, self.nominator, filters)
+        self.fitter = Fitter(self.cache, api.informer, self.nominator)
         self.queue = Queue(clock, self.nominator, self._subscriptions(), fixes, hints_on)
         self.preemption = Preemption(
             clock, api, holds, self.cache, self.fitter, self.nominator, fixes, self._counters, seed
@@ -84,6 +82,7 @@ class Scheduler:
             "nominated_pods": len(self.nominator.nodes),
             "assumed_pods": len(self.cache.assumed),
             "cached_pods": len(self.cache.pods),
+            "contexts": len(self.preemption.context.children),
             "cached_nodes": len(self.cache.nodes),
         }
 

@@ -36,7 +36,7 @@ class Task:
 class Application:
     queue: str
     state: State = State.NEW
-    tasks: dict[int, Task] = field(default_factory=dict)  # by UID, until the application goes
+    tasks: dict[int, Task] = field(default_factory=dict)  # by UID, until the pod or the application goes
 
 
 def _application(pod: Pod) -> str:
@@ -47,7 +47,9 @@ class Shim:
     def __init__(
         self, clock: time.Clock, api: ApiServer, holds: Holds, core: Core, fixes: Mapping[str, bool]
     ) -> None:
-        self.applications: dict[str, Application] = {}  # until the core reports it completed
+        self.applications: dict[
+            str, Application
+        ] = {}  # until it completes, or has failed and has no pod left
         self._owners: dict[int, str] = {}  # each live pod's application, as labels can change
         self._clock, self._api, self._holds, self._core, self._fixes = clock, api, holds, core, fixes
 
@@ -128,12 +130,14 @@ class Shim:
     def _complete_task(self, application: str, uid: int) -> None:
         if task := self._task(application, uid):
             self._release(application, task, State.COMPLETED)
+            if self._fixes["remove-finished-task"]:
+                del self.applications[application].tasks[uid]
             self._drop_if_failed(application)
 
     def _drop_if_failed(self, application: str) -> None:
         """The core never reports a failed application as completed."""
         found = self.applications[application]
-        if found.state is State.FAILED and all(
-            task.state is State.COMPLETED for task in found.tasks.values()
-        ):
+        if found.state is not State.FAILED or not self._fixes["remove-failed-application"]:
+            return
+        if all(task.state is State.COMPLETED for task in found.tasks.values()):
             del self.applications[application]
