@@ -7,6 +7,7 @@ so it drops out.
 import gc
 import os
 import tempfile
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,10 +19,12 @@ from schedleak.reports.record import Run, Site
 
 from .holders import holders, walk
 from .subject import Subject
-from .verdict import WARM_UP, Series, lowest
+from .verdict import WARM_UP, Point, judge, lowest
 
 FLAME_GRAPH = "flamegraph.html"
 SHORT = 1000  # units that the short stretch aims at, where work comes in rounds
+SLOWDOWN = 5  # under memray
+TRACKED_SECONDS = 60  # that a slow function may spend there
 LISTED = 10
 SHARE = 0.01  # of the measured growth, below which a site or a holder is not listed
 
@@ -64,9 +67,9 @@ def attribution_pass(
     start, middle, end = _stretches(subject, work, run)
     start = _advance(subject, 0, start, progress)
     short, middle = _track(subject, start, middle, progress)
-    before = walk(subject.roots())
+    before = walk(subject.roots(), None, lambda: progress(middle))
     long, end = _track(subject, middle, max(end, middle + 2 * (middle - start)), progress)
-    after = walk(subject.roots(), before)
+    after = walk(subject.roots(), before, lambda: progress(end))
 
     run.attributed_work = end - middle
     least = max(run.samples.noise / 2, SHARE * (run.bytes_per_unit or 0) * run.attributed_work)
@@ -93,22 +96,36 @@ def _stretches(subject: Subject, work: int, run: Run) -> tuple[int, int, int]:
         rounds = min(warm - 1, max(1, round(SHORT * work / max(1, run.horizon) / stride)))
         return (warm - rounds) * stride, warm * stride, (warm + 2 * rounds) * stride
     # Both ends lie in troughs, so that the phase of a sawtooth is not taken for growth.
-    samples = run.samples
+    samples, work = run.samples, _enough(run, work)
     rate = run.bytes_per_unit or 0
-    level = Series(
-        samples.work, [heap - rate * at for at, heap in zip(samples.work, samples.heap, strict=True)]
-    )
+    level = [Point(at, heap - rate * at) for at, heap in zip(samples.work, samples.heap, strict=True)]
 
     def trough(low: float, high: float) -> int:
-        points = [point for point in level.points if low * work <= point.work <= high * work]
+        points = [point for point in level if low * work <= point.work <= high * work]
         if not points:
             return max(1, round(high * work))
         floor = lowest(points).value
         return max(point.work for point in points if point.value <= floor + samples.noise)
 
-    middle = trough(WARM_UP, 0.55)
-    end = trough(0.78, 1)
+    middle, end = trough(WARM_UP, 0.55), trough(0.78, 1)
+    if run.cpu_seconds:
+        affordable = max(2, int(TRACKED_SECONDS / SLOWDOWN * run.horizon / run.cpu_seconds * 2 / 3))
+        middle = max(middle, end - affordable)
     return max(0, middle - (end - middle) // 2), middle, end
+
+
+def _enough(run: Run, work: int) -> int:
+    """Return the least work that shows the same leak as the whole run did, at the same rate."""
+    samples = run.samples
+    if run.verdict != "leak" or not run.bytes_per_unit or run.leaked:
+        return work
+    for share in (8, 4, 2):
+        count = max(1, bisect_right(samples.work, work / share))
+        end = samples.work[count - 1]
+        early = judge(samples.work[:count], samples.heap[:count], samples.noise, end)
+        if early.verdict == "leak" and early.rate and abs(early.rate / run.bytes_per_unit - 1) < 0.05:
+            return end
+    return work
 
 
 def _advance(subject: Subject, done: int, goal: int, progress: Callable[[int], None]) -> int:
@@ -170,7 +187,8 @@ def _growth(short: Capture, long: Capture, ratio: float) -> list[Allocations]:
 def _where(stack: Stack) -> str:
     if not stack:
         return "a native thread"
-    function, file, line = stack[0]
+    # A dataclass's generated methods have no source, so their caller says more.
+    function, file, line = next((frame for frame in stack if not frame[1].startswith("<")), stack[0])
     return f"{function} ({'/'.join(Path(file).parts[-2:])}:{line})"
 
 

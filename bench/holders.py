@@ -8,7 +8,7 @@ import gc
 import mmap
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from types import (
@@ -77,8 +77,10 @@ class Node:
         return node
 
 
-def walk(roots: Mapping[str, object], earlier: Node | None = None) -> Node:
-    """Measure all that the roots reach. It enters a module only if that is a root."""
+def walk(
+    roots: Mapping[str, object], earlier: Node | None = None, beat: Callable[[], None] = lambda: None
+) -> Node:
+    """Measure all that the roots reach, calling `beat` on the way. It enters a module only if that is a root."""
     top = Node(None, None, earlier)
     modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
     seen: dict[int, object] = {id(each): each for module in modules for each in (module, _dict_of(module))}
@@ -88,8 +90,11 @@ def walk(roots: Mapping[str, object], earlier: Node | None = None) -> Node:
         node.types[type(root)] = 1
         seen[id(root)] = root
         queue.append((root, node))
+    visits = 0
     while queue:
         owner, node = queue.popleft()
+        if (visits := visits + 1) % 10_000 == 0:
+            beat()
         node.bytes += _size(owner)
         for label, held in _references(owner, node):
             kind = type(held)

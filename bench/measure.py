@@ -24,14 +24,14 @@ MAPPINGS = 30_000  # Linux allows a process 65,530 by default
 MIB = 2**20
 
 REASONS = {
-    "climbs": "memory at rest rose steadily {span}",
-    "lifts": "memory at rest rises and falls, and its troughs rose steadily {span}",
-    "doubles": "memory at rest rose in steps that grow with the work, {span}",
-    "runaway": "memory at rest rose at every reading {span}",
-    "level": "memory at rest kept its level {span}",
-    "fades": "memory at rest rose by less with each doubling of the work, up to {end}",
-    "unsettled": "memory at rest neither kept its level nor rose steadily {span}",
-    "short": "too few readings by {end}",
+    "climbs": "Memory at rest rose steadily {span}",
+    "lifts": "Memory at rest rises and falls, and its troughs rose steadily {span}",
+    "doubles": "Memory at rest rose in steps that grow with the work, {span}",
+    "runaway": "Memory at rest rose at every reading {span}",
+    "level": "Memory at rest kept its level {span}",
+    "fades": "Memory at rest rose by less with each doubling of the work, up to {end}",
+    "unsettled": "Memory at rest neither kept its level nor rose steadily {span}",
+    "short": "There were too few readings by {end}",
 }
 
 
@@ -60,21 +60,23 @@ def verdict_pass(subject: Subject, limits: Limits, run: Run, progress: Callable[
     heap = judgements.pop("heap")
     reason = _reason(heap, sampler.work, subject.unit)
     if full == "heap":
-        reason += f"; the run stopped at {sampler.latest(full) / MIB:,.0f} MiB of growth, which is its limit"
+        reason += (
+            f". The run stopped at its memory limit, after {sampler.latest(full) / MIB:,.0f} MiB of growth"
+        )
     elif full:
-        reason += f"; the run stopped at {sampler.latest(full):,.0f} more {full}"
+        reason += f". The run stopped at {sampler.latest(full):,.0f} more {full}"
     elif sampler.work < subject.horizon:
         # Whatever the shape so far, it may be a cache that is filling or a leak that has not begun.
         heap = heap._replace(verdict="inconclusive", detectable=None)
         judgements.clear()
         reason += (
-            f", but the budget of {limits.budget:g} s ended before the horizon of {subject.horizon:,}:"
-            " raise --budget or lower --horizon"
+            f", but the budget of {limits.budget:g} s ended before the horizon of {subject.horizon:,}."
+            " Raise --budget or lower --horizon"
         )
     elif heap.verdict == "inconclusive":
-        reason += f": raise {'--budget' if late else '--horizon'}"
+        reason += f". Raise {'--budget' if late else '--horizon'}"
 
-    run.verdict, run.reason = heap.verdict, reason
+    run.verdict, run.reason = heap.verdict, f"{reason}."
     run.bytes_per_unit, run.interval = heap.rate, heap.interval
     run.detectable_bytes_per_unit = heap.detectable
     run.leaked = {
@@ -94,7 +96,7 @@ def _judge_all(samples: Samples, horizon: int, full: str | None = None) -> dict[
     series = {name: (samples.gauges[name], 0.5) for name in HANDLES if name in samples.gauges}
     judgements = {}
     for name, (values, noise) in {"heap": (samples.heap, samples.noise), **series}.items():
-        if name == full:
+        if name == full or (full and name in HANDLES):
             judgements[name] = judge_runaway(samples.work, values, noise)
         else:
             judgements[name] = judge(samples.work, values, noise, horizon)

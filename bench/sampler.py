@@ -11,16 +11,16 @@ from .subject import Subject
 from .verdict import WARM_UP, WIDE
 
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
-CAPACITY = 2048  # readings; the longest run plans fewer than 300, and adds at most two to each
+CAPACITY = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
 PEEKS = 2  # rounds
-GLANCES = 16  # strides between checkpoints, from which on it pays to look at the heap on the way
+LONGEST_WAIT = 5.0  # seconds between readings, which is where the budget is checked
 WIDEST_GAP = 2048  # strides between two glances
 
 
 class Sampler:
     """Checkpoints fall at irregular distances, so that they cannot keep step with a cycle in the subject.
 
-    Where they are many strides apart, cheap glances at the heap add a checkpoint just after a fall, which
+    Where they are several strides apart, cheap glances at the heap add a checkpoint just after a fall, which
     finds the troughs of a sawtooth, and after each `leap` bytes of growth, which catches a fast leak.
     """
 
@@ -40,18 +40,18 @@ class Sampler:
         """Take the next reading, at `stop` units of work at the latest."""
         subject = self.subject
         if self.work >= self._planned:
-            usual = min(self.work / 3, max(subject.horizon, self.work) / CHECKPOINTS)
+            usual = min(self.work / 10, max(subject.horizon, self.work) / CHECKPOINTS)
             strides = max(1, round(usual * self._random.uniform(0.5, 1.5) / subject.stride))
             self._planned, self._dips = self.work + strides * subject.stride, 0
         goal = min(self._planned, stop)
         counted = self.work < subject.horizon
         started = subject.probe.cpu_seconds()
         self._peeking_seconds = 0.0
-        if self.count and subject.horizon >= GLANCES * CHECKPOINTS * subject.stride:
-            self._glance_to(goal)
-        elif self._peeks < PEEKS and self.count and self.work >= subject.horizon * WARM_UP:
+        if self._peeks < PEEKS and self.count and self.work >= subject.horizon * WARM_UP:
             self._peeks += 1
-            self.work = subject.advance(goal, self._peek)
+            self.work = subject.advance(self.work + subject.stride, self._peek)
+        elif goal > self.work + subject.stride:
+            self._glance_to(goal)
         else:
             self.work = subject.advance(goal)
         if counted:
@@ -72,7 +72,7 @@ class Sampler:
     def _glance_to(self, goal: int) -> None:
         subject = self.subject
         rested = before = self._columns["heap"][self.count - 1]
-        began = time.perf_counter()
+        began = beat = time.perf_counter()
         while self.work < goal:
             started = time.perf_counter()
             self.work = subject.advance(min(goal, self.work + self._gap * subject.stride))
@@ -81,8 +81,11 @@ class Sampler:
             ended = time.perf_counter()
             self._peeking_seconds += ended - worked
             self._pace(heap - before, (ended - worked) / (worked - started + 1e-9))
+            if ended - beat > 0.05:
+                beat = ended
+                self._progress(self.work)
             if self.count < CAPACITY // 2:
-                if heap > rested + self._leap or ended - began > 5:  # the budget is checked at readings
+                if heap > rested + self._leap or ended - began > LONGEST_WAIT:
                     return
                 if self._dips < 2 and heap < min(before, rested) - self.noise:
                     self._dips += 1

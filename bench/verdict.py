@@ -15,6 +15,7 @@ from schedleak.reports.record import Verdict
 
 WARM_UP = 1 / 3  # of the work done
 FEWEST = 7  # readings after warm-up
+MANY = 24  # readings after warm-up, enough for eight windows
 STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
 RISES = 12  # separate rises that tell a trend from a few late allocations
 DOMINANT = 6  # rise over deepest fall; a random walk all but never gets there
@@ -90,7 +91,8 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     horizons = work[-1] / horizon
 
     if _climbs(late, noise):
-        return _leak("climbs", [*late.floors(4), late.points[-1]], late, noise)
+        knots = [*late.floors(8 if len(late.work) >= MANY else 4), late.points[-1]]
+        return _leak("climbs", knots, late, noise)
     if _lifts(late, noise):
         floors = late.floors(8)
         return _leak("lifts", floors, Series(*zip(*floors, strict=True)), noise)
@@ -146,7 +148,7 @@ def _climbs(late: Series, noise: float) -> bool:
 def _lifts(late: Series, noise: float) -> bool:
     """Under a sawtooth, eight troughs lie on a rising line. A container may add a jump on the way."""
     floors = late.floors(8)
-    if len(late.work) < 24 or len(floors) < 8 or _deepest_fall(late.values) <= noise:
+    if len(late.work) < MANY or len(floors) < 8 or _deepest_fall(late.values) <= noise:
         return False
     slopes = [_slope(*pair) for pair in pairwise(floors)]
     return (

@@ -1,0 +1,109 @@
+"""`check`, for users' own tests. docs/check.md documents it."""
+
+import inspect
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+from schedleak.reports.record import Run, Verdict
+from schedleak.workloads.errors import InputError
+
+from . import findings, runner, worker
+from .errors import TargetError
+from .job import Job, Limits, TargetSpec
+
+DEFAULTS = Limits()
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    """What `check` found. It is true only if there is no finding, so an inconclusive run is false."""
+
+    verdict: Verdict
+    findings: list[str]
+    run: Run  # as in results.json
+
+    def __bool__(self) -> bool:
+        return not self.findings
+
+    def __repr__(self) -> str:
+        return " ".join(self.findings) or f"{self.run.case} is {self.verdict}. {self.run.reason}"
+
+
+def check(
+    function: Callable[[], object] | str,
+    *,
+    horizon: int | None = None,
+    budget: float = DEFAULTS.budget,
+    timeout: float = DEFAULTS.timeout,
+    memory: int | None = None,
+    attribution: bool = True,
+    out: str | os.PathLike[str] | None = None,
+) -> Outcome:
+    """Call a function again and again in a fresh process, and say whether it leaks.
+
+    `function` is defined at the top level of a file, or is "FILE.py:FUNCTION" or "MODULE:FUNCTION".
+    `memory` is in MiB. With `out`, the report and results.json are written there.
+    Raises InputError if the function cannot be found, and TargetError if it raises, exits, hangs or crashes.
+    """
+    if getattr(sys.modules["__main__"].__spec__, "name", None) == worker.__name__:
+        raise InputError(
+            'check() ran again when its file was imported: put it under `if __name__ == "__main__":`'
+        )
+    for option, value in {"horizon": horizon, "budget": budget, "timeout": timeout, "memory": memory}.items():
+        if value is not None and not value > 0:
+            raise InputError(f"{option} must be above 0, not {value!r}")
+    limits = Limits(
+        horizon=horizon and int(horizon),
+        budget=budget,
+        timeout=timeout,
+        memory=memory and int(memory * 2**20),
+    )
+    name = function if isinstance(function, str) else _name(function)
+    job = job_for(name, limits, attribution, [str(Path(folder).absolute()) for folder in sys.path])
+    if out is None:
+        with tempfile.TemporaryDirectory(prefix="schedleak-") as nowhere:
+            run = runner.run_job(job, Path(nowhere))
+        run.artefacts.clear()
+    else:
+        from . import session
+
+        session.prepare(Path(out))
+        run = runner.run_job(job, Path(out))
+        results = session.assemble([run])
+        results.command = job.command
+        session.save(results, Path(out))
+    if run.verdict is None:
+        raise TargetError(f"{name} failed: {run.error}")
+    return Outcome(run.verdict, [finding.message for finding in findings.collect([run], [])], run)
+
+
+def job_for(name: str, limits: Limits, attribution: bool, search_path: list[str]) -> Job:
+    words = ["schedleak", "check", name]
+    words += ["--horizon", str(limits.horizon)] if limits.horizon else []
+    words += ["--budget", f"{limits.budget:g}"] if limits.budget != DEFAULTS.budget else []
+    words += ["--memory", str(limits.memory >> 20)] if limits.memory else []
+    target = TargetSpec(name=name, kind="callable", path=name)
+    return Job(case=name, target=target, limits=limits, attribution=attribution, command=shlex.join(words))
+
+
+def _name(function: Callable[[], object]) -> str:
+    """Return the name by which a fresh process finds this very function."""
+    module = inspect.getmodule(function)
+    qualified = getattr(function, "__qualname__", "")
+    found = reduce(lambda owner, name: getattr(owner, name, None), qualified.split("."), module)  # type: ignore[arg-type]
+    file = getattr(module, "__file__", None)
+    if module is None or found != function or (not file and module.__name__ == "__main__"):
+        raise InputError(
+            f"a fresh process cannot import {function!r}: pass a function defined at the top level of a file,"
+            ' or a name such as "FILE.py:OBJECT.METHOD"'
+        )
+    if not (file and file.endswith(".py")):
+        return f"{module.__name__}:{qualified}"
+    path = Path(file).absolute()
+    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{qualified}"
