@@ -4,7 +4,7 @@ import runpy
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
@@ -42,21 +42,29 @@ def build(
         if not isinstance(recipe, Recipe):
             raise InputError(f"{path}: it must assign a schedleak.workloads.custom.Recipe to `workload`")
         builtin = Builtin(recipe.summary, recipe.hazard, tuple(recipe.params), recipe.target)
-        values: dict[str, Value] = {}
         if recipe.traffic and given is None:
             churn = {param.name for param in CHURN} - {param.name for param in recipe.params}
             values = resolve([param for param in builtin.params if param.name not in churn], settings, real)
             given = recipe.traffic(values, Random(seed))
             if not isinstance(given, Traffic) or not given.round:
                 raise InputError(f"{path}: its traffic must return a Traffic with a round")
-            shadowed = {param.name for param in CHURN}
-            settings = {
-                key: value for key, value in settings.items() if key.replace("-", "_") not in shadowed
-            }
-        workload = compose(path.stem, builtin, settings, seed, real, given)
-        workload.params |= values
+            workload = _over_own_traffic(path.stem, builtin, values, seed, given)
+        else:
+            workload = compose(path.stem, builtin, settings, seed, real, given)
         data = {"format": file.FORMAT, **msgspec.to_builtins(workload)}
     return file.decode(Document(str(path), data, ""))
+
+
+def _over_own_traffic(
+    name: str, builtin: Builtin, values: dict[str, Value], seed: int, traffic: Traffic
+) -> Workload:
+    """Compose with all of `values`, even one such as `pods` that a built-in drops along with its churn."""
+    if hazard := builtin.hazard:
+        builtin = replace(builtin, hazard=lambda create, scene: hazard(create, replace(scene, params=values)))
+    rate = {key: value for key, value in values.items() if key == "hazard_rate"}
+    workload = compose(name, builtin, rate, seed, False, traffic)
+    workload.params = values
+    return workload
 
 
 @contextmanager

@@ -23,6 +23,7 @@ MAX_BYTES = 64 * MIB
 MAX_DEPTH = 64
 MAX_EXPANSION = 16 * MIB  # what aliases may add: each value counts as its characters and _OVERHEAD
 _OVERHEAD = 16
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 Trail = Sequence[str | int]  # the keys and indexes that lead to a value
 T = TypeVar("T")
@@ -41,7 +42,7 @@ _WORDS: dict[str, bool | None] = {
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
 _INTEGER = re.compile(r"[-+]?(?:(0[0-7]{1,30})|0x[0-9a-fA-F]{1,30}|0o[0-7]{1,30}|[1-9][0-9_]{0,30}(?<!_)|0)")
-_FLOAT = re.compile(r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
 _SPACE = re.compile(r"\s*")
@@ -138,7 +139,7 @@ def scalar(text: str) -> Any:
     if text[0] in "+-.0123456789":
         if match := _INTEGER.fullmatch(text):
             return int(text.replace("_", ""), 8 if match[1] else 0)
-        if _FLOAT.fullmatch(text):
+        if _FLOAT.fullmatch(text) and math.isfinite(float(text)):
             return float(text)
     return text
 
@@ -215,7 +216,7 @@ def _yaml(text: str, name: str) -> list[Any]:
                 anchors[event.anchor] = value, len(event.value) + _OVERHEAD, 0
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(stack) > MAX_DEPTH:
-                raise fault(f"nested deeper than the limit of {MAX_DEPTH} levels")
+                raise fault(_TOO_DEEP)
             stack.append(_Open({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor, size))
             size += _OVERHEAD
             continue
@@ -238,7 +239,7 @@ def _yaml(text: str, name: str) -> list[Any]:
             if added > MAX_EXPANSION:
                 raise fault(f"aliases expand past the limit of {MAX_EXPANSION // MIB} MiB")
             if len(stack) - 1 + height > MAX_DEPTH:
-                raise fault(f"nested deeper than the limit of {MAX_DEPTH} levels")
+                raise fault(_TOO_DEEP)
         else:
             continue
         top.height = max(top.height, height + 1)
@@ -262,7 +263,9 @@ def _events(text: str, name: str) -> Iterator[Any]:
         line = error.problem_mark.line if error.problem_mark else 0
         before, at = ["", *text.split("\n", line + 1)[: line + 1]][-2:]
         problem = error.problem
-        if re.match(r" *\t", at):
+        if "nesting depth" in str(problem):  # libyaml reads ahead, and may meet its own limit first
+            problem = _TOO_DEEP
+        elif re.match(r" *\t", at):
             problem = "indent with spaces, not tabs"
         elif "\u00a0" in before + at:
             problem = "this line or the one before has a no-break space; type a plain one"

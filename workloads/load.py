@@ -1,5 +1,6 @@
 """From what a user typed to workloads: the one entry point for every command."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec import Struct
@@ -48,7 +49,13 @@ def load(request: Request) -> list[Workload]:
 def _compose(request: Request) -> Workload:
     _refuse(request, f"{request.workload}, which is not a scheduler_perf config", "case", "labels")
     names = {param.name for param in traces.PARAMS}
-    own = {key: value for key, value in request.settings.items() if key.replace("-", "_") in names}
+    # A near miss goes to the trace reader, which suggests the right name, unless it may be a recipe's own.
+    likeness = 0.8 if request.workload in builtin.BUILTINS else 1
+    own = {
+        key: value
+        for key, value in request.settings.items()
+        if get_close_matches(key.replace("-", "_"), names, cutoff=likeness)
+    }
     settings = {key: value for key, value in request.settings.items() if key not in own}
     if request.trace and not request.nodes:
         raise InputError("--trace needs --nodes too: the list or dump of the nodes that its pods ran on")

@@ -90,11 +90,13 @@ def _workload(document: Document, entry: Entry, settings: Mapping[str, Value], s
 
 
 def _configure(workload: Workload, document: Document) -> None:
-    data = document.convert(document.data, dict)
+    data = document.data
+    if not isinstance(data, dict) or data.get("kind") != "KubeSchedulerConfiguration":
+        raise document.error(["kind"], "schedulerConfigPath must name a KubeSchedulerConfiguration")
     profiles = document.convert(data.get("profiles") or [], list[dict[str, object]], ["profiles"])
     found = [str(profile.get("schedulerName") or DEFAULT_PROFILE) for profile in profiles]
     workload.profiles = [name for name in found if name != DEFAULT_PROFILE]
-    workload.notes.append(f"Of {Path(document.name).name}, only the names of the profiles are applied.")
+    workload.scheduler_config = data
 
 
 def _setting(key: str, given: Value, default: Value) -> Value:

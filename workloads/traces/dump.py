@@ -15,6 +15,7 @@ from ..ops import DEFAULT_PROFILE, Manifest
 from .model import Node, Pod
 
 HOSTNAME = "kubernetes.io/hostname"
+KEPT = "Pods from the dump keep their labels and the fields that decide placement, and nothing else."
 
 
 def nodes(documents: Iterable[Document]) -> list[Node]:
@@ -41,7 +42,7 @@ def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
     notes = [f"Left out of the dump: the {what} of {count:,} of its pods." for what, count in lost.items()]
     if skipped := [f"{count:,} {kind}" for kind, count in sorted(others.items()) if kind != "Node"]:
         notes.append(f"Only pods and nodes are read from a dump, not its {', '.join(skipped)}.")
-    return sorted(found, key=lambda pod: pod.name), sorted(notes)
+    return sorted(found, key=lambda pod: pod.name), [KEPT, *sorted(notes)]
 
 
 def _losses(spec: Manifest) -> Iterator[str]:

@@ -1,0 +1,45 @@
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from schedleak.bench.driver import Driver
+from schedleak.bench.job import Job
+from schedleak.bench.rounds import open_target
+from schedleak.bench.targets import spec
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Return a function that saves text, less its indentation, or bytes, and gives the path."""
+
+    def save(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def public_data():
+    folder = Path(__file__).parents[3] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public traces and upstream's configs are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def one_round(tmp_path_factory):
+    """Return a function that carries out one round on a target, and gives the counters."""
+
+    def run(workload, target="reference"):
+        job = Job(case=workload.name, target=spec.parse(target), workload=workload)
+        with open_target(job, tmp_path_factory.mktemp("target"), lambda: None) as scheduler:
+            driver = Driver(workload, scheduler, lambda: None)
+            driver.set_up()
+            driver.round()
+            return driver.counters | scheduler.counters()
+
+    return run

@@ -1,0 +1,252 @@
+import pytest
+
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.load import Request, load
+from schedleak.workloads.ops import Background, Barrier, Create, Delete, Repeat, Update, Wait
+
+FILES = {
+    "pod.yaml": """
+        kind: Pod
+        metadata:
+          name: pod-{{ .Index }}
+          labels: {half: h{{ mod .Index 2 }}}
+        spec: {containers: [{name: a, resources: {requests: {cpu: 0.35}}}]}
+        """,
+    "sized.yaml": "{kind: Pod, spec: {Priority: {{ .size }}, containers: [{name: c{{ .Count }}}]}}",
+    "claiming.yaml": "{kind: Pod, spec: {containers: [{name: a}], resourceClaims: [{name: gpu}]}}",
+    "service.yaml": "{kind: Service, metadata: {generateName: web-}}",
+    "namespace.yaml": "{kind: Namespace, metadata: {labels: {team: a}}}",
+    "pv.yaml": "{kind: PersistentVolume, spec: {csi: {driver: disks}}}",
+    "pvc.yaml": "{kind: PersistentVolumeClaim}",
+    "scheduler.yaml": "{kind: KubeSchedulerConfiguration, profiles: [{}, {schedulerName: batch}]}",
+}
+SELECTION = """
+    - name: Basic
+      labels: [all]
+      featureGates: {A: true, B: true}
+      schedulerConfigPath: scheduler.yaml
+      workloadTemplate: [{opcode: createPods, countParam: $pods}]
+      workloads:
+      - {name: small/1, labels: [short], params: {pods: 1}, featureGates: {B: false}}
+      - {name: large, params: {pods: 9}}
+    - name: Claims
+      workloadTemplate: [{opcode: createResourceDriver, driverName: gpus}]
+      workloads: [{name: only}]
+    """
+
+
+@pytest.fixture
+def case(write):
+    """Compile a case. Its first step is on line 4, and its parameters are on line 2."""
+    for name, text in FILES.items():
+        write(name, text)
+
+    def compiled(*steps, params="", seed=0):
+        lines = ["- name: Case", f"  workloads: [{{name: w, params: {{{params}}}}}]", "  workloadTemplate:"]
+        path = write("config.yaml", "\n".join([*lines, *(f"  - {{opcode: {step}}}" for step in steps)]))
+        return load(Request(workload=str(path), seed=seed))[0]
+
+    return compiled
+
+
+def made(workload, kind):
+    creates = [op for op in workload.round if isinstance(op, Create) and workload.kind(op) == kind]
+    return {op.name: workload.templates[op.template] for op in creates}
+
+
+def barriers(workload):
+    return [op for op in workload.round if isinstance(op, Barrier)]
+
+
+def test_default_names_count_the_steps_once_sets_are_expanded(case, one_round):
+    workload = case(
+        "createNodes, count: 1",
+        "createNamespaces, prefix: set, count: 2, namespaceTemplatePath: namespace.yaml",
+        "createPodSets, countParam: $n, namespacePrefix: set, createPodsOp: {opcode: createPods, count: 1}",
+        "startCollectingMetrics, namespaces: [a]",
+        "createPods, COUNT: 2",
+        "stopCollectingMetrics",
+        params="n: 2.9",
+    )
+    assert list(made(workload, "Node")) == ["node-0-00000"]
+    assert made(workload, "Namespace")["set-1"]["metadata"]["labels"] == {"team": "a"}
+    assert barriers(workload) == [Barrier("set-0", 1), Barrier("set-1", 1), Barrier("namespace-5", 2)]
+    assert one_round(workload)["pods_scheduled"] == 4
+
+
+def test_node_strategies(case):
+    workload = case(
+        "createNodes, count: 3, labelNodePrepareStrategy: {labelKey: zone, labelValues: [a, b]}",
+        "createNodes, count: 2, uniqueNodeLabelStrategy: {labelKey: rack}",
+        "createNodes, count: 1, nodeAllocatableStrategy: "
+        "{nodeAllocatable: {cpu: 2}, csiNodeAllocatable: {disks: {count: 5}}}",
+    )
+    labels = [op.labels for op in workload.round]
+    assert [each["zone"] for each in labels[:3]] == ["a", "b", "a"]
+    assert labels[0]["kubernetes.io/hostname"] == "node-0-00000"
+    assert labels[3]["rack"] != labels[4]["rack"]
+    status = made(workload, "Node")["node-2-00000"]["status"]
+    assert status["allocatable"] == {"cpu": "2", "memory": "32Gi", "pods": "110"}
+    [driver] = made(workload, "CSINode")["node-2-00000"]["spec"]["drivers"]
+    assert driver == {"name": "disks", "nodeID": "node-2-00000", "allocatable": {"count": 5}}
+
+
+def test_a_barrier_waits_for_the_sum_and_only_a_scheduled_one_stops_tracking(case):
+    skip = "createPods, namespace: a, count: 2, skipWaitToCompletion: true"
+    attempted = "barrier, stageRequirement: Attempted, labelSelector: {x: z}"
+    workload = case(skip, skip, attempted, "barrier", "barrier", skip, "barrier, namespaces: [a]")
+    assert barriers(workload) == [Barrier("a", 4, "attempted", {"x": "z"}), Barrier("a", 4), Barrier("a", 2)]
+
+
+def test_paced_deletion_takes_the_matching_pods_in_seeded_order(case):
+    def stream(seed):
+        delete = "deletePods, namespace: a, labelSelector: {half: h0}, deletePodsPerSecond: 4"
+        create = "createPods, namespace: a, count: 20, podTemplatePath: pod.yaml"
+        return case(create, delete + ", skipWaitToCompletion: true", seed=seed).round[-1]
+
+    assert stream(0) == stream(0) != stream(1)
+    assert isinstance(stream(0), Background) and stream(0).seconds == 0.25
+    assert {op.name for op in stream(0).writes} == {f"a/pod-{index}" for index in range(0, 20, 2)}
+
+
+def test_updates_replace_objects_and_later_selectors_see_the_new_labels(case, write):
+    write("bare.yaml", "{kind: Pod, metadata: {name: pod-{{.Index}}}, spec: {containers: [{name: a}]}}")
+    workload = case(
+        "createAny, namespace: a, count: 3, templatePath: pod.yaml",
+        "updateAny, namespace: a, templatePath: bare.yaml, updatePerSecond: 2",
+        "updateAny, namespace: a, templatePath: pod.yaml, subresources: [resize]",
+        "deletePods, namespace: a, labelSelector: {half: h0}",
+        "sleep, durationParam: $pause",
+        params="pause: 1m30.5s",
+    )
+    assert workload.round[3:] == [
+        Wait(0.5),
+        Update("a/pod-0", template="pod-2"),
+        Update("a/pod-0", template="pod-0", resize=True),
+        Delete("a/pod-2"),
+        Wait(90.5),
+    ]
+    assert workload.templates["pod-0"]["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "0.35"}}
+
+
+def test_template_params_win_a_clash_in_create_any_only(case):
+    rest = "count: 1, namespace: a, templateParams: {size: $n, Count: 9}"
+    steps = f"createPods, podTemplatePath: sized.yaml, {rest}", f"createAny, templatePath: sized.yaml, {rest}"
+    specs = [pod["spec"] for pod in made(case(*steps, params="n: 5"), "Pod").values()]
+    assert specs == [{"priority": 5, "containers": [{"name": name}]} for name in ("c1", "c9")]
+
+
+def test_each_pod_gets_a_claim_bound_to_its_own_volume(case):
+    paths = "persistentVolumeTemplatePath: pv.yaml, persistentVolumeClaimTemplatePath: pvc.yaml"
+    workload = case(f"createPods, namespace: a, count: 2, {paths}")
+    [volume] = made(workload, "Pod")["a/pod-00001"]["spec"]["volumes"]
+    assert volume["persistentVolumeClaim"] == {"claimName": "pvc-1"}
+    assert made(workload, "PersistentVolumeClaim")["a/pvc-1"]["spec"] == {"volumeName": "a-vol-1"}
+    for index in range(2):
+        spec = made(workload, "PersistentVolume")[f"a-vol-{index}"]["spec"]
+        assert (spec["claimRef"]["name"], spec["csi"]["volumeHandle"]) == (f"pvc-{index}", f"a-vol-{index}")
+
+
+def test_churn(case):
+    rest = "templatePaths: [service.yaml], namespace: a"
+    recreate, counted, endless = case(
+        f"churn, mode: recreate, number: 2, {rest}",
+        f"churn, mode: create, number: 3, intervalMilliseconds: 20, {rest}",
+        f"churn, mode: create, {rest}",
+    ).round
+    assert [type(op) for op in recreate.writes[:5]] == [Create, Create, Delete, Delete, Create]
+    assert [op.name[-1] for op in recreate.writes[:5]] == list("01012") and recreate.writes[
+        2
+    ].kind == "Service"
+    assert (counted.seconds, len(counted.writes), counted.loop) == (0.02, 3, False)
+    assert endless.loop and endless.seconds * len({op.name for op in endless.writes}) >= 1800
+
+
+def test_steady_state_repeats_batches_that_would_not_fit_together(case, one_round):
+    steady = "createPods, count: 30, steadyStateParam: $steady, duration: 5s"
+    workload = case("createNodes, count: 1", steady, params="steady: true")
+    assert isinstance(workload.round[1], Repeat)
+    counters = one_round(workload)
+    assert counters["pods_scheduled"] > 60 and counters["pods_scheduled"] % 30 == 0
+    assert counters["barriers_missed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("step", "params", "message"),
+    [
+        ("createPod", "", ":5: unknown opcode 'createPod'. Did you mean 'createPods'"),
+        ("createPods, cuont: 1", "", ":5: unknown field 'cuont'. Did you mean 'count'"),
+        ("createPods, count: -1", "", ":5: count: expected `int` >= 0"),
+        ("createPods, count: 1, podTemplatePath: no.yaml", "", ":5: the file no.yaml is missing"),
+        ("createPods, count: 1, podTemplatePath: pv.yaml", "", ":5: pv.yaml holds a PersistentVolume"),
+        ("barrier", "spare: 1", ":2: no step of Case uses the parameter 'spare'"),
+        ("createPods, countParam: $pod", "pods: 1", ":5: .* unknown parameter 'pod'. Did you mean 'pods'"),
+        ("createPods, countParam: pods", "pods: 1", ":5: countParam names a parameter"),
+        ("createPods, countParam: $n", "n: true", ":2: the parameter 'n' must be a number"),
+        ("createPods, countParam: $n", "n: 1e12", ":5: the workload passes the limit of 1,000,000"),
+        ("createPods, steadyState: true", "", ":5: steadyState needs a duration"),
+        (
+            "createPods, skipWaitToCompletion: true, collectMetrics: true",
+            "",
+            ":5: skipWaitToCompletion rules",
+        ),
+        ("createPods, namespace: A", "", ":5: 'A' is not a valid namespace"),
+        ("createAny, namespace: a, templatePath: pod.yaml", "", ":5: Pod a/pod-0 would be created twice"),
+        (
+            "updateAny, namespace: b, templatePath: pod.yaml",
+            "",
+            ":5: no earlier step creates the Pod b/pod-0",
+        ),
+        ("createAny, templatePath: service.yaml", "", ":5: a Service needs a namespace"),
+        ("createAny, templatePath: pv.yaml, namespace: a", "", ":5: a PersistentVolume has no namespace"),
+        ("barrier, namespaces: [b]", "", ":5: a barrier cannot name 'b'"),
+        ("sleep, duration: 5 minutes", "", ":5: '5 minutes' is not a duration"),
+        ("churn, mode: recreate, templatePaths: [service.yaml]", "", ":5: recreate needs a number"),
+        ("allocResourceClaims", "", ":5: allocResourceClaims needs dynamic resource allocation"),
+        ("createPods, count: 1, podTemplatePath: claiming.yaml", "", ":1: resourceClaims needs dynamic"),
+    ],
+)
+def test_faults_are_named_with_their_line(case, step, params, message):
+    with pytest.raises(InputError, match=r"\.yaml" + message):
+        case("createAny, namespace: a, templatePath: pod.yaml", step, params=params)
+
+
+@pytest.fixture
+def select(write):
+    write("scheduler.yaml", FILES["scheduler.yaml"])
+    path = write("config/performance-config.yaml", SELECTION)  # upstream's older layout
+    return lambda **options: load(Request(workload=str(path), **options))
+
+
+def test_a_case_is_chosen_by_name_whatever_the_others_need(select):
+    [workload] = select(case="Basic/small/1", settings={"pods": "3"})
+    assert (workload.name, workload.params) == ("Basic/small/1", {"pods": 3})
+    assert len(made(workload, "Pod")) == 3
+    assert workload.feature_gates == {"A": True, "B": False}
+    assert workload.profiles == ["batch"] and len(workload.scheduler_config["profiles"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"), [("all", ["small/1", "large"]), ("+all, -short", ["large"]), ("short", ["small/1"])]
+)
+def test_cases_are_chosen_by_label(select, labels, names):
+    assert [each.name for each in select(labels=labels)] == [f"Basic/{name}" for name in names]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "has 3 workloads; choose with --case .*: Basic, Claims"),
+        ({"case": "Basic"}, "Basic/small/1, Basic/large"),
+        ({"case": "Basik/large"}, "Did you mean 'Basic'"),
+        ({"case": "Basic/larg"}, "Did you mean 'Basic/large'"),
+        ({"case": "Claims"}, "createResourceDriver needs dynamic resource allocation"),
+        ({"labels": "shrot"}, "Did you mean 'short'"),
+        ({"labels": "short,-all"}, "selects no workload"),
+        ({"labels": "all", "settings": {"pod": 1}}, "Did you mean 'pods'"),
+        ({"labels": "all", "settings": {"pods": "many"}}, "pods='many': expected a number"),
+    ],
+)
+def test_a_wrong_choice_is_explained(select, options, message):
+    with pytest.raises(InputError, match=message):
+        select(**options)
