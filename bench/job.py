@@ -20,6 +20,7 @@ class TargetSpec(Struct, kw_only=True, frozen=True):
     kind: Literal["reference", "reference-yunikorn", "kube", "callable"]
     version: str = ""  # of a preset or a binary
     path: str = ""  # the user's own binary, or FILE.py:FUNCTION
+    search_path: list[str] = []  # for a callable: the caller's sys.path
     fixes: dict[str, bool] = {}
     kube: KubeOptions = field(default_factory=KubeOptions)
 

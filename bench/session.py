@@ -5,7 +5,9 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from schedleak.reports import render, store
 from schedleak.reports.compare import effects
@@ -23,8 +25,12 @@ def execute(plan: Plan, out: Path) -> int:
     prepare(out)
     for note in plan.notes:
         terminal.warn(note)
+    # Matplotlib takes as long to import as a short run takes to measure, and this process only waits.
+    loading = Thread(target=import_module, args=["schedleak.reports.charts"])
+    loading.start()
     with terminal.progress([job.case for job in plan.jobs]) as report:
         runs = run_jobs(plan.jobs, out, report, lambda index, run: report(index, 1.0))
+    loading.join()
     results = assemble(runs, plan.comparisons, plan.notes)
     terminal.show(results, save(results, out))
     return findings.exit_code(results.findings)

@@ -11,9 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from schedleak.reports.compare import arm_verdict
+from schedleak.reports import compare
 from schedleak.reports.record import Results, Run
-from schedleak.reports.units import growth, size
+from schedleak.reports.units import size
 
 STYLES = {"leak": "bold red", "inconclusive": "yellow", None: "bold red"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -57,14 +57,16 @@ def show(results: Results, report: Path) -> None:
     runs = results.runs
     if results.comparisons:
         rows = table("Change", "Before", "After", "Effect")
+        rows.columns[0].no_wrap = rows.columns[3].no_wrap = True
         for each in results.comparisons:
             before, after = [runs[i] for i in each.before], [runs[i] for i in each.after]
-            name = each.fix or f"{before[0].workload}\n{before[0].target} to {after[0].target}"
+            name = each.fix or f"{before[0].workload}\n{before[0].target}\n{after[0].target}"
             rows.add_row(_plain(name), _arm(before), _arm(after), "\n".join(each.effects) or "none")
     else:
-        rows = table("Case", "Result")
+        rows = table("Case", "Result", "Horizon")
         for case in dict.fromkeys(run.case for run in runs):
-            rows.add_row(_plain(case), _arm([run for run in runs if run.case == case]))
+            arm = [run for run in runs if run.case == case]
+            rows.add_row(_plain(case), _arm(arm), _reach(arm))
     if rows.row_count:
         console().print(rows, "")
     for finding in results.findings:
@@ -77,12 +79,20 @@ def _plain(text: str) -> Text:
 
 
 def _arm(runs: Sequence[Run]) -> Text:
-    verdict, first = arm_verdict(runs), runs[0]
+    verdict = compare.arm_verdict(runs)
     cell = Text.assemble((verdict or "failed", STYLES.get(verdict, "green")))
     if verdict == "leak":
-        cell.append(f", {growth(first)}")
-    elif verdict and first.peak_bytes is not None:
-        cell.append(f", peak {size(first.peak_bytes)}")
+        cell.append(f"\n{compare.growth(runs)}")
+    elif verdict and (peak := compare.peak(runs)) is not None:
+        cell.append(f"\npeak {size(peak)}")
     if stranded := max(run.stranded.get("pods", 0) for run in runs):
-        cell.append(f"\n{stranded:,} pods stranded", "red")
+        cell.append(f"\n{stranded:,} stranded", "red")
     return cell
+
+
+def _reach(runs: Sequence[Run]) -> str:
+    """Say how far the runs looked, and what they could have seen."""
+    work = min(run.samples.work[-1] if run.samples.work else 0 for run in runs)
+    floors = [run.detectable_bytes_per_unit for run in runs if run.detectable_bytes_per_unit is not None]
+    floor = f"; no leak above {size(max(floors))}/{runs[0].unit}" if len(floors) == len(runs) else ""
+    return f"{work:,} {runs[0].unit}s{floor}" if work else ""

@@ -65,7 +65,7 @@ class Clock:
             self._cancelled = 0
 
     def spawn(self, task: Task) -> None:
-        self.after(0, self._resume, task)
+        self.after(0, self.run, task)
 
     def step(self, until: int) -> bool:
         """Fire the next timer if it is due by `until`, and say whether there was one."""
@@ -88,10 +88,11 @@ class Clock:
             pass
         self.now = until
 
-    def _resume(self, task: Task) -> None:
+    def run(self, task: Task) -> None:
+        """Run a task now, until it has to wait."""
         for wanted in task:
             if isinstance(wanted, int):
-                self.after(wanted, self._resume, task)
+                self.after(wanted, self.run, task)
                 return
             if not wanted.posted:
                 wanted.task = task

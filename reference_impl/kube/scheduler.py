@@ -142,7 +142,8 @@ class Scheduler:
             yield from self._handle_failure(record)
             return
         self.nominator.remove(assumed)
-        self._clock.spawn(self._binding_cycle(record, assumed, self._permit(assumed)))
+        # Upstream, the new goroutine races the next Pop. Here it always gets to its first wait.
+        self._clock.run(self._binding_cycle(record, assumed, self._permit(assumed)))
 
     def _permit(self, pod: Pod) -> WaitingPod | None:
         waiting, timeouts = self.waiting[pod.spec.profile], {}

@@ -1,0 +1,56 @@
+# Needs only Python 3.11+ and make. Everything is installed into .venv, and output goes to out/.
+PYTHON ?= python3
+BIN := .venv/bin
+
+# A strict editable install links each file by name, so it is made again when files come or go.
+SOURCES := $(shell find bench reference_impl reports workloads -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
+INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict --editable
+BASE := .venv/base-$(SOURCES)
+DEV := .venv/dev-$(SOURCES)
+
+.PHONY: report test test-kube test-install lint bench sample-report install clean
+
+report: $(BASE)  ## every fix off against on, into out/report.md
+	$(BIN)/schedleak compare --out out
+
+test: $(DEV)
+	$(BIN)/pytest -n auto
+
+test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads once
+	$(BIN)/pytest -m kube
+
+test-install: $(DEV)  ## a built wheel, in a clean environment outside the checkout
+	PYTHON=$(abspath $(BIN)/python) sh tests/install.sh
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
+	mkdir -p out
+	$(BIN)/pytest bench/timing --benchmark-json=out/bench.json --benchmark-columns=median,iqr,rounds
+
+sample-report: $(BASE)  ## docs/sample-report
+	$(BIN)/schedleak compare discard-duplicate-pop done-before-bind release-late-allocation --out out/sample
+	rm -rf docs/sample-report
+	$(BIN)/schedleak report out/sample --out docs/sample-report
+
+install: $(DEV)
+
+clean:
+	rm -rf .venv build out *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(BASE): pyproject.toml | $(BIN)/python
+	$(INSTALL) .
+	rm -f $(filter-out $(DEV),$(wildcard .venv/base-* .venv/dev-*))
+	touch $@
+
+$(DEV): pyproject.toml | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	rm -f .venv/base-* .venv/dev-*
+	touch $@ $(BASE)

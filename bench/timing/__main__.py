@@ -1,0 +1,115 @@
+"""Measures the figures of docs/performance.md: `python -m schedleak.bench.timing --help`."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import typer
+from msgspec.structs import replace
+from tabulate import tabulate
+
+from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.errors import InputError
+
+from .. import plan
+from ..driver import Driver
+from ..errors import TargetError
+from ..rounds import open_target
+from ..runner import run_job, worker_environment
+from . import child
+
+MIB = 2**20
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command()
+def overhead(repeats: int = 5) -> None:
+    """CPU time of the verdict pass against the same rounds with no probe and Python's own allocator."""
+
+    def timed(workload: str, mode: str, env: dict[str, str]) -> tuple[float, float]:
+        before = _children_cpu()
+        command = [sys.executable, "-m", child.__name__, workload, mode]
+        return float(subprocess.check_output(command, env=env)), _children_cpu() - before
+
+    rows, plain = [], {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+    for name in BUILTINS:
+        pairs = [
+            (timed(name, "plain", plain), timed(name, "measured", worker_environment()))
+            for _ in range(repeats)
+        ]
+        rounds, whole = (median(measured[part] / bare[part] for bare, measured in pairs) for part in (0, 1))
+        rows.append((name, median(bare[0] for bare, _ in pairs), rounds, whole))
+    rows.append(
+        (
+            "median",
+            median(row[1] for row in rows),
+            median(row[2] for row in rows),
+            median(row[3] for row in rows),
+        )
+    )
+    print(tabulate(rows, ["Workload", "Plain rounds, s", "Ratio, rounds", "Ratio, process"], "github", ".2f"))
+
+
+@app.command()
+def throughput(
+    config: str,
+    case: str = "SchedulingBasic/5000Nodes_10000Pods_QueueingHintsEnabled",
+    real: str = "kube@1.34.3",
+) -> None:
+    """Pods bound per CPU second on a scheduler_perf case: the core, then a real binary.
+
+    The core is charged for its API server and the harness too; the binary, for its own process only.
+    """
+    rows = []
+    for name in ("reference", real):
+        (job,) = plan.for_run(config, name, [], plan.Setup(case=case, seeds=1, attribution=False)).jobs
+        assert job.workload
+        once = replace(job.workload, setup=job.workload.setup + job.workload.round, round=[])  # no clean-up
+        with tempfile.TemporaryDirectory(prefix="schedleak-") as scratch:
+            folder = Path(scratch, "artefacts")
+            folder.mkdir()
+            with open_target(replace(job, workload=once), folder, lambda: None) as target:
+                started = target.probe.cpu_seconds()
+                Driver(once, target).set_up()
+                seconds, pods = target.probe.cpu_seconds() - started, target.counters()["pods_scheduled"]
+        rows.append((name, pods, seconds, pods / seconds))
+    print(tabulate(rows, ["Target", "Pods bound", "CPU s", "Pods per CPU s"], "github", ".1f"))
+    print(f"\nRatio: {rows[0][3] / rows[1][3]:.1f}")
+
+
+@app.command()
+def scale(nodes: int = 5000, residents: int = 150_000, pods: int = 2000) -> None:
+    """Time and memory to a verdict on a large cluster, and on the same with a tenth of the pods."""
+    rows = []
+    for share in (10, 1):  # the smaller first, as the peak RSS of children only ever rises
+        settings = {"nodes": nodes, "residents": residents // share, "pods": pods // share}
+        setup = plan.Setup(settings={**settings}, seeds=1, attribution=False)
+        (job,) = plan.for_run("steady-churn", None, [], setup).jobs
+        started, cpu = time.monotonic(), _children_cpu()
+        with tempfile.TemporaryDirectory(prefix="schedleak-") as out:
+            run = run_job(job, Path(out))
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (
+            1 if sys.platform == "darwin" else 1024
+        )
+        times = time.monotonic() - started, _children_cpu() - cpu
+        rows.append((*settings.values(), run.verdict or run.error, *times, peak // MIB))
+    headings = ["Nodes", "Resident pods", "Pods a round", "Verdict", "Wall s", "CPU s", "Peak RSS, MiB"]
+    print(tabulate(rows, headings, "github", ".1f"))
+    print(f"\nTen times the pods: {rows[1][-2] / rows[0][-2]:.1f} times the CPU time")  # type: ignore[operator]
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except (InputError, TargetError) as error:
+        sys.exit(f"error: {error}")
