@@ -162,6 +162,13 @@ def test_churn(case):
     assert endless.loop and endless.seconds * len({op.name for op in endless.writes}) >= 1800
 
 
+def test_deleting_where_pods_churn_is_noted(case, write):
+    write("plain.yaml", "{kind: Pod, spec: {containers: [{name: a}]}}")
+    churn = "churn, mode: create, number: 1, templatePaths: [plain.yaml], namespace: a"
+    assert "leaves those that churn created" in case(churn, "deletePods, namespace: a").notes[0]
+    assert not case(churn, "deletePods, namespace: b").notes
+
+
 def test_steady_state_repeats_batches_that_would_not_fit_together(case, one_round):
     steady = "createPods, count: 30, steadyStateParam: $steady, duration: 5s"
     workload = case("createNodes, count: 1", steady, params="steady: true")

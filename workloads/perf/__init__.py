@@ -79,6 +79,7 @@ def _workload(document: Document, entry: Entry, settings: Mapping[str, Value], s
         description=f"A scheduler_perf workload from {path.name}. One round is the whole case.",
         params=params,
         feature_gates=entry.case.feature_gates | entry.variant.feature_gates,
+        notes=script.notes,
         templates=script.templates.by_name,
         round=script.ops,
     )

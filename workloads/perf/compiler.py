@@ -236,6 +236,8 @@ class Compiler:
             item = self._files.object(path, [*self._at, "templatePaths", index], {})
             namespace = "" if item.kind in names.CLUSTER_SCOPED else self._namespace(step.namespace)
             template, writes = script.template(item.manifest), list[Write]()
+            if item.kind == "Pod":
+                script.churned.add(namespace)
             script.reserve(max(ticks, batch), "number")
             while len(writes) < ticks:
                 made = [script.name(item, namespace) for _ in range(batch)]

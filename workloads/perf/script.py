@@ -25,6 +25,8 @@ class Script:
     def __init__(self) -> None:
         self.ops: list[Op] = []
         self.templates = Templates()
+        self.notes: list[str] = []
+        self.churned: set[str] = set()  # namespaces whose pods depend on timing, and so are not known here
         self._pods: dict[str, dict[str, dict[str, str]]] = {}  # the labels of each pod of each namespace
         self._others: set[tuple[str, str]] = set()
         self._serials: Counter[str] = Counter()
@@ -68,6 +70,9 @@ class Script:
 
     def deletions(self, namespace: str, selector: dict[str, str], *, certain: bool) -> list[Write]:
         """Return a deletion for each pod that matches. Unless `certain`, later steps may still find it."""
+        if namespace in self.churned:
+            self.churned.remove(namespace)
+            self.notes.append(f"Deleting the pods of {namespace} leaves those that churn created there.")
         pods = self._pods.get(namespace, {})
         victims = [name for name, labels in pods.items() if selector.items() <= labels.items()]
         self.reserve(len(victims), "namespace")
