@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import StringIO
+from math import inf
 from typing import Any
 
 import matplotlib as mpl
@@ -73,7 +74,7 @@ def _shorten(coordinates: re.Match[str]) -> str:
 
 def label(name: str, width: int = 44) -> str:
     line = plain(name)
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    return line if len(line) <= width else f"{line[: width * 2 // 3]}…{line[-width // 3 + 1 :]}"
 
 
 def byte_axis(axes: Axes, low: float, high: float) -> None:
@@ -89,7 +90,10 @@ def byte_axis(axes: Axes, low: float, high: float) -> None:
 
 def memory(arms: Mapping[str, Sequence[Run]]) -> str:
     """Return memory at rest against work, a line a seed, beside each seed's peak."""
-    colours = [ORANGE, BLUE] if len(arms) > 1 else [BLUE]
+    every = [run for runs in arms.values() for run in runs]
+    colours = (
+        [ORANGE, BLUE] if len(arms) > 1 else [ORANGE if any(run.verdict == "leak" for run in every) else BLUE]
+    )
     with canvas() as figure:
         rest, peaks = figure.add_axes((0.085, 0.17, 0.6, 0.72)), figure.add_axes((0.8, 0.17, 0.195, 0.72))
         _at_rest(rest, arms, colours)
@@ -105,7 +109,7 @@ def _at_rest(axes: Axes, arms: Mapping[str, Sequence[Run]], colours: list[str]) 
                 continue
             grown = [heap - run.samples.heap[0] for heap in run.samples.heap]
             low, high, unit = min(low, *grown), max(high, 10 * run.samples.noise, *grown), run.unit
-            dashes = (0, (4, 1.5)) if colour == ORANGE else "solid"
+            dashes = (0, (4, 1.5)) if colour == ORANGE and len(arms) > 1 else "solid"
             (legend[name],) = axes.plot(run.samples.work, grown, color=colour, lw=1.5, linestyle=dashes)
     margin = 0.06 * (high - low)
     byte_axis(axes, low - margin, high + margin)
@@ -143,7 +147,8 @@ def trends(series: Sequence[Trend], nights: Sequence[Stamp]) -> str:
 
 def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
     axes.plot(trend.nights, trend.values, color=BLUE, lw=1.3)
-    failed = [(n, value) for n, value in zip(trend.nights, trend.values, strict=True) if not nights[n].passed]
+    points = zip(trend.nights, trend.values, strict=True)
+    failed = [(n, value) for n, value in points if not nights[n].passed and value > (trend.limit or inf)]
     if failed:
         axes.plot(*zip(*failed[-100:], strict=True), "o", color=ORANGE, markersize=3.5, clip_on=False)
     for shift in trend.shifts[-20:]:
@@ -163,7 +168,7 @@ def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
     for tick, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
         tick.set(horizontalalignment=side)
     axes.set_xlabel(units.count(len(nights), "night"), labelpad=-10)
-    axes.set_title(label(trend.case, 50), fontsize=9, fontweight="normal")
+    axes.set_title(label(trend.case, 60), fontsize=8.5, fontweight="normal")
 
 
 def sweep(swept: Sweep, cases: Mapping[str, Sequence[Run]]) -> str:

@@ -64,6 +64,11 @@ def peak(runs: Sequence[Run]) -> float | None:
     return median(peaks) if peaks else None
 
 
+def cost(runs: Sequence[Run]) -> float | None:
+    """Return the CPU seconds of the cheapest seed, since a busy machine only ever adds."""
+    return min((run.cpu_seconds for run in runs if run.cpu_seconds is not None), default=None)
+
+
 def stranded(runs: Sequence[Run]) -> dict[str, int]:
     """Return what the worst seed left charged."""
     amounts = ({name: amount for name, amount in run.stranded.items() if amount} for run in runs)
@@ -140,9 +145,9 @@ def describe(comparison: Comparison, runs: Sequence[Run]) -> str:
     if was == now == "leak":
         parts.insert(0, f"Both arms leak: {growth(before)} before, {growth(after)} after.")
     elif was == "leak":
-        parts.insert(0, f"The leak of {growth(before)} is gone.")
+        parts.insert(0, f"The leak of {growth(before)}{_held(before)} is gone.")
     elif now == "leak":
-        parts.insert(0, f"A leak of {growth(after)} is new.")
+        parts.insert(0, f"A leak of {growth(after)}{_held(after)} is new.")
     elif "peak-reduced" in comparison.effects:
         parts.insert(0, f"The peak falls {_peak_change(before, after)}. Neither arm leaks.")
     elif parts:
@@ -150,6 +155,10 @@ def describe(comparison: Comparison, runs: Sequence[Run]) -> str:
     else:
         parts.append(f"No effect was shown. Neither arm leaks{_peak_aside(before, after)}.")
     return " ".join(parts)
+
+
+def _held(runs: Sequence[Run]) -> str:
+    return f" in {path}" if (path := holder(runs)) else ""
 
 
 def _capacity_change(before: Sequence[Run], after: Sequence[Run]) -> list[str]:

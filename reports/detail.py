@@ -11,22 +11,28 @@ from .record import Run
 Arms = Mapping[str, Sequence[Run]]  # by column title: "Before" and "After", or one of any name
 
 TOP = 5  # holders and sites shown for an arm; results.json has them all
+MOVED = 0.05  # the share by which a gauge must change to be shown
 
 
 def evidence(arms: Arms) -> str:
     return blocks(
         _failures(arms),
+        *(_attribution(_suffix(name, arms), runs) for name, runs in arms.items() if _faulty(runs)),
         _figures(arms),
-        *(_attribution(_suffix(name, arms), runs) for name, runs in arms.items()),
         _exemptions(arms),
         _artefacts(arms),
         bullets(dict.fromkeys(text(note) for runs in arms.values() for run in runs for note in run.notes)),
+        *(_attribution(_suffix(name, arms), runs) for name, runs in arms.items() if not _faulty(runs)),
         folded("Every seed, counter and parameter", _seeds(arms), _counters(arms), _settings(arms)),
     )
 
 
 def _suffix(name: str, arms: Arms) -> str:
     return f" ({name.lower()})" if len(arms) > 1 else ""
+
+
+def _faulty(runs: Sequence[Run]) -> bool:
+    return any(run.verdict == "leak" or run.stranded or run.leaked for run in runs)
 
 
 def _failures(arms: Arms) -> str:
@@ -54,13 +60,14 @@ def _growth(runs: Sequence[Run]) -> str:
     return compare.growth(runs) + spread
 
 
-def _ends(columns: list[list[int]] | list[list[float]], show: Callable[[float], str]) -> str:
+def _ends(columns: Sequence[Sequence[float]]) -> list[float]:
     """Return a column's first and last reading, each the median over the seeds."""
     full = [column for column in columns if column]
-    if not full:
-        return "-"
-    first, last = (show(median(column[end] for column in full)) for end in (0, -1))
-    return first if first == last else f"{first} → {last}"
+    return [median(column[end] for column in full) for end in (0, -1) if full]
+
+
+def _course(columns: Sequence[Sequence[float]], show: Callable[[float], str]) -> str:
+    return " → ".join(dict.fromkeys(map(show, _ends(columns)))) or "-"
 
 
 def _count(name: str, runs: Sequence[Run]) -> str:
@@ -69,7 +76,7 @@ def _count(name: str, runs: Sequence[Run]) -> str:
 
 
 def _gauge(name: str, runs: Sequence[Run]) -> str:
-    return _ends([run.samples.gauges.get(name, []) for run in runs], units.number)
+    return _course([run.samples.gauges.get(name, []) for run in runs], units.number)
 
 
 def _cpu(runs: Sequence[Run]) -> str:
@@ -91,16 +98,16 @@ def _rows(arms: list[Sequence[Run]]) -> Iterator[tuple[str, list[str]]]:
     for name in sorted({name for run in every for name in run.leaked}):
         yield f"Leaked {text(name)}", [f"{max(run.leaked.get(name, 0) for run in runs):,}" for runs in arms]
     for name in sorted({name for run in every for name in run.samples.gauges}):
-        cells = [_gauge(name, runs) for runs in arms]
-        if any("→" in cell for cell in cells) or len(set(cells)) > 1:
-            yield f"Gauge {code(name)}", cells
+        ends = [end for runs in arms for end in _ends([run.samples.gauges.get(name, []) for run in runs])]
+        if ends and max(ends) - min(ends) > MOVED * max(ends):
+            yield f"Gauge {code(name)}", [_gauge(name, runs) for runs in arms]
     for name, words in {**compare.OUTCOMES, "hazards_fired": "hazards fired"}.items():
         cells = [_count(name, runs) for runs in arms]
         if set(cells) - {"0", "-"}:
             yield words[0].upper() + words[1:], cells
-    yield "Live heap", [_ends([run.samples.heap for run in runs], units.size) for runs in arms]
-    yield "RSS", [_ends([run.samples.rss for run in runs], units.size) for runs in arms]
-    yield "USS", [_ends([run.samples.uss for run in runs], units.size) for runs in arms]
+    yield "Live heap", [_course([run.samples.heap for run in runs], units.size) for runs in arms]
+    yield "RSS", [_course([run.samples.rss for run in runs], units.size) for runs in arms]
+    yield "USS", [_course([run.samples.uss for run in runs], units.size) for runs in arms]
     yield "CPU time", [_cpu(runs) for runs in arms]
     yield "Horizon", [_horizon(runs) for runs in arms]
 
@@ -111,12 +118,8 @@ def _figures(arms: Arms) -> str:
     rows = [["Verdict", *map(state, arms.values())]]
     for name, cells in _rows(list(arms.values())):
         if set(cells) != {"-"}:
-            rows.append([name, *map(_cell, cells)])
+            rows.append([name, *map(text, cells)])
     return table(["", *arms], rows, "lrr"[: len(arms) + 1])
-
-
-def _cell(value: str) -> str:
-    return text(value).removeprefix("\\") if value.startswith("-") else text(value)
 
 
 def _attribution(suffix: str, runs: Sequence[Run]) -> str:
@@ -138,7 +141,7 @@ def _attribution(suffix: str, runs: Sequence[Run]) -> str:
         table(["Holder", "Grew by", "Holds more"], held, "lrl") or "Nothing names the holder.",
         table(["Allocation site", "Grew by"], sites, "lr"),
     )
-    if leaks or compare.stranded(runs) or run.leaked:
+    if _faulty(runs):
         return titled(f"**What holds the memory{suffix}**, from the growth{span}:", tables)
     return folded(f"What grew{suffix}, though no leak was found", f"Growth{span}:", tables)
 
@@ -170,7 +173,7 @@ def _seeds(arms: Arms) -> str:
         [
             f"{run.seed}{_suffix(name, arms)}",
             state([run]),
-            _cell(units.rate(run.bytes_per_unit, run.unit)),
+            text(units.rate(run.bytes_per_unit, run.unit)),
             _interval(run),
             units.size(run.peak_bytes),
             text(run.reason),

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from . import compare, shifts, units
 from .history import Entry, Night
-from .record import Metric, Run, Trend
+from .record import Metric, Run, Shift, Trend
 
 NOISY_NIGHTS = 5  # before a figure that jitters is gated
 RECENT = 30  # nights that the noise is estimated from
@@ -19,7 +19,7 @@ class Rules(Struct, kw_only=True, frozen=True):
     """What a suite allows one case. A tolerance is a share of the baseline; None turns its gate off."""
 
     peak: float | None = 0.05
-    cpu: float | None = 0.3
+    cpu: float | None = 0.4
     known_leak: str = ""
     known_stranding: str = ""
 
@@ -42,7 +42,6 @@ def summarise(runs: Sequence[Run], definition: str, machine: str, pace: float | 
     verdict = "leak" if typical.verdict == "leak" else compare.arm_verdict(runs)
     if verdict == "leak" and any(run.verdict in ("clean", "bounded") for run in runs):
         verdict = "inconclusive"
-    seconds = [run.cpu_seconds for run in runs if run.cpu_seconds is not None]
     peak = compare.peak(runs)
     return Entry(
         case=typical.case,
@@ -56,7 +55,7 @@ def summarise(runs: Sequence[Run], definition: str, machine: str, pace: float | 
         stranded=compare.stranded(runs),
         peak_bytes=None if peak is None else max(0, peak),
         noise=max(run.samples.noise for run in runs),
-        cpu_seconds=min(seconds, default=None),
+        cpu_seconds=compare.cost(runs),
         pace=pace,
     )
 
@@ -183,7 +182,7 @@ def _figure(
     first = max((n for n, p in enumerate(past) if p.night.accepted and metric in p.entry.breaches), default=0)
     kept = [n for n in range(first, len(past)) if past[n].night.passed or past[n].night.accepted]
     exact = tonight.exact and metric == "peak"
-    trend.shifts = shifts.find(values, least=0.02 if metric == "peak" else 0.2)
+    trend.shifts = _lasting(trend, tonight, exact)
     if tolerance is None or len(kept) < (1 if exact else NOISY_NIGHTS):
         return
     baseline = [values[n] for n in kept]
@@ -195,11 +194,28 @@ def _figure(
     if exact and len(recent) < NOISY_NIGHTS:
         noise = 0  # too few steps to tell one real change from noise, of which there is next to none
     room = max(tolerance, noise) * trend.level
-    trend.limit = trend.level + max(room, 2 * tonight.noise if metric == "peak" else 0.05)
+    trend.limit = trend.level + max(room, _resolution(metric, tonight))
     if metric == "cpu":
         trend.limit *= _slowdown(tonight, [past[n].entry for n in kept], trend.level)
     if values[-1] > trend.limit:
         judgement.breaches[metric] = _rise(trend, past, first, trend.level, trend.limit)
+
+
+def _lasting(trend: Trend, tonight: Entry, exact: bool) -> list[Shift]:
+    """Return the shifts worth listing. A noisy figure must have held both levels for some nights."""
+    edge = 1 if exact else NOISY_NIGHTS
+    return [
+        shift
+        for shift in shifts.find(trend.values, least=0.02 if exact else 0.2)
+        if abs(shift.after - shift.before) > _resolution(trend.metric, tonight)
+        and edge <= shift.end
+        and shift.start <= len(trend.values) - edge
+    ]
+
+
+def _resolution(metric: Metric, entry: Entry) -> float:
+    """Return the smallest difference that means anything, however steady the history is."""
+    return entry.noise if metric == "peak" else 0.1
 
 
 def _slowdown(tonight: Entry, baseline: list[Entry], level: float) -> float:

@@ -28,7 +28,7 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     stranded: dict[str, int] = {}
     peak_bytes: Amount | None = None
     noise: Amount = 0  # the probe's, in bytes
-    cpu_seconds: Amount | None = None  # of the cheapest seed, since a busy machine only ever adds
+    cpu_seconds: Amount | None = None  # of the cheapest seed
     pace: Amount | None = None  # CPU seconds that a fixed loop took beside it
     breaches: list[str] = []  # what failed the gate: leak, stranded, peak or cpu
 

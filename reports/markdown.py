@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from . import compare, detail, overview, trends, units
-from .markup import blocks, bullets, code, fence, link, text, titled, url
+from .markup import blocks, bullets, code, fence, folded, link, text, titled, url
 from .record import Comparison, Finding, Nightly, Results, Run
 
 LEGEND = (
@@ -13,7 +13,7 @@ LEGEND = (
     '`clean`: it stayed flat. "Under" gives the smallest leak that the run could have seen.'
 )
 TREND_KEY = (
-    "The dashed line is tonight's limit, a grey line marks a shift, and a dot a night that failed the gate."
+    "The dashed line is tonight's limit, a grey line marks a shift, and a dot a failed night above the limit."
 )
 MOST_PANELS = 12
 
@@ -82,7 +82,10 @@ def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
         drawn = [trend for trend in ranked if trend.metric == metric and len(trend.values) > 1][:MOST_PANELS]
         if drawn:
             chart = gallery.add(f"trend-{metric}", f"{name} by night", charts.trends(drawn, nightly.nights))
-            panels.append(blocks(f"**{name} by night.** {TREND_KEY if not panels else ''}".strip(), chart))
+            if metric == "peak" or trends.breached(drawn[0]):
+                panels += [f"**{name} by night.** {TREND_KEY}", chart]
+            else:
+                panels.append(folded(f"{name} by night", chart))
     sweeps = [
         blocks(
             f"### {text(sweep.name)}, by {code(sweep.parameter)}",
@@ -127,7 +130,9 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -
         setting,
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
         detail.evidence({"Before": before, "After": after}),
-        _repeat(comparison.command or "\n".join(filter(None, [before[0].command, after[0].command]))),
+        _repeat(
+            comparison.command or "\n".join(dict.fromkeys([before[0].command, after[0].command])).strip()
+        ),
     )
 
 

@@ -51,11 +51,16 @@ def url(address: str) -> str:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
     """Return a table of Markdown cells, or nothing with no rows. `align` has an l or r for each column."""
-    head, *body = ([cell.replace("|", r"\|") for cell in row] for row in (headers, *rows))
+    head, *body = ([_cell(cell) for cell in row] for row in (headers, *rows))
     if not body:
         return ""
     sides = ["right" if side == "r" else "left" for side in align.ljust(len(head))]
     return tabulate(body, head, "pipe", disable_numparse=True, colalign=sides)
+
+
+def _cell(markdown: str) -> str:
+    # A minus sign starts no list here.
+    return re.sub(r"^\\-", "-", markdown).replace("|", r"\|")
 
 
 def bullets(items: Iterable[str]) -> str:

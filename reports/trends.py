@@ -54,7 +54,7 @@ def case_table(results: Results, nightly: Nightly) -> str:
             overview.state(cases[case]),
             text(compare.growth(cases[case])),
             _against(trends.get((case, "peak"))) or units.size(compare.peak(cases[case])),
-            _against(trends.get((case, "cpu"))) or "-",
+            _against(trends.get((case, "cpu"))) or units.figure("cpu", compare.cost(cases[case])),
         ]
         for case in dict.fromkeys([*troubled(results), *cases])
     ]
@@ -66,9 +66,8 @@ def _against(trend: Trend | None) -> str:
     if trend is None:
         return ""
     value = trend.values[-1]
-    cell = units.figure(trend.metric, value) + (
-        f" ({units.change(trend.level, value)})" if trend.level else ""
-    )
+    change = units.change(trend.level, value) if trend.level else "0%"
+    cell = units.figure(trend.metric, value) + ("" if change == "0%" else f" ({change})")
     return f"**{cell}**" if breached(trend) else cell
 
 
@@ -83,7 +82,7 @@ def baselines(nightly: Nightly) -> str:
         if waiting := sum(trend.metric == metric and trend.limit is None for trend in nightly.trends):
             words.append(f"{name} is not gated for {units.count(waiting, 'case')}.")
     if any(trend.limit is None for trend in nightly.trends):
-        words.append("A gate needs a tolerance, and enough good nights: for CPU time, on a like machine.")
+        words.append("A gate starts once there are enough good nights, unless the suite turns it off.")
     return " ".join(words)
 
 

@@ -16,3 +16,9 @@ cases:
   - workload: delete-allocate-race
   - workload: terminating-pods
   - workload: recreated-pods
+  - workload: missed-deletes
+  - workload: deleted-preemptors
+  - workload: deleted-waiters
+  - workload: unfittable-pods
+  - workload: failed-applications
+  - workload: long-lived-application

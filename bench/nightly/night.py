@@ -22,7 +22,7 @@ from . import journal, matrix, task
 from .suite import Case, Suite
 from .task import Outcome, Pool
 
-SECOND_LOOKS = 2  # a noisy figure fails the gate only if it is too high this many more times
+SECOND_LOOKS = 2  # a peak or a CPU time fails the gate only if it is too high this many more times
 KINDS = {"leak": "leak", "stranded": "stranded", "peak": "regression", "cpu": "regression"}
 
 
@@ -168,12 +168,11 @@ def _entry(case: Case, outcomes: Sequence[Outcome]) -> Entry:
 def _judge(
     cases: Sequence[Case], entries: dict[str, Entry], nights: Sequence[Night], measure: _Measurer
 ) -> dict[str, gate.Judgement]:
-    """Judge each case. Where a noisy figure is too high, measure again and keep the lower in `entries`."""
+    """Judge each case. A figure that is too high is measured again; one that passes goes in `entries`."""
     judgements = {case.name: gate.judge(entries[case.name], nights, case.rules) for case in cases}
 
     def doubted(case: Case) -> bool:
-        breaches = judgements[case.name].breaches
-        return "cpu" in breaches or ("peak" in breaches and not entries[case.name].exact)
+        return not {"peak", "cpu"}.isdisjoint(judgements[case.name].breaches)
 
     for attempt in range(1, SECOND_LOOKS + 1):
         cases = list(filter(doubted, cases))

@@ -30,6 +30,7 @@ DEFAULT = Path(__file__).with_name("default.yaml")
 MAX_CASES = 1000
 
 Seconds = Annotated[float, Meta(ge=0.1, le=1e6)]
+Reason = Annotated[str, Meta(min_length=1)]
 
 
 class _Shared(Struct, kw_only=True):
@@ -58,8 +59,8 @@ class _Item(_Shared, kw_only=True):
     scheduler_flags: list[str] = []
     feature_gates: dict[str, bool] = {}
     scheduler_config: str | None = None
-    known_leak: Annotated[str, Meta(min_length=1)] | None = None
-    known_stranding: Annotated[str, Meta(min_length=1)] | None = None
+    known_leak: Reason = ""
+    known_stranding: Reason = ""
 
 
 class _File(_Shared, kw_only=True):
@@ -167,8 +168,8 @@ def _expand(item: _Item, rules: Rules, folder: Path, suite: Suite) -> None:
         raise InputError(f"{twice[0]} is given twice, in set or sweep")
     rules = replace(
         _rules(rules, item.tolerance),
-        known_leak=item.known_leak or "",
-        known_stranding=item.known_stranding or "",
+        known_leak=item.known_leak,
+        known_stranding=item.known_stranding,
     )
     curves: dict[str, Sweep] = {}
     for target in item.targets or [""]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib import import_module
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from threading import Event
 
 from msgspec import Struct
@@ -27,7 +27,7 @@ class Outcome(Struct):
     run: Run
     files: dict[str, bytes] = {}  # the artefacts, by their paths in the run
     machine: str = ""  # equal on machines whose timings can be compared
-    pace: float | None = None  # CPU seconds for the yardstick, on average while the run lasted
+    pace: float | None = None  # CPU seconds for the yardstick, the median while the run lasted
 
 
 # Takes jobs by key, and yields each key with its outcome as soon as there is one.
@@ -49,7 +49,7 @@ def perform(job: Job, stop: Event) -> Outcome:
             files = {path: Path(folder, path).read_bytes() for path in run.artefacts.values()}
     except (InputError, OSError) as error:
         return failure(job, str(error))
-    return Outcome(run, files, machine(), fmean(paces))
+    return Outcome(run, files, machine(), median(paces))
 
 
 def local(jobs: Mapping[str, Job]) -> Generator[tuple[str, Outcome], None, None]:
@@ -86,8 +86,7 @@ def fingerprint() -> str:
 
 
 def _yardstick() -> float:
-    """Return the CPU time of a fixed millisecond or two of work, which a busy neighbour stretches too."""
+    """Return the CPU time of a fixed millisecond of work, which a busy neighbour stretches too."""
     start = time.thread_time()
-    table = {str(number): [number] for number in range(4000)}
-    sorted(table)
+    sorted({str(number): number for number in range(5000)})  # nothing that would wake the garbage collector
     return time.thread_time() - start

@@ -1,0 +1,8 @@
+<?xml version="1.0" encoding="utf-8"?>
+<testsuites name="schedleak" tests="1" failures="0" errors="0" skipped="0">
+  <testsuite name="schedleak" tests="1" failures="0" errors="0" skipped="0">
+    <testcase classname="schedleak" name="done-on-skip" time="6.000">
+      <system-out>The leak of 801 B/pod in scheduler.queue.in_flight.events is gone.</system-out>
+    </testcase>
+  </testsuite>
+</testsuites>

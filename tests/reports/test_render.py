@@ -1,0 +1,216 @@
+import json
+import os
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from junitparser import Error, Failure, JUnitXml, Skipped
+from markdown_it import MarkdownIt
+from records import HOSTILE, arm, compared, failed, results, run
+
+from schedleak.reports import markup, render, summary, timings
+from schedleak.reports.errors import RecordError
+from schedleak.reports.record import (
+    Cell,
+    Environment,
+    Exemption,
+    Finding,
+    Holder,
+    Nightly,
+    Shift,
+    Site,
+    Stamp,
+    Sweep,
+    Timing,
+    Trend,
+)
+
+GOLDEN = Path(__file__).parent / "golden"
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def fix():
+    return compared(
+        arm("leak"),
+        arm(),
+        fix="done-on-skip",
+        summary="A skipped pod stops being in flight.",
+        upstream="https://github.com/kubernetes/kubernetes/pull/126962",
+        masks=["other-fix"],
+        command="schedleak compare done-on-skip",
+    )
+
+
+def binaries():
+    shared = {"source": "binary", "exemptions": [Exemption("event-cache", 240_000, "Swept later.")]}
+    return compared(
+        arm(target="kube@1.31.4", peak_bytes=9_000_000, notes=["Hints were switched on."], **shared),
+        arm(target="kube@1.32.3", artefacts={"heap profile": "runs/a b/heap.pb.gz"}, **shared),
+    )
+
+
+def cases():
+    runs = [
+        run("leak", case="f.py:f", target="f.py:f", source="callable", unit="step", leaked={"threads": 9}),
+        run("inconclusive", case="unsure", reason="too few readings: raise --budget"),
+        run(case="strands", stranded={"cpu": 1500, "memory": 2**30, "pods": 3}),
+        failed(case="dies"),
+    ]
+    kinds = ["leak", "inconclusive", "stranded", "failed"]
+    return results(
+        runs, findings=[Finding(kind=k, run=n, message=f"About {k}.") for n, k in enumerate(kinds)]
+    )
+
+
+def hunt(name="found/1.yaml"):
+    steps = [f"Create pod {name}", "Delete it"]
+    found = Finding(
+        kind="leak", run=None, message=name, file=name, operations=2, steps=steps, ended_by=[name]
+    )
+    return results([], findings=[found])
+
+
+def nightly(name="churn", nights=4):
+    trend = Trend(case=name, metric="peak", nights=list(range(nights)), level=3e5, limit=3.15e5)
+    trend.values = [3e5] * (nights - 1) + [4e5]
+    trend.shifts = [Shift(start=nights - 1, end=nights - 1, before=3e5, after=4e5)]
+    return results(
+        [run(case=name), run("leak", case=f"{name} 2")],
+        findings=[Finding(kind="regression", run=0, message=f"{name} peaks higher.")],
+        nightly=Nightly(
+            suite=name,
+            without=[name],
+            nights=[Stamp(night=f"{n}-{name}", commit=name, passed=n < nights - 1) for n in range(nights)],
+            remarks=[Finding(kind="known", run=1, message=f"{name} 2 leaks (not backported).")],
+            trends=[trend],
+            sweeps=[Sweep(name=name, parameter=name, points=[(1, name), (name, f"{name} 2")])],
+            matrix=[Cell(fix=name, workload=name, also_off=[name], harm=["leak"], masked_by=[name])],
+            timings=[Timing(fix=name, workload=name, off=(0.1, 0.11, 0.12), on=(0.13, 0.14, 0.15))],
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "format"),
+    [(make, "markdown") for make in (fix, binaries, cases, hunt, nightly)]
+    + [(fix, format) for format in render.FORMATS[1:]]
+    + [(nightly, "summary")],
+)
+def test_reports_match_their_golden_files(tmp_path, make, format):
+    """After a change that is meant, run with UPDATE_GOLDEN=1 and read the difference."""
+    written = render.write(make(), tmp_path, format)
+    golden = GOLDEN / f"{make.__name__}-{format}{written.suffix}"
+    if os.environ.get("UPDATE_GOLDEN"):
+        golden.write_bytes(written.read_bytes())
+    assert written.read_bytes() == golden.read_bytes()
+
+
+def test_charts_are_small_repeatable_and_all_linked(tmp_path):
+    page = render.write(nightly(), tmp_path / "a").read_text()
+    render.write(nightly(), tmp_path / "b")
+    linked = re.findall(r"\((charts/.*?)\)", page)
+    assert len(linked) == len(list((tmp_path / "a/charts").iterdir())) == 3
+    for name in linked:
+        chart = (tmp_path / "a" / name).read_bytes()
+        assert chart == (tmp_path / "b" / name).read_bytes()
+        assert len(chart) < 20_000
+
+
+def hostile():
+    text = dict.fromkeys(("case", "workload", "target", "unit", "reason", "command"), HOSTILE)
+    more = {
+        "params": {HOSTILE: HOSTILE},
+        "fixes": {HOSTILE: False},
+        "stranded": {HOSTILE: 1},
+        "counters": {HOSTILE: 1},
+        "notes": [HOSTILE],
+        "holders": [Holder(HOSTILE, 1, 1, HOSTILE)],
+        "sites": [Site(HOSTILE, 1)],
+        "exemptions": [Exemption(HOSTILE, 1, HOSTILE)],
+        "artefacts": {HOSTILE: f"javascript:{HOSTILE}"},
+    }
+    words = dict.fromkeys(("fix", "summary", "upstream", "command"), HOSTILE)
+    record = compared(arm("leak", **text, **more), arm(**text), masks=[HOSTILE], **words)
+    record.runs += [run("leak", **text, **more), failed(case=HOSTILE, error=HOSTILE)]
+    record.findings = [Finding(kind=HOSTILE, run=6, message=HOSTILE), *hunt(HOSTILE).findings]
+    record.notes, record.command, record.created = [HOSTILE], HOSTILE, HOSTILE
+    record.environment = Environment(cpu=HOSTILE, versions={HOSTILE: HOSTILE})
+    return record
+
+
+@pytest.mark.parametrize("format", ["markdown", "summary"])
+@pytest.mark.parametrize("record", [hostile(), nightly(HOSTILE)], ids=["comparison", "nightly"])
+def test_names_stay_text_in_markdown_and_charts(tmp_path, record, format):
+    source = render.write(record, tmp_path, format).read_text()
+    html = GITHUB.render(source)
+    assert not re.search(r'<script|<strong>y<|href="(u|javascript:)|<h1>two', html)
+    assert "a|b &lt;script&gt;alert(1)&lt;/script&gt; `x` ``` **y** [l](u) $z$" in html
+    for table in re.findall(r"(?:^\|.*\n)+", source, re.MULTILINE):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1
+    assert not any("script" in token.content for token in GITHUB.parse(source) if token.info == "mermaid")
+    for chart in tmp_path.glob("charts/*.svg"):
+        assert not [node for node in ElementTree.parse(chart).iter() if node.tag.endswith("script")]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.text("ab1 \n\\`*_[]()<>|&#;~$!@-+=.:", min_size=1, max_size=12).filter(str.strip))
+def test_any_text_reads_back_the_same(value):
+    shown = markup.plain(value).strip()
+    for piece in (markup.text(value), markup.code(value)):
+        for source in (piece, f"## {piece}", markup.bullets([piece]), markup.table(["h"], [[piece]])):
+            tokens = [token for token in GITHUB.parse(source) if token.type == "inline"][-1].children
+            assert {token.type for token in tokens} <= {"text", "code_inline"}
+            assert "".join(token.content for token in tokens).replace("\u2060", "") == shown
+
+
+def test_names_stay_text_in_the_exports(tmp_path):
+    def written(format):
+        return render.write(hostile(), tmp_path, format)
+
+    (suite,) = JUnitXml.fromfile(str(written("junit")))
+    assert {test.name for test in suite} == {markup.plain(HOSTILE)}
+    assert HOSTILE in json.loads(written("bencher").read_text())
+    assert HOSTILE in {
+        item["labels"]["Name"] for item in json.loads(written("perf-dash").read_text())["dataItems"]
+    }
+    for line in written("benchstat").read_text().splitlines():
+        assert re.fullmatch(r"cpu: .*|Unit \S+ better=lower|Benchmark\S+ \d+( [\d.e+-]+ \S+)+", line)
+
+
+def test_a_real_parser_reads_the_junit_outcomes(tmp_path):
+    def outcomes(record):
+        (suite,) = JUnitXml.fromfile(str(render.write(record, tmp_path, "junit")))
+        assert suite.tests == len(list(suite))
+        return [type(test.result[0]) if test.result else None for test in suite]
+
+    assert outcomes(cases()) == [Failure, Skipped, Failure, Error]
+    assert outcomes(fix()) == [None]
+    assert outcomes(nightly()) == [Failure, Skipped]
+
+
+@pytest.mark.parametrize(
+    ("count", "name"), [(1500, "case"), (20, "漢" * 3000), (2, "x" * 100_000)], ids=range(3)
+)
+def test_the_short_form_always_fits_a_comment(count, name):
+    runs = [run("leak", case=f"{name}{n}") for n in range(count)]
+    found = [Finding(kind="leak", run=n, message=f"{each.case} leaks.") for n, each in enumerate(runs)]
+    (page,) = summary.files(results(runs, findings=found, notes=[name] * count, command=name)).values()
+    assert len(page.encode()) <= 60_000
+    assert "The full report has" in page
+    assert page.count("```") % 2 == 0
+
+
+def test_timings_pair_each_fix_off_and_on(tmp_path):
+    def benchmark(seconds, **info):
+        return {"stats": dict.fromkeys(("q1", "median", "q3"), seconds), "extra_info": info}
+
+    path, names = tmp_path / "bench.json", {"fix": "f", "workload": "w"}
+    benchmarks = [benchmark(9), benchmark(2, on=True, **names), benchmark(1, on=False, **names)]
+    path.write_text(json.dumps({"benchmarks": benchmarks}))
+    assert timings.load(path) == [Timing(off=(1, 1, 1), on=(2, 2, 2), **names)]
+    path.write_text(json.dumps({"benchmarks": benchmarks[:2]}))
+    with pytest.raises(RecordError, match="no fix both off and on"):
+        timings.load(path)

@@ -1,0 +1,104 @@
+import errno
+import json
+import os
+from pathlib import Path
+
+import pytest
+from records import arm, compared, entry, night
+
+from schedleak.reports import history, render, store
+from schedleak.reports.errors import RecordError
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    store.save(compared(arm("leak"), arm()), tmp_path / "results.json")
+    return tmp_path / "results.json"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_results_come_back_as_saved_whatever_was_added(saved, encoding):
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"later": [1]}), encoding=encoding)
+    assert store.load(saved) == compared(arm("leak"), arm())
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "truncated"),
+        ("[]", "Expected `object`"),
+        ('{"runs": []}', "`format`"),
+        ('{"format": 1}', "no `runs`"),
+        ('{"format": 2, "runs": 7}', "has format 2"),
+        ('{"format": 1, "runs": [{"case": 3}]}', r"runs\[0\].case"),
+        ('{"format": 1, "runs": [{"case": "", "workload": "", "target": ""}]}', "no verdict"),
+        ('{"format": 1, "runs": [], "comparisons": [{"before": [-1], "after": [0]}]}', "names run -1"),
+        ('{"format": 1, "runs": [], "comparisons": [{"before": [], "after": []}]}', "names no run"),
+        ('{"format": 1, "runs": [], "findings": [{"kind": "", "run": 0, "message": ""}]}', "names run 0"),
+        ('{"format": 1, "runs": [], "nightly": {"nights": []}}', "nights is empty"),
+        pytest.param('{"x": ' + "[" * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(saved, content, cause):
+    saved.write_text(content)
+    with pytest.raises(RecordError, match=f"results.json: .*{cause}"):
+        store.load(saved)
+
+
+def test_a_huge_file_is_refused_unread(saved):
+    os.truncate(saved, store.MAX_BYTES + 1)
+    with pytest.raises(RecordError, match="limit of 256 MiB"):
+        store.load(saved)
+
+
+def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(saved, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    old = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*results\.json"):
+        store.write_atomic(saved, "new")
+    assert saved.read_bytes() == old
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("format", render.FORMATS)
+def test_a_stored_format_1_file_is_still_drawn(tmp_path, format):
+    assert "churn" in render.write(store.load(SAMPLES / "results-1.json"), tmp_path, format).read_text()
+
+
+def test_a_stored_format_1_night_is_still_read():
+    (only,) = history.load(SAMPLES / "history-1").nights
+    assert not only.passed
+    assert only.cases[0].holder == "scheduler.queue.in_flight.events"
+
+
+def test_a_damaged_night_is_named_and_the_rest_are_read(tmp_path):
+    for number in range(3):
+        history.add(tmp_path, night(number, entry()))
+    os.truncate(tmp_path / "2026-01-02.json", 40)
+    found = history.load(tmp_path)
+    assert [each.night for each in found.nights] == ["2026-01-01", "2026-01-03"]
+    assert "2026-01-02.json" in found.damaged[0]
+
+
+def test_a_newer_night_is_refused_by_name(tmp_path):
+    history.add(tmp_path, night(0, entry(), format=2))
+    with pytest.raises(RecordError, match=r"2026-01-01\.json: has format 2"):
+        history.load(tmp_path)
+
+
+def test_accepting_needs_one_night_and_keeps_unknown_fields(tmp_path):
+    for number in range(2):
+        history.add(tmp_path, night(number, entry(breaches=["peak"])))
+    path = tmp_path / "2026-01-02.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"mine": 1}))
+    for name, cause in (("2026", "fits 2 nights"), ("2025", "is no night"), ("", "is no night")):
+        with pytest.raises(RecordError, match=cause):
+            history.accept(tmp_path, name)
+    history.accept(tmp_path, "last")
+    assert [each.accepted for each in history.load(tmp_path).nights] == [False, True]
+    assert json.loads(path.read_text())["mine"] == 1
