@@ -1,0 +1,132 @@
+"""A child process with a log, and requests to its port."""
+
+import http.client
+import signal
+import socket
+import ssl
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...errors import TargetError
+from . import tls
+
+TAIL = 12  # lines of a log in an error message
+WIDTH = 400  # characters of each
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((tls.LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+class Component:
+    """It gets only the environment that it is given, so it can find no kubeconfig or proxy of the user's."""
+
+    def __init__(self, name: str, folder: Path, credentials: ssl.SSLContext, patience: float) -> None:
+        self.name, self.log, self.port = name, folder / f"{name}.log", 0
+        self.credentials, self.patience = credentials, patience
+        self._process: subprocess.Popen[bytes] | None = None
+        self._connections: dict[int, http.client.HTTPSConnection] = {}  # by thread, until `hang_up`
+
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
+    def start(self, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
+        self.stop()
+        self.log.unlink(missing_ok=True)
+        folder = self.log.parent
+        with self.log.open("ab") as log:
+            try:
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=folder,
+                    env={"HOME": str(folder), **env},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                )
+            except OSError as error:
+                raise TargetError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def stop(self) -> None:
+        """Kill it: nothing that it stores is worth a graceful end."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    def check(self, grace: float = 0.0) -> None:
+        """Raise TargetError if it has ended, or does within `grace` seconds."""
+        if not self._process:
+            return
+        try:
+            code = self._process.wait(grace)
+        except subprocess.TimeoutExpired:
+            return
+        if code < 0:
+            raise self.failure(f"was killed by signal {-code} ({signal.strsignal(-code)})")
+        raise self.failure(f"exited with code {code}")
+
+    def failure(self, what: str) -> TargetError:
+        with self.log.open("rb") as log:
+            log.seek(max(0, self.log.stat().st_size - (1 << 20)))
+            lines = log.read().decode(errors="replace").splitlines()
+        # The end of a Go crash is other goroutines' stacks. Its cause is at the top.
+        crash = next((i for i, line in enumerate(lines) if line.startswith(("panic:", "fatal error:"))), None)
+        shown = lines[-TAIL:] if crash is None else lines[crash : crash + TAIL]
+        tail = "\n".join(line[:WIDTH] for line in shown)
+        return TargetError(
+            f"{self.name} {what}. " + (f"The end of its log:\n{tail}" if tail else "Its log is empty.")
+        )
+
+    def request(
+        self, method: str, path: str, body: bytes | None = None, media: str = ""
+    ) -> tuple[int, bytes]:
+        """Return the status and body. Raises TargetError if there is no answer."""
+        headers = {"Content-Type": media} if media else {}
+        while True:
+            reused = threading.get_ident() in self._connections
+            if not reused:
+                self._connections[threading.get_ident()] = tls.connect(
+                    self.port, self.credentials, self.patience
+                )
+            connection = self._connections[threading.get_ident()]
+            try:
+                connection.request(method, path, body, headers)
+                response = connection.getresponse()
+                return response.status, response.read()
+            except TimeoutError as error:
+                self.hang_up()
+                raise self.failure(f"hung: it did not answer within {self.patience:g} s") from error
+            except (OSError, http.client.HTTPException) as error:
+                self.hang_up()
+                if not reused:  # otherwise the server has only closed an idle connection
+                    self.check(grace=1.0)
+                    raise self.failure(f"stopped answering ({error})") from error
+
+    def get(self, path: str) -> bytes:
+        status, body = self.request("GET", path)
+        if status != 200:
+            raise self.failure(f"answered {path} with status {status}")
+        return body
+
+    def ready(self, path: str) -> bool:
+        connection = tls.connect(self.port, self.credentials, 1.0)
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+        finally:
+            connection.close()
+
+    def hang_up(self) -> None:
+        """Close the calling thread's connection."""
+        if connection := self._connections.pop(threading.get_ident(), None):
+            connection.close()
