@@ -88,7 +88,7 @@ def job_for(name: str, limits: Limits, attribution: bool, search_path: list[str]
     words += ["--horizon", str(limits.horizon)] if limits.horizon else []
     words += ["--budget", f"{limits.budget:g}"] if limits.budget != DEFAULTS.budget else []
     words += ["--memory", str(limits.memory >> 20)] if limits.memory else []
-    target = TargetSpec(name=name, kind="callable", path=name)
+    target = TargetSpec(name=name, kind="callable", path=name, search_path=search_path)
     return Job(case=name, target=target, limits=limits, attribution=attribution, command=shlex.join(words))
 
 

@@ -80,7 +80,7 @@ class Node:
 def walk(
     roots: Mapping[str, object], earlier: Node | None = None, beat: Callable[[], None] = lambda: None
 ) -> Node:
-    """Measure all that the roots reach, calling `beat` on the way. It enters a module only if that is a root."""
+    """Measure all that the roots reach, calling `beat` on the way. Only a root can be a module."""
     top = Node(None, None, earlier)
     modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
     seen: dict[int, object] = {id(each): each for module in modules for each in (module, _dict_of(module))}

@@ -96,7 +96,7 @@ def open_subject(job: Job, progress: Callable[[int], None]) -> Iterator[Subject]
     with suppress(ValueError, OSError):
         most = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
-    module, function = load(job.target.path, getattr(job.target, "search_path", []))
+    module, function = load(job.target.path, job.target.search_path)
     subject = CallableSubject(job.target.name, module, function, job.limits.horizon or HORIZON)
     gc.collect()
     gc.freeze()  # later collections need not walk what was imported

@@ -1,0 +1,58 @@
+"""`python -m schedleak.bench.calibration`."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from typer import Option
+
+from schedleak.reports.store import write_atomic
+from schedleak.workloads.errors import InputError
+
+from .. import session, terminal
+from ..errors import TargetError
+from ..process import cores
+from .cases import KINDS
+from .score import own_score, report
+from .trial import run_trial
+
+FIRST_SEED = 1_000_000  # the rule was tuned on seeds below 100,000
+
+
+def main(
+    seed: Annotated[int, Option(metavar="N", min=0, help="The first case's seed.")] = FIRST_SEED,
+    cases: Annotated[int, Option(metavar="N", min=1, help="How many cases.")] = 15 * len(KINDS),
+    peers: Annotated[bool, Option(help="Score the other tools too.")] = True,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the scores.")] = Path("out/calibration"),
+) -> None:
+    """Score the verdict on generated cases. The exit code is 1 after a false alarm or a miss."""
+    if peers and not (find_spec("psleak") and find_spec("pytest_memray")):
+        raise InputError("the peers are not installed: install schedleak[peers], or pass --no-peers")
+    session.prepare(out)
+    seeds, trials = range(seed, seed + cases), []
+    pool = ThreadPoolExecutor(cores())
+    try:
+        with terminal.progress([f"seed {each}" for each in seeds]) as done:
+            for index, trial in enumerate(pool.map(lambda each: run_trial(each, peers), seeds)):
+                trials.append(trial)
+                done(index, 1.0)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    write_atomic(out / "trials.json", msgspec.json.encode(trials))
+    write_atomic(out / "scores.md", (scores := report(trials)).encode())
+    print(scores, end="")
+    raise typer.Exit(any(own_score(trials).errors(trials)[:2]))
+
+
+if __name__ == "__main__":
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(main)
+    try:
+        app()
+    except (InputError, TargetError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 4)

@@ -1,0 +1,89 @@
+"""Puts one generated case before each tool, every time in a fresh process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import memray
+import msgspec
+
+from schedleak.reports import store
+from schedleak.reports.record import Run
+
+from ..api import check
+from ..errors import TargetError
+from . import cases, peers
+
+CASE = "from {module} import build\n\nstep = build({seed}).step\n"
+VERDICT = """
+import sys, msgspec
+from schedleak.bench import check
+sys.stdout.buffer.write(msgspec.json.encode(check("case.py:step", attribution=False).run))
+"""
+COMMAND = "import sys; from schedleak.bench.cli import main; sys.exit(main())"
+COMMAND_EVERY = 5  # cases; the command line costs more than the rest, and gives the same verdict
+
+
+class Trial(msgspec.Struct):
+    seed: int
+    kind: str
+    leaks: bool
+    rate: float
+    holder: str
+    run: Run
+    seconds: dict[str, float] = {}  # from the start of a process to its end, by tool or memray setting
+    first_holder: str | None = None
+    peers: dict[str, dict[str, float]] = {}  # tool, setting, reading
+
+
+def run_trial(seed: int, with_peers: bool) -> Trial:
+    case = cases.build(seed)
+    with tempfile.TemporaryDirectory(prefix="schedleak-") as name:
+        folder = Path(name)
+        (folder / "case.py").write_text(CASE.format(module=cases.__name__, seed=seed))
+        output, seconds = _python(folder, "-c", VERDICT)
+        run = msgspec.json.decode(output, type=Run)
+        trial = Trial(seed, case.kind, case.leaks, case.rate, case.holder, run, {"check()": seconds})
+        if case.holder:
+            holders = check(f"{folder / 'case.py'}:step").run.holders
+            trial.first_holder = holders[0].path if holders else None
+        if with_peers:
+            _add_peers(trial, folder)
+    return trial
+
+
+def _add_peers(trial: Trial, folder: Path) -> None:
+    if trial.seed % COMMAND_EVERY == 0:
+        arguments = ("check", "case.py:step", "--no-attribution")
+        trial.seconds["schedleak check"] = _python(folder, "-c", COMMAND, *arguments, codes=(0, 1, 3))[1]
+        store.load(folder / "out" / "results.json")  # an exit code of 1 could also be a crash
+    readings = trial.peers["pytest-memray"] = {}
+    for index, (warm_up, steps) in enumerate(peers.MEMRAY_SETTINGS):
+        (folder / f"test_{index}.py").write_text(peers.MEMRAY_TEST.format(warm_up=warm_up, steps=steps))
+        captures, setting = folder / f"captures{index}", peers.setting(warm_up, steps)
+        options = ("-p", "pytest_memray.plugin", "--hide-memray-summary", f"--memray-bin-path={captures}")
+        bare = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        trial.seconds[setting] = _python(folder, "-m", "pytest", *options, f"test_{index}.py", env=bare)[1]
+        with memray.FileReader(next(captures.glob("*.bin"))) as reader:
+            readings[setting] = max((each.size for each in reader.get_leaked_allocation_records()), default=0)
+    for tool in peers.PEERS:
+        env = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"} if tool == "psleak" else {}
+        output, _ = _python(folder, "-m", peers.__name__, tool, str(trial.seed), env=env)
+        trial.peers[tool] = msgspec.json.decode(output.splitlines()[-1])
+
+
+def _python(
+    folder: Path, *arguments: str, env: Mapping[str, str] = {}, codes: tuple[int, ...] = (0,)
+) -> tuple[bytes, float]:
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env={**os.environ, **env}, capture_output=True
+    )
+    if done.returncode not in codes:
+        case = (folder / "case.py").read_text().splitlines()[-1]
+        raise TargetError(f"{case}: {(done.stdout + done.stderr)[-1000:].decode(errors='replace')}")
+    return done.stdout, time.perf_counter() - started
