@@ -19,7 +19,10 @@ class NodeInfo:
 
     def fits(self, requests: Resources) -> bool:
         room, used = self.node.allocatable if self.node else {}, self.requested
-        return all(used.get(name, 0) + amount <= room.get(name, 0) for name, amount in requests.items())
+        for name, amount in requests.items():  # noqa: SIM110 - the hottest loop of a dry run
+            if used.get(name, 0) + amount > room.get(name, 0):
+                return False
+        return True
 
 
 class Index(Protocol):
@@ -37,6 +40,7 @@ class Cache:
         self.nodes: dict[str, NodeInfo] = {}  # until the node and its last pod are both gone
         self.pods: dict[int, Pod] = {}  # by UID, from assume or add until forget or remove
         self.assumed: set[int] = set()  # until the informer confirms the pod, or it is forgotten
+        self.priorities: Counter[int] = Counter()  # of `pods`; one leaves with its last pod
         self.indexes: list[Index] = []
 
     def assume(self, pod: Pod) -> bool:
@@ -63,6 +67,7 @@ class Cache:
         if known:
             self.remove(known)
         self.pods[pod.uid] = pod
+        self.priorities[pod.spec.priority] += 1
         self.charge(pod, self._info(pod.node))
 
     def remove(self, pod: Pod) -> bool:
@@ -70,6 +75,9 @@ class Cache:
         if known is None:
             return False
         self.assumed.discard(pod.uid)
+        self.priorities[known.spec.priority] -= 1
+        if not self.priorities[known.spec.priority]:
+            del self.priorities[known.spec.priority]
         info = self.nodes[known.node]
         self.charge(known, info, -1)
         self._prune(info)

@@ -34,7 +34,10 @@ class Selector(Struct, frozen=True):
     requirements: tuple[Requirement, ...] = ()
 
     def matches(self, labels: Labels) -> bool:
-        return all(each.holds(labels.get(each.key)) for each in self.requirements)
+        for each in self.requirements:  # noqa: SIM110 - hints call this for every parked pod
+            if not each.holds(labels.get(each.key)):
+                return False
+        return True
 
 
 NOTHING = Selector((Requirement("", "In"),))  # what an absent selector matches

@@ -1,6 +1,8 @@
 """Ranks nodes for a pod from arrays: the node's own filters, resource fit, and the LeastAllocated score."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,20 +66,23 @@ class Ranking:
         if scores[best] > 0:
             yield self._info(best)
             order = np.argsort(-scores, kind="stable")[1 : np.count_nonzero(scores)]
-            yield from map(self._info, order.tolist())
+            yield from map(self._info, order)
 
     def objections(self, spec: PodSpec) -> set[str]:
         """Return the plugins that rule some node out for good, whatever leaves it."""
         present = np.bincount(self._objection_codes(spec.placement), minlength=VACANT)
         return {plugin for plugin, nodes in zip(OBJECTIONS, present, strict=False) if plugin and nodes}
 
-    def allowed(self, spec: PodSpec) -> list[int]:
-        """Return the rows of the nodes that the pod may use, with room or without."""
-        rows: list[int] = np.flatnonzero(self._objection_codes(spec.placement) == 0).tolist()
-        return rows
+    def allowed(self, spec: PodSpec) -> int:
+        """Return how many nodes the pod may use, with room or without."""
+        return int(np.count_nonzero(self._objection_codes(spec.placement) == 0))
 
-    def __getitem__(self, row: int) -> NodeInfo:
-        return self._info(row)
+    def large_enough(self, spec: PodSpec, offset: int) -> Iterator[NodeInfo]:
+        """Yield the allowed nodes whose CPU and memory would do if they were empty, from an offset on."""
+        usable = self._objection_codes(spec.placement) == 0
+        for name in SCORED:
+            usable &= self._weight[name] * spec.requests.get(name, 0) <= 1 + 1e-9
+        return map(self._info, np.roll(np.flatnonzero(usable), -offset))
 
     def _info(self, row: int) -> NodeInfo:
         info = self._infos[row]
@@ -127,20 +132,20 @@ class Ranking:
             self._copy_row(row)
         if spec is self._spec and len(self._stale) <= FEW_ROWS:
             for row in self._stale:
-                self._score(spec, codes, row)
+                self._scores[row] = self._score(spec, codes, methodcaller("item", row))
         else:
-            self._spec, self._scores = spec, np.empty(len(self._infos))
-            self._score(spec, codes, slice(None))
+            self._spec, self._scores = spec, self._score(spec, codes, lambda column: column)
         self._stale.clear()
         return self._scores
 
-    def _score(self, spec: PodSpec, codes: NDArray[np.int8], rows: int | slice) -> None:
-        usable = codes[rows] == 0
+    def _score(self, spec: PodSpec, codes: NDArray[np.int8], take: Callable[[Any], Any]) -> Any:
+        """One formula for a row and for all rows: `take` gives a column's cell, or the whole column."""
+        usable = take(codes) == 0
         for name, amount in spec.requests.items():
-            usable = usable & (self._column(name)[rows] >= amount)
+            usable = usable & (take(self._column(name)) >= amount)
         # The pod count breaks ties, which spreads pods that request nothing.
-        score = 1 + self._column("pods")[rows] * 1e-9
+        score = 1 + take(self._column("pods")) * 1e-9
         for name in SCORED:
-            left = (self._column(name)[rows] - spec.requests.get(name, 0)) * self._weight[name][rows]
+            left = (take(self._column(name)) - spec.requests.get(name, 0)) * take(self._weight[name])
             score = score + left * (left > 0)
-        self._scores[rows] = score * usable
+        return score * usable

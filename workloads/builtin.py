@@ -15,9 +15,9 @@ from .params import Param, resolve
 from .traffic import Traffic, churn, cluster
 
 NODES = Param("nodes", 16, "nodes in the cluster", real=4, low=1, high=20_000)
-PODS = Param("pods", 100, "pods created and deleted in one round", real=30, low=1, high=200_000)
+PODS = Param("pods", 200, "pods created and deleted in one round", real=30, low=1, high=200_000)
 RESIDENTS = Param("residents", 0, "pods that stay for the whole run", high=500_000)
-NODE_UPDATES = Param("node_updates", 20, "node label updates in one round", real=60)
+NODE_UPDATES = Param("node_updates", 40, "node label updates in one round", real=60)
 PRIORITIES = Param("priorities", "0", "priority mix, such as 0,0,100: each pod draws one")
 PROFILES = Param("profiles", 1, "scheduler profiles that pods are spread over", low=1, high=32)
 HAZARD_RATE = Param("hazard_rate", 0.02, "share of a round's pods that meet the hazard", high=1)
@@ -51,7 +51,7 @@ BUILTINS = {
             FEW_PODS,
             replace(NODE_UPDATES, default=0, real=0),
             Param("stage", "bind", "the slow stage", choices=("bind", "prebind", "permit")),
-            Param("event_rate", 250.0, "node updates a second during the flood", real=1000.0, low=0.1),
+            Param("event_rate", 1000.0, "node updates a second during the flood", low=0.1),
             Param("bind_delay", 2.0, "seconds that Bind or PreBind takes", real=0.25, high=900),
             replace(PERMIT_DELAY, default=2.0, help="seconds that Permit takes"),
         ),

@@ -23,7 +23,7 @@ from ..subject import Probe
 WRITE = 100  # microseconds between two writes of a workload: a few dozen clients at once
 QUIET = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
 PATIENCE = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
-MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 48, 2400  # the default horizon: about that many units, in whole rounds
+MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 48, 4000  # the default horizon: about that many units, in whole rounds
 HINTS_GATE = "SchedulerQueueingHints"
 # Gates that only switch on what the core always does.
 MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")

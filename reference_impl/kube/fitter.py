@@ -1,7 +1,5 @@
 """Filter and Score: finds the best node for a pod, or the plugins that stand in its way."""
 
-from collections.abc import Iterator
-
 from ..api import Informer
 from ..cache import Cache, NodeInfo
 from ..objects import Pod
@@ -51,15 +49,9 @@ class Fitter:
                 return info.name
             rejectors.add(plugin)
             roomy += 1
-        if roomy < len(self.ranking.allowed(pod.spec)):
+        if roomy < self.ranking.allowed(pod.spec):
             rejectors.add(FIT)
         return frozenset(rejectors | self.ranking.objections(pod.spec))
-
-    def resolvable(self, pod: Pod, offset: int) -> tuple[int, Iterator[NodeInfo]]:
-        """Return how many nodes could take the pod if others left, and those nodes from an offset on."""
-        rows = self.ranking.allowed(pod.spec)
-        start = offset % len(rows) if rows else 0
-        return len(rows), (self.ranking[row] for row in rows[start:] + rows[:start])
 
     def rejector(self, pod: Pod, info: NodeInfo, checks: Checks) -> str | None:
         """Return the first plugin that refuses the node, with its more important nominees or without."""

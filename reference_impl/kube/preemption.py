@@ -13,7 +13,6 @@ from ..objects import Pod
 from .context import Context
 from .fitter import Checks, Fitter
 from .nominator import Nominator
-from .plugins.node import could_hold
 from .waiting import WaitingPods
 
 NAME = "DefaultPreemption"
@@ -77,13 +76,15 @@ class Preemption:
         )
 
     def _dry_run(self, pod: Pod) -> list[Candidate]:
-        total, nodes = self._fitter.resolvable(pod, self._rng.getrandbits(31))
+        ranking = self._fitter.ranking
+        total = ranking.allowed(pod.spec)
         if not total:
             return []
         wanted = min(total, max(total // 10, MIN_CANDIDATES))
         checks, candidates, harmless = self._fitter.prepare(pod), [], False
         context = Context(self.context)  # lets the parallel search stop early
-        for info in nodes:
+        outranks = any(priority < pod.spec.priority for priority in self._cache.priorities)
+        for info in ranking.large_enough(pod.spec, self._rng.randrange(total)) if outranks else ():
             if candidate := self._select_victims(pod, info, checks):
                 candidates.append(candidate)
                 harmless = harmless or not candidate.violations
@@ -97,7 +98,7 @@ class Preemption:
     def _select_victims(self, pod: Pod, info: NodeInfo, checks: Checks) -> Candidate | None:
         """Remove every less important pod, then reprieve as many as still leave room."""
         lower = [other for other in info.pods.values() if other.spec.priority < pod.spec.priority]
-        if not lower or not (info.node and could_hold(pod, info.node)):
+        if not lower:
             return None
         charge, refused = self._cache.charge, self._fitter.rejector
         for other in lower:
