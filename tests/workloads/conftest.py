@@ -3,6 +3,7 @@ from textwrap import dedent
 
 import pytest
 
+from schedleak.bench import plan
 from schedleak.bench.driver import Driver
 from schedleak.bench.job import Job
 from schedleak.bench.rounds import open_target
@@ -35,7 +36,7 @@ def one_round(tmp_path_factory):
     """Return a function that carries out one round on a target, and gives the counters."""
 
     def run(workload, target="reference"):
-        job = Job(case=workload.name, target=spec.parse(target), workload=workload)
+        job = Job(case=workload.name, target=plan.admit(spec.parse(target), workload), workload=workload)
         with open_target(job, tmp_path_factory.mktemp("target"), lambda: None) as scheduler:
             driver = Driver(workload, scheduler, lambda: None)
             driver.set_up()
