@@ -40,7 +40,7 @@ SERVING = (
     f"--tls-private-key-file={tls.KEY}",
     f"--client-ca-file={tls.CERT}",
 )
-THRIFTY = {"GOGC": "200"}  # fewer collections in the two processes that are not measured
+THRIFTY = {"GOGC": "400", "GOMEMLIMIT": "4GiB"}  # fewer collections in the processes that are not measured
 TRIES = 5  # for a port that another process takes between its choice and its use
 STARTING = 30.0  # seconds that any start may take, however low the timeout
 
@@ -93,8 +93,6 @@ class Cluster:
             f"--listen-peer-urls={ETCD_PEERS}",
             f"--initial-advertise-peer-urls={ETCD_PEERS}",
             f"--initial-cluster=default={ETCD_PEERS}",
-            "--heartbeat-interval=20",  # a lone member waits for up to one election before it serves
-            "--election-timeout=100",
         ]
         self.etcd.start(command, THRIFTY)
         socket = self.folder / ETCD_CLIENTS.removeprefix("unix://")

@@ -28,6 +28,7 @@ class Pace:
     def __init__(self, cluster: Cluster, objects: Objects) -> None:
         self._cluster, self._objects = cluster, objects
         self._writes = 0  # to the sentinel, which exists while this is odd
+        self._waits = 0
         self._lines = 0  # how far the log had got when the scheduler was last found quiet
         self._seen = self._quiet = False  # whether that has been shown since the last change
         objects.ensure_namespace(SENTINEL)
@@ -48,7 +49,14 @@ class Pace:
 
     def changed(self) -> None:
         self._seen = self._quiet = False
-        self.log.tried.clear()
+        self.log.forget()
+
+    def waited(self) -> None:
+        self._waits += 1
+
+    def moment(self) -> tuple[int, int] | None:
+        """Return a value that stays the same for as long as nothing happens, or None if not quiet."""
+        return (self._lines, self._waits) if self._quiet and self.log.read() == self._lines else None
 
     def observe(self) -> None:
         if self._seen:
@@ -60,18 +68,22 @@ class Pace:
 
     def run(self, done: Callable[[], bool]) -> None:
         """Wait until `done`, or until the scheduler is quiet or has only retried in vain for a while."""
-        cluster = self._cluster
-        started = moved = alive = time.monotonic()
-        progress, lines = self._progress(), self.log.read()
-        if self._quiet and lines == self._lines:
+        if self.moment():
             return
-        looked = started
+        cluster, log = self._cluster, self.log
+        started = moved = alive = looked = time.monotonic()
+        changes, lines, tried = self._changes(), log.read(), len(log.tried)
         while not done():
             time.sleep(0.001 + min(0.02, (time.monotonic() - started) / 50))
-            now, before, lines = time.monotonic(), lines, self.log.read()
-            if self._progress() != progress:
-                progress, moved = self._progress(), now
-                self.log.tried.clear()
+            now, before, lines = time.monotonic(), lines, log.read()
+            if self._changes() != changes:
+                changes, moved = self._changes(), now
+                log.forget()
+            elif len(log.tried) > tried:
+                moved = now
+            tried = len(log.tried)
+            if lines != before and now - moved > PATIENCE:
+                return
             if lines != before or now == moved:
                 alive = now
                 cluster.beat()
@@ -81,20 +93,19 @@ class Pace:
             cluster.check()
             cluster.beat()
             if self._idle():
-                if self._stays_idle() and (self._no_retry_to_come() or now - moved > PATIENCE):
+                if self._stays_idle() and self._no_retry_to_come():
                     self._seen = self._quiet = True
-                    self._lines = self.log.read()
+                    self._lines = log.read()
                     return
-                alive = now
+                alive, lines = time.monotonic(), log.read()
+                if now - moved > PATIENCE:
+                    return
             elif now - alive > cluster.patience:
-                raise cluster.scheduler.failure(
-                    f"hung: it was busy with no progress for {cluster.patience:g} s"
-                )
+                raise cluster.scheduler.failure(f"hung: busy with no progress for {cluster.patience:g} s")
             looked = time.monotonic()
 
-    def _progress(self) -> tuple[int, int]:
-        pods = self._cluster.pods
-        return pods.bindings, pods.victims
+    def _changes(self) -> tuple[int, int]:
+        return self._cluster.pods.bindings, self._cluster.pods.victims
 
     def _catch_up(self) -> None:
         cluster, objects, log = self._cluster, self._objects, self.log
@@ -133,13 +144,13 @@ class Pace:
         return idle and before == (self.log.attempts, self._cluster.pods.finished)
 
     def _no_retry_to_come(self) -> bool:
-        """Backoff is the one timer worth waiting for, unless each such pod has already failed twice."""
+        """Backoff is the one timer worth waiting for, unless each such pod has already met two errors."""
         cluster = self._cluster
         if not cluster.pods.unbound or {"filter", "preempt"} & {*cluster.extender.held()}:
             return True
         attempts = self.log.attempts
         gauges = signs.gauges(cluster.scheduler.get("/metrics"))
-        failing = sum(count >= 2 for count in self.log.tried.values())
+        failing = sum(count >= 2 for count in self.log.errors.values())
         if gauges.get("active_pods") or gauges.get("backoff_pods", 0) > failing:
             return False
         idle = self._idle()  # a backoff may have ended just before the gauge was read

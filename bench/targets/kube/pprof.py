@@ -1,10 +1,12 @@
 """Reads Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto.
 
-Five kinds of field are needed, which does not justify a protobuf compiler and its runtime.
+Four kinds of field are needed, which does not justify a protobuf compiler and its runtime. Most samples
+are of objects long freed, so a stack is decoded only if it has something in use.
 """
 
 import gzip
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 SAMPLE, LOCATION, FUNCTION, STRING = 2, 4, 5, 6  # fields of a Profile
@@ -16,12 +18,16 @@ class Frame(NamedTuple):
     line: int
 
 
-class Record(NamedTuple):
-    """The objects of one size from one stack that are in use. Go has scaled both figures up from its sample."""
+Stack = tuple[Frame, ...]  # innermost first
 
-    stack: tuple[Frame, ...]  # innermost first
-    objects: int
+
+class Record(NamedTuple):
+    """The objects of one size from one stack. Go has already scaled the figures up from its sample."""
+
+    stack: Stack
+    objects: int  # in use
     bytes: int
+    allocated: int  # bytes, since the process began
 
 
 def records(profile: bytes) -> list[Record]:
@@ -29,32 +35,38 @@ def records(profile: bytes) -> list[Record]:
     for number, value in _fields(gzip.decompress(profile)):
         if number in parts and isinstance(value, bytes):
             parts[number].append(value)
-    strings = [text.decode(errors="replace") for text in parts[STRING]]
-    functions = {}
-    for message in parts[FUNCTION]:
-        function = _numbers(message)
-        functions[function[1]] = strings[function.get(2, 0)], strings[function.get(4, 0)]
-    locations = {}
-    for message in parts[LOCATION]:
-        fields = list(_fields(message))
-        lines = [_numbers(value) for number, value in fields if number == 4 and isinstance(value, bytes)]
-        locations[fields[0][1]] = [Frame(*functions[line[1]], line.get(2, 0)) for line in lines]
+    # Go writes the identifier first in both.
+    locations, functions = ({_varint(m, 1)[0]: m for m in parts[kind]} for kind in (LOCATION, FUNCTION))
+
+    @cache
+    def function(identifier: int) -> tuple[str, str]:
+        fields = _numbers(functions[identifier])
+        name, file = (parts[STRING][fields.get(field, 0)].decode(errors="replace") for field in (2, 4))
+        return name, file
+
+    @cache
+    def frames(location: int) -> list[Frame]:
+        """There are several where calls were inlined."""
+        fields = _fields(locations[location])
+        lines = (_numbers(value) for number, value in fields if number == 4 and isinstance(value, bytes))
+        return [Frame(*function(line[1]), line.get(2, 0)) for line in lines]
+
     found = []
-    for message in parts[SAMPLE]:
-        fields = list(_fields(message))
-        *_, objects, size = _repeated(fields, 2)  # allocated objects and bytes come first
-        if size:
-            stack = tuple(frame for place in _repeated(fields, 1) for frame in locations[place])
-            found.append(Record(stack, objects, size))
+    for sample in parts[SAMPLE]:
+        values = _repeated(sample, 2)
+        _, allocated, objects, size = next(values), next(values), next(values), next(values)
+        if objects:
+            stack = tuple(frame for location in _repeated(sample, 1) for frame in frames(location))
+            found.append(Record(stack, objects, size, allocated))
     return found
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
     """Yield each field's number and value. A profile has only integers and length-prefixed fields."""
-    at = 0
-    while at < len(message):
-        key, at = _varint(message, at)
-        value, at = _varint(message, at)
+    at, end = 0, len(message)
+    while at < end:
+        key, value = message[at], message[at + 1]  # no field's number is over 15, so a key is one byte
+        value, at = (value, at + 2) if value < 128 else _varint(message, at + 1)
         if key & 7:
             yield key >> 3, message[at : at + value]
             at += value
@@ -66,8 +78,8 @@ def _numbers(message: bytes) -> dict[int, int]:
     return {number: value for number, value in _fields(message) if isinstance(value, int)}
 
 
-def _repeated(fields: list[tuple[int, int | bytes]], wanted: int) -> Iterator[int]:
-    for number, value in fields:
+def _repeated(message: bytes, wanted: int) -> Iterator[int]:
+    for number, value in _fields(message):
         if number == wanted and isinstance(value, int):
             yield value
         elif number == wanted and isinstance(value, bytes):

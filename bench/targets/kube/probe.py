@@ -1,6 +1,6 @@
 """Reads a real scheduler's memory from outside."""
 
-import math
+from collections.abc import Callable
 
 import psutil
 
@@ -10,45 +10,64 @@ from schedleak.workloads.ops import Workload
 from ...subject import Reading
 from . import pprof, signs
 from .component import Component
+from .heap import Heap
 
-NOISE = 24 << 10
-GO_RATE = 512 << 10
+JITTER = 24 << 10  # bytes: connection buffers, and the pods that the last cycle's snapshot still shows
+FINEST, GO_DEFAULT = 1 << 10, 512 << 10  # bytes allocated between two samples
+PROFILE = "/debug/pprof/heap?gc=1"
 
 
 def sampling_rate(workload: Workload) -> int:
-    pods = sum(
-        isinstance(op, ops.Create) and workload.kind(op) == "Pod" for op in ops.flatten(workload.round)
-    )
-    return min(GO_RATE, max(512, 32 * pods))
-
-
-def exempt(record: pprof.Record) -> bool:
-    return any("client-go/tools/events." in frame.function for frame in record.stack)
+    """Sample finely only in small rounds. Large ones show the same leak per pod at Go's usual cost."""
+    writes = ops.flatten(workload.round)
+    pods = sum(isinstance(op, ops.Create) and workload.kind(op) == "Pod" for op in writes)
+    return min(GO_DEFAULT, max(FINEST, 32 * pods))
 
 
 class GoProbe:
-    def __init__(self, scheduler: Component, rate: int) -> None:
-        self._scheduler, self._rate = scheduler, rate
-        self.exempt = 0
-        self.profiles: list[bytes] = []
+    """The live heap is the total of a heap profile, taken after two forced collections.
 
-    @property
-    def noise(self) -> int:
-        return NOISE + round(2 * math.sqrt(self._rate * self.exempt))
+    The runtime's own gauge would be exact, but writing the profile starts a further collection, which
+    counts the writer's buffers. One profile also gives the total and the exempt part from the same sample,
+    so that the error of the second cancels.
+    """
+
+    def __init__(self, scheduler: Component, rate: int, moment: Callable[[], object]) -> None:
+        """`moment` returns None while the scheduler may be at work, and else a value that work changes."""
+        self.noise = JITTER
+        self.profiles: list[bytes] = []  # one for each reading at rest
+        self.first: Heap | None = None
+        self.last: Heap | None = None
+        self._scheduler, self._rate, self._moment = scheduler, rate, moment
+        self._profile = b""
+        self._taken: object = None
 
     def heap(self) -> int:
-        self._scheduler.get("/debug/pprof/heap?gc=1")
-        profile = self._scheduler.get("/debug/pprof/heap?gc=1")
-        self.profiles.append(profile)
-        self._gauges = signs.gauges(self._scheduler.get("/metrics"))
-        self.exempt = sum(record.bytes for record in pprof.records(profile) if exempt(record))
-        return int(self._gauges["live_heap"]) - self.exempt
+        moment = self._moment()
+        if self.last is None or moment is None or moment != self._taken:
+            self._scheduler.get(PROFILE)  # the first collection leaves pooled buffers alive
+            self._profile = self._scheduler.get(PROFILE)
+            self.last, self._taken = Heap(pprof.records(self._profile), self.first), moment
+            if not self.last.judged:
+                raise self._scheduler.failure("gave an empty heap profile")
+            if self.first is None:
+                self.first = self.last
+            elif self.noise == JITTER and moment is not None:
+                # Estimated once: later on, a leak's own bytes would pass for turnover.
+                self.noise += self.last.error(self.first, self._rate)
+        return self.last.bytes
 
     def read(self) -> Reading:
         heap = self.heap()
-        memory = psutil.Process(self._scheduler.pid).memory_full_info()
-        return Reading(heap, memory.rss, memory.uss, {"goroutines": self._gauges["goroutines"]})
+        self.profiles.append(self._profile)
+        goroutines = signs.gauges(self._scheduler.get("/metrics"))["goroutines"]
+        memory = self._process().memory_full_info()
+        return Reading(heap, memory.rss, memory.uss, {"goroutines": goroutines})
 
     def cpu_seconds(self) -> float:
-        times = psutil.Process(self._scheduler.pid).cpu_times()
+        times = self._process().cpu_times()
         return times.user + times.system
+
+    def _process(self) -> psutil.Process:
+        self._scheduler.check()
+        return psutil.Process(self._scheduler.pid)

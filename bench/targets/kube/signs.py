@@ -14,6 +14,7 @@ LOG_LIMIT = 32 << 20  # bytes, from which on a log that has been read is emptied
 
 _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
 _ATTEMPT = re.compile(rb'\] "Attempting to schedule pod".* pod="([^"]*)"')
+_ERROR = re.compile(rb'\] "(?:Error scheduling pod|Unable to schedule pod; no nodes are).* pod="([^"]*)"')
 _SENTINEL = re.compile(rb'\] "(Add|Delete) event for unscheduled pod".* pod="%s/(\d+)"' % SENTINEL.encode())
 _DUMP_START, _DUMP_END = b'"Dump of cached NodeInfo"', b'"Dump of scheduling queue"'
 _USAGE = re.compile(
@@ -26,7 +27,7 @@ _AWAKE = re.compile(rb"goroutine \d+ [^\[]*\[(run|syscall|preempted|copystack|GC
 _CALLS = (b"rest.(*Request).", b"(*HTTPExtender).send", b"wait.ExponentialBackoff")
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
 _GAUGES = re.compile(
-    rb"^(?:go_goroutines|go_gc_heap_live_bytes|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"
+    rb"^(?:go_goroutines|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"
     rb"[ {].*\n",
     re.MULTILINE,
 )
@@ -38,7 +39,9 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.node_events = self.attempts = 0
         self.sentinel = 0  # its creations and deletions, numbered together
-        self.tried: Counter[bytes] = Counter()  # attempts by pod, until the caller clears it
+        # Since the last `forget`: the pods tried, and how often each ended in an error, which means a retry.
+        self.tried: set[bytes] = set()
+        self.errors: Counter[bytes] = Counter()
         self.dump: bytes | None = None  # the last whole dump of the cache
         self._path, self._offset, self._dumping = path, 0, b""
 
@@ -53,6 +56,7 @@ class Log:
             tried = _ATTEMPT.findall(text)
             self.attempts += len(tried)
             self.tried.update(tried)
+            self.errors.update(_ERROR.findall(text))
             for verb, number in _SENTINEL.findall(text):
                 self.sentinel = int(number) + (verb == b"Delete")
             if self._dumping or _DUMP_START in text:
@@ -60,6 +64,11 @@ class Log:
                 if _DUMP_END in text:
                     self.dump, self._dumping = self._dumping, b""
         return self.node_events + self.attempts + self.sentinel
+
+    def forget(self) -> None:
+        self.read()
+        self.tried.clear()
+        self.errors.clear()
 
     def trim(self) -> None:
         """Call it only while the scheduler is quiet, or a line could be lost."""
@@ -115,5 +124,5 @@ def gauges(metrics: bytes) -> dict[str, float]:
                 if labels["event"] == "PodPopped":
                     found["in_flight_pods"] = value
             else:
-                found["goroutines" if sample.name == "go_goroutines" else "live_heap"] = value
+                found["goroutines"] = value
     return found

@@ -6,19 +6,21 @@ import signal
 import time
 from pathlib import Path
 
-from schedleak.reports.record import Run
+from schedleak.reports.record import Exemption, Run
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Outcome, Stage
 
 from ...job import Job
 from . import settings, signs
+from .attribution import attribute
 from .cluster import Cluster
+from .heap import EXEMPTION, EXEMPTION_REASON
 from .objects import Objects
 from .pace import Pace
 from .probe import GoProbe
 from .releases import release
 
-MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 96, 720  # the default horizon: about that many units, in whole rounds
+MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 72, 480  # the default horizon: about that many units, in whole rounds
 GAUGES = ("pending_pods", "assumed_pods", "cached_pods", "cached_nodes")
 IN_FLIGHT = ("in_flight_pods", "in_flight_events")  # from 1.32 on
 GAUGE_LAG = 1.1  # seconds: the scheduler refreshes its cache and in-flight gauges once a second
@@ -31,7 +33,7 @@ class Kube:
         self.cluster, self._job, self._workload, self._folder = cluster, job, job.workload, folder
         self._objects = Objects(cluster.api, job.workload.templates)
         self._pace = Pace(cluster, self._objects)
-        self.probe = GoProbe(cluster.scheduler, cluster.sampling_rate)
+        self.probe = GoProbe(cluster.scheduler, cluster.sampling_rate, self._pace.moment)
         held = (op.name for op in job.workload.ops() if isinstance(op, ops.Hold))
         self._holdable = {name if "/" in name else f"default/{name}" for name in held}
         self._gauges = GAUGES + (IN_FLIGHT if release(job.target.version) >= settings.HINTS_DEFAULT else ())
@@ -42,7 +44,7 @@ class Kube:
         self.cluster.extender.clear()
         self.cluster.start_scheduler()
         self._pace.attach()
-        self.probe = GoProbe(self.cluster.scheduler, self.cluster.sampling_rate)
+        self.probe = GoProbe(self.cluster.scheduler, self.cluster.sampling_rate, self._pace.moment)
 
     def default_horizon(self, stride: int) -> int:
         return stride * min(max(MIN_ROUNDS, UNITS // stride), MAX_ROUNDS)
@@ -94,6 +96,7 @@ class Kube:
 
     def wait(self, seconds: float) -> None:
         end = time.monotonic() + seconds
+        self._pace.waited()
         while (left := end - time.monotonic()) > 0:
             time.sleep(min(left, 0.25))
             self.cluster.check()
@@ -145,3 +148,12 @@ class Kube:
 
     def finish(self, run: Run) -> None:
         run.notes += settings.notes(self._job.target, self._workload)
+        if self._job.target.path:
+            server = self.cluster.binaries.apiserver.parent.name.rpartition("-")[2]
+            run.notes.append(
+                f"The scheduler is version {self._job.target.version}, and the API server {server}."
+            )
+        if self.probe.last:
+            run.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
+        if self._job.attribution:
+            attribute(run, self.probe, self._folder)
