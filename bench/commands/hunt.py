@@ -1,0 +1,83 @@
+"""`schedleak hunt`."""
+
+import math
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Exit, Option
+
+from schedleak.workloads.errors import InputError
+
+from ..job import Limits
+from . import options
+
+BUDGET, REAL_BUDGET = 60.0, 600.0  # seconds
+INTERRUPTED = 130
+
+
+def main(
+    target: options.Target = None,
+    without: options.Without = None,
+    budget: Annotated[
+        float | None,
+        Option(metavar="SECONDS", min=0.1, help="Search for this long: 60, or 600 on a real binary."),
+    ] = None,
+    sequences: Annotated[
+        int | None, Option(metavar="N", min=1, help="Try this many sequences, with no budget unless given.")
+    ] = None,
+    first: Annotated[bool, Option("--first", help="Stop at the first confirmed finding.")] = False,
+    replay: Annotated[
+        str | None, Option(metavar="TARGET", help="Afterwards, run each finding on this target too.")
+    ] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="Chooses the sequences.")] = 0,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, max=256, help="Processes that search the core: one a core.")
+    ] = None,
+    horizon: options.Horizon = None,
+    timeout: options.Timeout = options.DEFAULTS.timeout,
+    no_attribution: options.NoAttribution = False,
+    flags: options.Flags = None,
+    gates: options.Gates = None,
+    config: options.Config = None,
+) -> None:
+    """Search for sequences of operations that leak, and save each as a short workload file."""
+    from .. import findings, plan, terminal
+    from ..hunt import display
+    from ..hunt.campaign import Campaign, Hunt
+    from ..hunt.vocabulary import NODE, everything
+    from ..targets import spec as targets
+
+    if budget is not None and math.isnan(budget):
+        raise InputError("--budget: expected a number of seconds")
+    setup = replace(
+        options.kube_setup(flags, gates, config),
+        seeds=1,
+        limits=Limits(horizon=horizon, timeout=timeout),
+        attribution=not no_attribution,
+    )
+    name = target or (targets.fix(without[0]).target if without else "reference")
+    spec = targets.switch(targets.parse(name, setup.kube), without or [], on=False)
+    if setup.kube_words and not (spec.kind == "kube" or targets.is_real(replay or "")):
+        raise InputError(f"{setup.kube_words[0].partition('=')[0]} applies only to a real binary")
+    if replay:
+        plan.admit(targets.parse(replay, setup.kube), everything([NODE]))
+    usual = math.inf if sequences else REAL_BUDGET if spec.kind == "kube" else BUDGET
+    hunt = Hunt(
+        target=spec,
+        setup=setup,
+        seed=seed,
+        budget=budget or usual,
+        sequences=sequences,
+        workers=workers,
+        first=first,
+        replay=replay,
+        notes=targets.mask_warnings(spec),
+    )
+    for note in hunt.notes:
+        terminal.warn(note)
+    campaign = Campaign(hunt, out)
+    with display.progress() as status:
+        results = campaign.run(status)
+    display.show(results, out)
+    raise Exit(INTERRUPTED if campaign.interrupted else findings.exit_code(results.findings))

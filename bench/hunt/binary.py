@@ -1,0 +1,135 @@
+"""The test for growth on a real scheduler: its gauges and cache at rest, then its heap and goroutines."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from schedleak.workloads import traffic
+from schedleak.workloads.ops import Op
+
+from ..driver import Driver
+from ..job import Job, TargetSpec
+from ..targets import kube
+from ..targets.kube.target import Kube
+from .sequence import Sequence, Symptom
+from .vocabulary import EXTRA, NODE, STANDING, everything
+
+# Follows every sequence. One object too many is lost in the heap's noise, but what it goes on to hold is not.
+TRAFFIC: list[Op] = [traffic.touch(STANDING, tick) for tick in range(30)]
+STRETCH = 2  # rounds between two readings of the heap; a gauge needs only one
+
+
+@contextmanager
+def open_rig(spec: TargetSpec, scratch: Path, beat: Callable[[], None]) -> Iterator["BinaryRig"]:
+    job = Job(case="hunt", target=spec, workload=everything([NODE], TRAFFIC))
+    with kube.open_target(job, scratch / "artefacts", beat, hold_any=True) as target:
+        yield BinaryRig(target, beat)
+
+
+class BinaryRig:
+    """Keeps one cluster, and restarts the scheduler whenever a sequence has left something in it."""
+
+    cheap = False
+
+    def __init__(self, target: Kube, beat: Callable[[], None]) -> None:
+        self._target, self._beat = target, beat
+        self._rounds = 0
+        self._dirty = False
+        self._setup: list[Op] | None = None  # None once the nodes may differ from it
+        self.current: Sequence | None = None
+        self._prepare([NODE])
+        self._at_rest = target.gauges(fresh=True)
+        self._memory = self._read()
+
+    def reset(self) -> None:
+        """A scheduler that holds nothing is as good as a new one."""
+
+    def screen(self, sequence: Sequence) -> Symptom | None:
+        if self._prepare(sequence.setup):
+            self._memory = self._read()
+        self._play(sequence, 1)
+        if symptom := self._shown():
+            return symptom
+        before, now = self._memory, self._read()
+        # Goroutines come and go, so only a new record counts.
+        self._memory = now | {"goroutines": max(before["goroutines"], now["goroutines"])}
+        if not self._risen(before, now):
+            return None
+        symptom = self._growing(sequence, now)
+        self._memory["heap"] = self._read()["heap"]
+        return symptom
+
+    def examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
+        self._prepare(sequence.setup)
+        self._play(sequence, 1)
+        symptom = self._shown() or (self._growing(sequence, self._read()) if stretch > 1 else None)
+        self._setup = None  # shrinking may have taken away the operations that restore the nodes
+        return symptom
+
+    def counters(self, sequence: Sequence) -> dict[str, int]:
+        self._prepare(sequence.setup)
+        before = self._target.counters()
+        counted = self._run(sequence.setup, sequence.round)
+        self._dirty, self._setup = True, None
+        return counted | {name: n - before[name] for name, n in self._target.counters().items()}
+
+    def _prepare(self, setup: list[Op]) -> bool:
+        """Bring the scheduler and the nodes to their starting state, and say whether they were not in it."""
+        stale = self._dirty or self._setup != setup
+        if self._dirty:
+            self._target.restart()
+        if stale:
+            for name in (STANDING, EXTRA):
+                self._target.delete("Node", name, True)
+            Driver(everything(setup), self._target, self._beat).set_up()
+        self._dirty, self._setup = False, setup
+        return stale
+
+    def _play(self, sequence: Sequence, rounds: int) -> None:
+        self.current = sequence
+        for _ in range(rounds):
+            self._run(sequence.setup, sequence.round)
+            self._run(sequence.setup, TRAFFIC)
+
+    def _run(self, setup: list[Op], round: list[Op]) -> dict[str, int]:
+        driver = Driver(everything(setup, round), self._target, self._beat)
+        driver.counters["rounds"] = self._rounds  # so that names never recur
+        self._rounds += 1
+        driver.round()
+        return driver.counters
+
+    def _shown(self) -> Symptom | None:
+        """Return what the scheduler itself admits to holding, now that the cluster is empty."""
+        charged = self._target.charged()
+        excess = self._excess()
+        if excess:
+            excess = self._excess()  # on a busy machine, a gauge can be more than a second late
+        if not (charged or excess):
+            return None
+        self._dirty = True
+        holders = tuple(f"the gauge {name}" for name in sorted(excess, key=lambda name: -excess[name]))
+        return Symptom("stranded", ("the scheduler's cache",)) if charged else Symptom("leak", holders)
+
+    def _excess(self) -> dict[str, float]:
+        levels = self._target.gauges(fresh=True).items()
+        return {name: level - self._at_rest[name] for name, level in levels if level > self._at_rest[name]}
+
+    def _growing(self, sequence: Sequence, before: dict[str, float]) -> Symptom | None:
+        """A scheduler's first use of any code takes some memory, so two more stretches must each add."""
+        rising = set(before)
+        for _ in range(2):
+            self._play(sequence, STRETCH)
+            now = self._read()
+            rising, before = rising & self._risen(before, now), now
+            if not rising:
+                return None
+        self._dirty = True
+        return Symptom("leak", tuple(f"the {name}" for name in sorted(rising, reverse=True)), STRETCH)
+
+    def _read(self) -> dict[str, float]:
+        reading = self._target.probe.read()
+        return {"heap": reading.heap, "goroutines": reading.gauges["goroutines"]}
+
+    def _risen(self, before: dict[str, float], now: dict[str, float]) -> set[str]:
+        noise = {"heap": self._target.probe.noise, "goroutines": 0}
+        return {name for name in now if now[name] > before[name] + noise[name]}

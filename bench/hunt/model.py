@@ -1,0 +1,117 @@
+"""The test for growth on the reference core. It looks at objects, and at none of the core's gauges."""
+
+import re
+import traceback
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..driver import Driver
+from ..holders import holders, walk
+from ..job import TargetSpec
+from ..targets.reference import Reference
+from .census import Census, census, statics
+from .sequence import Sequence, Symptom
+from .vocabulary import everything
+
+STRETCHES = (1, 10)  # rounds; the longer one sees what leaks only now and then
+UNNAMED = "the scheduler"
+
+
+class ModelRig:
+    """Screens sequences one after another on one scheduler, and examines a suspect on a new one."""
+
+    cheap = True
+
+    def __init__(self, spec: TargetSpec) -> None:
+        self._spec = spec
+        self._warm: Driver | None = None
+        self._count = Census(0, 0)
+        self._charged: dict[str, int] = {}
+
+    def reset(self) -> None:
+        self._warm = None
+
+    def screen(self, sequence: Sequence) -> Symptom | None:
+        try:
+            suspect = self._leaves_something(sequence)
+        except Exception as error:
+            self.reset()
+            return self.examine(sequence, 1) or _crash(error)
+        for stretch in STRETCHES if suspect else ():
+            if symptom := self.examine(sequence, stretch):
+                self.reset()
+                return symptom
+        return None
+
+    def examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
+        try:
+            return self._examine(sequence, stretch)
+        except Exception as error:
+            return _crash(error)
+
+    def counters(self, sequence: Sequence) -> dict[str, int]:
+        driver = self._start(sequence)
+        before = driver.target.counters()
+        driver.round()
+        return driver.counters | {name: n - before[name] for name, n in driver.target.counters().items()}
+
+    def _leaves_something(self, sequence: Sequence) -> bool:
+        if self._warm is None:
+            workload = everything(sequence.setup)
+            self._warm = Driver(workload, Reference(self._spec, workload, 0))
+            self._warm.set_up()
+            self._count, self._charged = _count(self._warm), self._warm.target.charged()
+        driver, before = self._warm, self._count
+        driver.workload = replace(driver.workload, round=sequence.round)
+        driver.round()
+        self._count = _count(driver)
+        if driver.target.charged() != self._charged:
+            self.reset()
+            return True
+        return self._count.exceeds(before)
+
+    def _start(self, sequence: Sequence) -> Driver:
+        workload = sequence.workload()
+        driver = Driver(workload, Reference(self._spec, workload, 0))
+        driver.set_up()
+        return driver
+
+    def _examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
+        """After a round of warm-up, two stretches in a row must each leave more behind."""
+        driver = self._start(sequence)
+        driver.round()
+        before, grown = _count(driver), None
+        _repeat(driver, stretch)
+        if (between := _count(driver)).exceeds(before):
+            _repeat(driver, stretch)
+            if _count(driver).exceeds(between):
+                grown = _holders(driver, stretch)
+        driver.drain()
+        if driver.target.charged():
+            # What is stranded may fill the node at once, so that only the first round adds anything.
+            return Symptom("stranded", _holders(self._start(sequence), stretch), stretch)
+        return Symptom("leak", grown, stretch) if grown else None
+
+
+def _crash(error: Exception) -> Symptom:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return Symptom("crash", (f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}",))
+
+
+def _repeat(driver: Driver, rounds: int) -> None:
+    for _ in range(rounds):
+        driver.round()
+
+
+def _count(driver: Driver) -> Census:
+    return census(driver.target.roots() | statics())
+
+
+def _holders(driver: Driver, rounds: int) -> tuple[str, ...]:
+    """Return the paths that hold more after some rounds, without the names of pods and nodes."""
+    before = walk(driver.target.roots() | statics())
+    _repeat(driver, rounds)
+    found = holders(walk(driver.target.roots() | statics(), before))
+    found = [each for each in found if each.count] or found[:1]  # a counter, too, grows by some bytes
+    return tuple(dict.fromkeys(re.sub(r"\['[^']*'\]", "[*]", each.path) for each in found)) or (UNNAMED,)

@@ -1,0 +1,115 @@
+"""The small world in which sequences take place: three pod names, two nodes, and what a pod can be."""
+
+from typing import Any, NamedTuple, get_args
+
+from msgspec import Struct
+
+from schedleak.workloads import traffic
+from schedleak.workloads.ops import ROUND, Create, Manifest, Op, Stage, Workload
+
+PODS = ("pod-a", "pod-b", "pod-c")
+STANDING, EXTRA = "node-1", "node-2"  # the first is there when a round starts
+PLAIN = "pod"
+PROFILE = "second-profile"
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+class Kind(NamedTuple):
+    """A template, what a sentence calls it, and how often a pod is drawn with it."""
+
+    manifest: Manifest
+    words: str
+    weight: int = 0
+
+
+def _pod(cpu: str = "100m", finalizer: bool = False, port: bool = False, **spec: Any) -> Manifest:
+    pod = traffic.pod(cpu, **spec)
+    if port:
+        pod["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 8080}]
+    if finalizer:
+        pod["metadata"] = {"finalizers": ["example.com/keep"]}
+    return pod
+
+
+def _node(cpu: str = "4", **spec: object) -> Manifest:
+    node = {**traffic.node(cpu, "64Gi"), "metadata": {"labels": {"zone": "a"}}}
+    return {**node, "spec": spec} if spec else node
+
+
+def _of_app(name: str, **spec: Any) -> Manifest:
+    return {**_pod(**spec), "metadata": {"labels": {"app": name}}}
+
+
+def _term(app: str) -> Manifest:
+    return {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": "zone"}
+
+
+_AVOID = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_term("loner")]}}
+_SPREAD = [{**_term("spread"), "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
+
+# Simplest first, since shrinking moves towards the top. A node has room for one large pod.
+KINDS = {
+    PLAIN: Kind(_pod(), "a small pod", 8),
+    "finalizer": Kind(_pod(finalizer=True), "a small pod with a finalizer", 4),
+    "large": Kind(_pod("3"), "a 3-CPU pod", 4),
+    "urgent": Kind(_pod("3", priority=1000), "a 3-CPU pod of high priority", 3),
+    "oversized": Kind(_pod("100"), "a pod that fits no node", 2),
+    "large-finalizer": Kind(_pod("3", finalizer=True), "a 3-CPU pod with a finalizer", 1),
+    "urgent-finalizer": Kind(
+        _pod("3", finalizer=True, priority=1000), "a 3-CPU pod of high priority with a finalizer", 1
+    ),
+    "more-urgent": Kind(_pod("3", priority=2000), "a 3-CPU pod of still higher priority", 1),
+    "other-profile": Kind(_pod("3", schedulerName=PROFILE), "a 3-CPU pod of a second profile", 1),
+    "gated": Kind(_pod(schedulingGates=[{"name": "example.com/wait"}]), "a pod with a scheduling gate", 1),
+    "host-port": Kind(_pod(port=True), "a pod with a host port", 1),
+    "loner": Kind(_of_app("loner", affinity=_AVOID), "a pod with anti-affinity to its like", 1),
+    "spread": Kind(_of_app("spread", topologySpreadConstraints=_SPREAD), "a pod that spreads", 1),
+    "resident": Kind(_pod(priority=10_000), "a small pod that nothing preempts"),
+    "node": Kind(_node(), "a 4-CPU node"),
+    "cordoned": Kind(_node(unschedulable=True), "a cordoned 4-CPU node"),
+    "tainted": Kind(_node(taints=[{"key": "busy", "effect": "NoSchedule"}]), "a tainted 4-CPU node"),
+    "small-node": Kind(_node("1"), "a 1-CPU node"),
+}
+# The template that an update takes to remove a pod's finalizer or gate, and nothing else.
+FREED = {"finalizer": PLAIN, "large-finalizer": "large", "urgent-finalizer": "urgent", "gated": PLAIN}
+
+GANG = {"gang": f"gang-{ROUND}", "gang-size": "2", "gang-timeout": "30"}
+LONG_LIVED = {"applicationId": "service"}
+APPLICATIONS = (
+    {"applicationId": f"job-{ROUND}"},
+    LONG_LIVED,
+    {"queue": "root.other"},
+    {"applicationId": f"job-{ROUND}", "queue": "root.other"},
+)
+
+NODE = Create(STANDING, "node")
+WAITS = (0.001, 1.1, 40.0, 1000.0)  # seconds: an instant, and then past ever longer timeouts
+LONGEST_REAL_WAIT = 2.0
+
+
+class Vocabulary(Struct, frozen=True):
+    """What one target can do. It is all that the generator knows about it."""
+
+    stages: tuple[Stage, ...]
+    real: bool = False  # time is real, so waits are short
+    watch: bool = True  # the watch can be dropped
+
+    @property
+    def applications(self) -> bool:
+        return "allocation-reply" in self.stages
+
+    def labels(self) -> list[dict[str, str]]:
+        """Return the groups that a pod can join. The first is none."""
+        groups = [*([GANG] if "permit" in self.stages else []), *(APPLICATIONS if self.applications else [])]
+        return [{}] * 3 + groups
+
+    def setup(self) -> list[Op]:
+        """A binary has no resident, so that any charge at rest is stranded."""
+        resident = Create("resident", "resident", LONG_LIVED if self.applications else {})
+        return [NODE] if self.real else [NODE, resident]
+
+
+def everything(setup: list[Op], round: list[Op] | None = None) -> Workload:
+    """Return a workload on whose target any sequence can be carried out."""
+    templates = {name: kind.manifest for name, kind in KINDS.items()}
+    return Workload(name="hunt", profiles=[PROFILE], templates=templates, setup=setup, round=round or [])
