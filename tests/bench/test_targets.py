@@ -53,8 +53,9 @@ def test_turning_off_a_masked_fix_names_the_masks_that_are_on():
 @pytest.mark.parametrize("mask", CATALOGUE["discard-duplicate-pop"].masked_by)
 def test_each_mask_alone_hides_the_duplicate_pop(mask):
     workload = build("duplicate-pods", {}, 0, False)
-    assert play(workload, "reference@1.30")[0].gauges()["in_flight_events"]
-    assert not play(workload, f"reference@1.30,+{mask}")[0].gauges()["in_flight_events"]
+    unmasked = "reference@1.30,+done-on-skip"  # or skipping the duplicate would leak by itself
+    assert play(workload, unmasked)[0].gauges()["in_flight_events"]
+    assert not play(workload, f"{unmasked},+{mask}")[0].gauges()["in_flight_events"]
 
 
 def test_the_catalogue_refers_to_what_exists():
