@@ -17,7 +17,7 @@ from .traffic import Traffic, churn, cluster
 NODES = Param("nodes", 16, "nodes in the cluster", real=4, low=1, high=20_000)
 PODS = Param("pods", 200, "pods created and deleted in one round", real=30, low=1, high=200_000)
 RESIDENTS = Param("residents", 0, "pods that stay for the whole run", high=500_000)
-NODE_UPDATES = Param("node_updates", 40, "node label updates in one round", real=60)
+NODE_UPDATES = Param("node_updates", 40, "node label updates in one round", real=15)
 PRIORITIES = Param("priorities", "0", "priority mix, such as 0,0,100: each pod draws one")
 PROFILES = Param("profiles", 1, "scheduler profiles that pods are spread over", low=1, high=32)
 HAZARD_RATE = Param("hazard_rate", 0.02, "share of a round's pods that meet the hazard", high=1)
