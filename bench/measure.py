@@ -29,7 +29,7 @@ REASONS = {
     "doubles": "Memory at rest rose in steps that grow with the work, {span}",
     "runaway": "Memory at rest rose at every reading {span}",
     "level": "Memory at rest kept its level {span}",
-    "fades": "Memory at rest rose by less with each doubling of the work, up to {end}",
+    "fades": "Memory at rest rose ever more slowly, by no more with each doubling of the work, up to {end}",
     "unsettled": "Memory at rest neither kept its level nor rose steadily {span}",
     "short": "There were too few readings by {end}",
 }

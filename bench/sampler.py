@@ -7,12 +7,14 @@ from collections.abc import Callable
 
 from schedleak.reports.record import Samples
 
+from .probes.heap import clear_caches
 from .subject import Subject
 from .verdict import WARM_UP, WIDE
 
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
 CAPACITY = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
 PEEKS = 2  # rounds
+BEAT = 0.05  # seconds between signs of progress
 LONGEST_WAIT = 5.0  # seconds between readings, which is where the budget is checked
 WIDEST_GAP = 2048  # strides between two glances
 
@@ -33,7 +35,7 @@ class Sampler:
         self._gauges: dict[str, array[float]] = {}
         self._random = random.Random(0)
         self._planned = self._dips = self._peeks = 0
-        self._gap, self._sawtooth = 1, False
+        self._gap, self._change, self._swings = 1, 0, False
         self._peeking_seconds = 0.0
 
     def step(self, stop: int) -> None:
@@ -70,7 +72,8 @@ class Sampler:
         return Samples(work=work, heap=heap, rss=rss, uss=uss, gauges=gauges, noise=self.noise)
 
     def _glance_to(self, goal: int) -> None:
-        subject = self.subject
+        """Go on to `goal`, or stop sooner at a point that is worth a reading."""
+        subject, noise = self.subject, self.noise
         rested = before = self._columns["heap"][self.count - 1]
         began = beat = time.perf_counter()
         while self.work < goal:
@@ -80,17 +83,21 @@ class Sampler:
             heap = subject.probe.heap()
             ended = time.perf_counter()
             self._peeking_seconds += ended - worked
-            self._pace(heap - before, (ended - worked) / (worked - started + 1e-9))
-            if ended - beat > 0.05:
+            if ended - beat > BEAT:
                 beat = ended
                 self._progress(self.work)
-            if self.count < CAPACITY // 2:
-                if heap > rested + self._leap or ended - began > LONGEST_WAIT:
-                    return
-                if self._dips < 2 and heap < min(before, rested) - self.noise:
-                    self._dips += 1
-                    return
-            before = heap
+            change, last = heap - before, self._change
+            before, self._change = heap, change
+            self._swings |= min(change, heap - rested) < -WIDE * noise
+            self._pace(abs(change), (ended - worked) / (worked - started + 1e-9))
+            if self.count >= CAPACITY // 2:
+                continue
+            if heap > rested + self._leap or ended - began > LONGEST_WAIT:
+                return
+            dropped, turned = change < -8 * abs(last) - noise, last < 0 < change
+            if (dropped or turned) and self._dips < 2 and heap < rested - noise:
+                self._dips += 1
+                return
 
     def _pace(self, change: int, cost: float) -> None:
         """Set the gap to the next glance, given the last one's time as a share of the work before it.
@@ -98,9 +105,8 @@ class Sampler:
         A glance walks malloc's free lists, so its cost depends on the subject. Under a sawtooth it is worth
         much more: whatever is gathered between the fall and the glance blurs the trough.
         """
-        self._sawtooth |= change < -WIDE * self.noise
-        allowed = 8 if self._sawtooth and change > self.noise / 2 else 0.5
-        if abs(change) > self._leap / 2 or cost < allowed / 3:
+        allowed = 6 if self._swings and change > self.noise / 2 else 0.5
+        if change > self._leap / 2 or cost < allowed / 3:
             self._gap = max(1, self._gap // 2)
         elif cost > allowed:
             self._gap = min(WIDEST_GAP, self._gap + 1 + self._gap // 2)
@@ -108,6 +114,7 @@ class Sampler:
     def _peek(self) -> None:
         probe = self.subject.probe
         started = probe.cpu_seconds()
+        clear_caches()  # as a reading does; their contents depend on addresses, and so differ between runs
         self.highest = max(self.highest, probe.heap())
         self._peeking_seconds += probe.cpu_seconds() - started
 

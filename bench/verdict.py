@@ -5,6 +5,7 @@ The first third of a run is warm-up. A leak must then show in one of three shape
 which tells the caller to run longer. docs/verdict.md gives the reasons and the measured error rates.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -18,7 +19,8 @@ FEWEST = 7  # readings after warm-up
 MANY = 24  # readings after warm-up, enough for eight windows
 STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
 RISES = 12  # separate rises that tell a trend from a few late allocations
-DOMINANT = 6  # rise over deepest fall; a random walk all but never gets there
+DOMINANT = 30  # rise over deepest fall, at which the falls no longer matter
+SIGMAS = 6  # standard deviations of a random walk
 WIDE = 16  # times the noise: a series that falls further could hide a leak under its swings
 PATIENT = 4  # horizons, before such a series counts as level
 FADED = 8  # horizons, before growth that is still dying away counts as over
@@ -71,10 +73,10 @@ class Series:
         """Return, for each reading, the level that the series never again went below."""
         return list(accumulate(reversed(self.values), min))[::-1]
 
-    def octaves(self) -> list[float]:
-        """Return how much more was kept after each of the last three doublings of the work."""
+    def octaves(self, count: int) -> list[float]:
+        """Return how much more was kept after each of the last doublings of the work."""
         kept = self.kept()
-        marks = [max(0, bisect_right(self.work, self.work[-1] / share) - 1) for share in (8, 4, 2, 1)]
+        marks = [max(0, bisect_right(self.work, self.work[-1] >> n) - 1) for n in range(count, -1, -1)]
         return [kept[end] - kept[start] for start, end in pairwise(marks)]
 
 
@@ -96,9 +98,9 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     if _lifts(late, noise):
         floors = late.floors(8)
         return _leak("lifts", floors, Series(*zip(*floors, strict=True)), noise)
-    if horizons >= 8 * WARM_UP and _doubles(whole, noise):
-        rate = sum(whole.octaves()) / (work[-1] * 7 / 8)
-        return Judgement("leak", "doubles", work[-1] // 8, rate, (rate / 2, rate * 2))
+    if horizons >= 16 * WARM_UP and _doubles(whole, noise):
+        rate = sum(whole.octaves(4)) / (work[-1] * 15 / 16)
+        return Judgement("leak", "doubles", work[-1] // 16, rate, (rate / 2, rate * 2))
 
     early_floor, late_floor = late.floors(2)
     rate = (late_floor.value - early_floor.value) / (late.span / 2)
@@ -130,7 +132,7 @@ def judge_runaway(work: Sequence[int], values: Sequence[float], noise: float) ->
 
 
 def _climbs(late: Series, noise: float) -> bool:
-    """The floor rises in every quarter, in many steps, without slowing, and by far more than it falls."""
+    """The floor rises in every quarter, in many steps, without slowing, and not by chance."""
     knots = [*late.floors(4), late.points[-1]]
     if any(after.value - before.value <= noise for before, after in pairwise(knots)):
         return False
@@ -141,7 +143,7 @@ def _climbs(late: Series, noise: float) -> bool:
     return (
         rises >= min(RISES, len(late.work) // 2)
         and _slope(knots[2], knots[4]) >= STEADY * _slope(knots[0], knots[2])
-        and knots[4].value - knots[0].value >= DOMINANT * (_deepest_fall(late.values) - noise)
+        and _drifts(late, knots[4].value - knots[0].value, noise)
     )
 
 
@@ -159,15 +161,23 @@ def _lifts(late: Series, noise: float) -> bool:
 
 
 def _doubles(whole: Series, noise: float) -> bool:
-    """Each doubling of the work adds clearly more than the one before, in however few steps."""
-    first, second, third = whole.octaves()
-    fall = _deepest_fall(whole.after(whole.work[-1] / 8).values)
+    """Each doubling of the work adds about twice as much as the one before, in however few steps."""
+    octaves = whole.octaves(4)
+    fall = _deepest_fall(whole.after(whole.work[-1] / 16).values)
     return (
-        first > noise
-        and second >= 1.35 * first
-        and third >= 1.35 * second
-        and first + second + third >= DOMINANT * (fall - noise)
+        octaves[0] > noise
+        and all(1.35 * before <= after <= 3 * before for before, after in pairwise(octaves))
+        and (fall <= noise or sum(octaves) >= DOMINANT * fall)
     )
+
+
+def _drifts(late: Series, rise: float, noise: float) -> bool:
+    """The rise is more than a random walk with the same jitter, such as a backlog, could make by chance."""
+    fall = _deepest_fall(late.values)
+    if fall <= noise or rise >= DOMINANT * fall:
+        return True
+    moves = [b.value - a.value - rise / late.span * (b.work - a.work) for a, b in pairwise(late.points)]
+    return rise >= SIGMAS * math.hypot(*moves)
 
 
 def _level(late: Series, tolerance: float) -> bool:
@@ -180,9 +190,9 @@ def _level(late: Series, tolerance: float) -> bool:
 
 
 def _fades(whole: Series, noise: float) -> bool:
-    """Each doubling of the work adds less than the one before, so the total has a limit."""
-    first, second, third = whole.octaves()
-    return first > noise and second <= STEADY * first and third <= STEADY * second
+    """Each doubling of the work adds no more than the one before, so the rate falls to nothing."""
+    first, second, third = whole.octaves(3)
+    return first > noise and second <= 1.1 * first and third <= 1.1 * second
 
 
 def _wander(late: Series) -> float:

@@ -159,13 +159,19 @@ def cache(random: Random) -> Part:
 
 
 def batches(random: Random) -> Part:
-    """Gather, and flush every few thousand to 50,000 steps."""
+    """Gather for a few thousand to 50,000 steps, then flush at once or drain over some steps."""
     length, size = random.randint(3_000, 50_000), spread(random, 16, 500)
+    speed = random.choice([length, length, spread(random, 2, 100)])
     batch: list[bytes] = []
+    draining = False
 
     def gather() -> None:
-        batch.append(bytes(size))
-        if len(batch) >= length:
-            batch.clear()
+        nonlocal draining
+        if draining:
+            del batch[-speed:]
+            draining = bool(batch)
+        else:
+            batch.append(bytes(size))
+            draining = len(batch) >= length
 
     return Part(gather)

@@ -27,7 +27,7 @@ ENVIRONMENT = {
 }
 
 # The interpreter's attribute cache keeps up to 4,096 names alive.
-_clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
 class LocalProbe:
@@ -51,7 +51,7 @@ class LocalProbe:
         return malloc.heap_used + (mapped if self._space else malloc.mmap_used)
 
     def read(self) -> Reading:
-        _clear_caches()
+        clear_caches()
         if gc.collect():
             gc.collect()  # what the first collection's finalizers let go
         heap = self.heap()
@@ -59,7 +59,7 @@ class LocalProbe:
         gauges: dict[str, float] = {"threads": self._process.num_threads()}
         gauges["descriptors"] = self._process.num_fds()
         if self._space:
-            gauges["mappings"] = Path("/proc/self/maps").read_bytes().count(b"\n")
+            gauges["mappings"] = self._space.mappings()
         return Reading(heap, memory.rss, memory.uss, gauges)
 
     def cpu_seconds(self) -> float:
@@ -74,11 +74,18 @@ class _AddressSpace:
         weakref.finalize(self, os.close, self._statm)
         self._sbrk = ctypes.PyDLL(None).sbrk
         self._sbrk.argtypes, self._sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
+        self._counted = (0, 0)
         self._origin = self._outside() - psutil.heap_info().mmap_used
 
     def mapped(self) -> int:
         """Return the bytes mapped now, less the code and stacks that were there at the start."""
         return self._outside() - self._origin
+
+    def mappings(self) -> int:
+        """Return how many there are. They are counted again only when their size has changed."""
+        if (size := self._outside()) != self._counted[0]:
+            self._counted = size, Path("/proc/self/maps").read_bytes().count(b"\n")
+        return self._counted[1]
 
     def _outside(self) -> int:
         while True:
