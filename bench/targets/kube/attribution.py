@@ -58,7 +58,7 @@ def name_holders(run: Run, start: int, grown: int) -> None:
 
 
 def _rise(values: list[float]) -> int:
-    """Return how far a gauge rose, or 0 unless its floor rose in each third: one stale reading is no trend."""
+    """Return how far a gauge rose, or 0 unless its floor rose in each third: a reading may be stale."""
     third = len(values) // 3
     if not third:
         return 0

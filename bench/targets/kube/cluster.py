@@ -71,7 +71,7 @@ class Cluster:
             raise error
 
     def until(self, done: Callable[[], bool], who: Component, what: str, patience: float = 0.0) -> None:
-        """Poll until `done`, less often as time passes. Raises TargetError saying that `who` did not `what`."""
+        """Poll until `done`, less often as time passes. Raises TargetError if `who` never does `what`."""
         started, patience = time.monotonic(), max(patience, self.patience)
         while not done():
             waited = time.monotonic() - started
@@ -169,6 +169,7 @@ def open_cluster(job: Job, parent: Path, beat: Callable[[], None], hold_any: boo
         try:
             cluster.start_etcd()
             cluster.start_api()
+            cluster.etcd.bring_down(cluster.api)
             cluster.pods.start()
             cluster.start_scheduler()
             yield cluster

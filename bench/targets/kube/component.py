@@ -61,6 +61,16 @@ class Component:
         while self._connections:
             self._connections.popitem()[1].close()
 
+    def bring_down(self, other: "Component") -> None:
+        """Kill `other` as soon as this one ends, so that requests to it fail at once."""
+
+        def follow(own: subprocess.Popen[bytes]) -> None:
+            own.wait()
+            if other._process:
+                other._process.kill()
+
+        threading.Thread(target=follow, args=(self._process,), daemon=True).start()
+
     def check(self, grace: float = 0.0) -> None:
         """Raise TargetError if it has ended, or does within `grace` seconds."""
         if not self._process:
@@ -117,7 +127,7 @@ class Component:
         return body
 
     def ready(self, path: str) -> bool:
-        connection = tls.connect(self.port, self.credentials, 1.0)
+        connection = tls.connect(self.port, self.credentials, 5.0)
         try:
             connection.request("GET", path)
             return connection.getresponse().status == 200

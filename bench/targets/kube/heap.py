@@ -83,7 +83,7 @@ def _lendable(record: Record, names: list[str]) -> bool:
 
 
 def _site(stack: Stack) -> str:
-    """Name the innermost frame outside Go's own library, whose import paths have no dot in their first part."""
+    """Name the innermost frame outside Go's own library, whose import paths start with no domain."""
     outside = (frame for frame in stack if "/" in frame.function and "." in frame.function.partition("/")[0])
     frame = next(outside, stack[0] if stack else Frame("unknown", "", 0))
     function = "/".join(frame.function.split("/")[-2:])

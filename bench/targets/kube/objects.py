@@ -96,7 +96,8 @@ class Objects:
             self.send("PATCH", path, {"metadata": {"finalizers": None}}, what, MERGE)
         if kind == "Pod":
             del self.uids[name]
-        elif kind == "Node" and self.nodes.pop(name, None):
+        elif kind == "Node" and name in self.nodes:
+            del self.nodes[name]
             self.node_events += 1
         return True
 
@@ -152,7 +153,7 @@ class Objects:
     def _set_status(self, resource: Resource, kind: str, name: str, body: Manifest) -> None:
         if body.get("status") and "status" in resource.parts:
             whole = body | {"metadata": body["metadata"] | {"resourceVersion": None}}
-            # A merge could not drop a node's resources, and a replacement would lose what the server filled in.
+            # Only a replacement drops a node's resources; only a merge keeps what the server filled in.
             call = ("PUT", whole, JSON) if kind == "Node" else ("PATCH", {"status": body["status"]}, MERGE)
             path, what = f"{resource.path(name)}/status", f"the status of {kind} {name}"
             self._note(kind, name, self.send(call[0], path, call[1], what, call[2]))
@@ -165,7 +166,7 @@ class Objects:
     def _build(
         self, resource: Resource, name: str, template: str, labels: dict[str, str], holdable: bool
     ) -> Manifest:
-        body = self._templates[template] | {"apiVersion": resource.version}
+        body: Manifest = self._templates[template] | {"apiVersion": resource.version}
         given = body.get("metadata") or {}
         own = {"name": resource.own_name(name), "labels": (given.get("labels") or {}) | labels}
         body["metadata"] = given | own

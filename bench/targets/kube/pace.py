@@ -50,6 +50,7 @@ class Pace:
     def changed(self) -> None:
         self._seen = self._quiet = False
         self.log.forget()
+        self._cluster.beat()
 
     def waited(self) -> None:
         self._waits += 1
@@ -135,7 +136,7 @@ class Pace:
         return not now.working and now.calling <= held
 
     def _stays_idle(self) -> bool:
-        """An idle scheduler may have events on their way. It is quiet if they all arrive and start nothing."""
+        """An idle scheduler may have events on their way. It is quiet if they arrive and start nothing."""
         self.log.read()
         before = self.log.attempts, self._cluster.pods.finished
         self._catch_up()

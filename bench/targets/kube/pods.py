@@ -75,7 +75,7 @@ class Pods:
         self._stopped = True
 
     def _follow(self) -> None:
-        """The API server ends every watch after a while, or when it lags; the next one takes up from there."""
+        """The API server ends a watch after a while, or when it lags. The next takes up from there."""
         while not self._stopped:
             connection = tls.connect(self._api.port, self._api.credentials, None)
             try:

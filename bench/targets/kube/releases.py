@@ -72,13 +72,14 @@ def version_of(binary: str) -> str:
 
 
 def resolve(version: str) -> str:
-    """Return the release that `kube@VERSION` means. `1.34` is the newest 1.34 on offer."""
-    if version in _installed(SERVER):
-        return version
-    versions = _available()
-    if matching := [each for each in versions if each == version or each.rpartition(".")[0] == version]:
-        return matching[-1]
-    raise InputError(f"there is no kube@{version}. On offer: {', '.join(versions)}")
+    """Return the release that `kube@VERSION` means. `1.34` is the newest 1.34 installed, or else on offer."""
+
+    def matching(versions: list[str]) -> list[str]:
+        return [each for each in versions if version in (each, each.rpartition(".")[0])]
+
+    if found := matching(_installed(SERVER)) or matching(offered := _available()):
+        return found[-1]
+    raise InputError(f"there is no kube@{version}. On offer: {', '.join(offered)}")
 
 
 def server_for(version: str) -> str:

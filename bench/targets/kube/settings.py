@@ -23,14 +23,14 @@ CLIENT_RATE = 5000  # requests a second, as in scheduler_perf; the default of 50
 RESERVED = {
     "bind-address|secure-port|permit-.*-sharing": "the scheduler listens on a private loopback port only",
     "kubeconfig|master|auth.*-kubeconfig": "the scheduler talks only to the API server that schedleak starts",
-    "cert-dir|tls-.*-file|tls-sni-cert-key|client-ca-file|requestheader-.*|authorization-always-allow-paths": (
+    "cert-dir|tls-.*-file|tls-sni-cert-key|client-ca-file|requestheader-.*|.*-always-allow-paths": (
         "only the harness may reach the scheduler's port"
     ),
     "config": "give the file with --scheduler-config",
     "feature-gates": "give each gate with --feature-gate",
     "leader-elect.*": "there is one scheduler, so leader election is off",
     "profiling": "the heap is read through the profiling endpoints",
-    "logging-format|log-text-.*|log-json-.*": "the harness follows the scheduler by its plain, unbuffered log",
+    "logging-format|log-text-.*|log-json-.*": "the harness reads the scheduler's plain, unbuffered log",
     "write-config-to|version|help|h": "the scheduler would exit at once",
 }
 
@@ -83,7 +83,7 @@ def check_options(spec: TargetSpec, workload: Workload) -> None:
         raise InputError(f"{source}: remove enableProfiling. The heap is read through those endpoints")
     if "bind" in workload.stages() and any(each.get("bindVerb") for each in base.get("extenders") or []):
         raise InputError(
-            f"{source}: only one extender may bind, and {workload.name} needs the harness's to hold pods there"
+            f"{source}: only one extender may bind, and {workload.name} needs its own to hold pods there"
         )
     if release(spec.version) >= HINTS_LOCKED and gates(spec, workload).get(HINTS) is False:
         raise InputError(
@@ -103,7 +103,7 @@ def check_with_binary(spec: TargetSpec, workload: Workload, scheduler: Path) -> 
 
 
 def objection(program: Path, flags: list[str]) -> str:
-    """Return what a Kubernetes program has against these flags. It parses them before it prints its version."""
+    """Return what a Kubernetes program has against these flags, which it parses even for --version."""
     try:
         answer = subprocess.run(
             [program, "--version", *flags], env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=60

@@ -148,7 +148,7 @@ class Kube:
 
     def finish(self, run: Run) -> None:
         run.notes += settings.notes(self._job.target, self._workload)
-        if self._job.target.path:
+        if not self._job.target.name.endswith(f"@{self._job.target.version}"):
             server = self.cluster.binaries.apiserver.parent.name.rpartition("-")[2]
             run.notes.append(
                 f"The scheduler is version {self._job.target.version}, and the API server {server}."
