@@ -14,7 +14,7 @@ from .census import Census, census, statics
 from .sequence import Sequence, Symptom
 from .vocabulary import everything
 
-STRETCHES = (1, 10)  # rounds; the longer one sees what leaks only now and then
+LONG_STRETCH = 10  # rounds, to see what leaks only now and then
 UNNAMED = "the scheduler"
 
 
@@ -26,7 +26,7 @@ class ModelRig:
     def __init__(self, spec: TargetSpec) -> None:
         self._spec = spec
         self._warm: Driver | None = None
-        self._count = Census(0, 0)
+        self._count = self._record = Census(0, 0)  # the latest, and the highest
         self._charged: dict[str, int] = {}
 
     def reset(self) -> None:
@@ -34,11 +34,11 @@ class ModelRig:
 
     def screen(self, sequence: Sequence) -> Symptom | None:
         try:
-            suspect = self._leaves_something(sequence)
+            stretches = self._worth_examining(sequence)
         except Exception as error:
             self.reset()
             return self.examine(sequence, 1) or _crash(error)
-        for stretch in STRETCHES if suspect else ():
+        for stretch in stretches:
             if symptom := self.examine(sequence, stretch):
                 self.reset()
                 return symptom
@@ -56,19 +56,26 @@ class ModelRig:
         driver.round()
         return driver.counters | {name: n - before[name] for name, n in driver.target.counters().items()}
 
-    def _leaves_something(self, sequence: Sequence) -> bool:
+    def _worth_examining(self, sequence: Sequence) -> tuple[int, ...]:
+        """Try a sequence on the warm scheduler, and return the stretches over which it may grow."""
         if self._warm is None:
             workload = everything(sequence.setup)
             self._warm = Driver(workload, Reference(self._spec, workload, 0))
             self._warm.set_up()
-            self._count, self._charged = _count(self._warm), self._warm.target.charged()
-        driver, before = self._warm, self._count
+            self._count = self._record = _count(self._warm)
+            self._charged = self._warm.target.charged()
+        driver, record = self._warm, self._record
         driver.workload = replace(driver.workload, round=sequence.round)
-        driver.round()
-        self._count = _count(driver)
-        if driver.target.charged() != self._charged:
+        # The core remembers a little about the last pods that it saw, so one rise is common.
+        if (self._rises(driver) and self._rises(driver)) or driver.target.charged() != self._charged:
             self.reset()
-            return True
+            return (1, LONG_STRETCH)
+        return (LONG_STRETCH,) if self._record.references > record.references else ()
+
+    def _rises(self, driver: Driver) -> bool:
+        driver.round()
+        before, self._count = self._count, _count(driver)
+        self._record = max(self._record, self._count)
         return self._count.exceeds(before)
 
     def _start(self, sequence: Sequence) -> Driver:

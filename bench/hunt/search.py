@@ -12,13 +12,12 @@ from hypothesis import Phase, Verbosity, find, settings
 from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
 
+from .dice import BACKEND, Dice
 from .messages import BATCH, Batch
 from .sequence import Lead, Sequence, Symptom
 from .shrink import shrink
 
 SHRINK_TESTS = 300  # that Hypothesis may ask for on one hit
-# Hypothesis follows a sequence with several that differ little from it. A binary gets one in this many.
-THINNING = 8
 
 
 class Rig(Protocol):
@@ -97,7 +96,6 @@ class Search:
     ) -> None:
         self._rig, self._strategy, self._batch, self._listener = rig, strategy, batch, listener
         self._known = list(batch.known)
-        self._drawn = 0
         self._tried: set[bytes] = set()
         self._hit: Hit | None = None  # while Hypothesis is shrinking
         self._shown: set[bytes] = set()  # what it was told has the hit's symptom
@@ -105,11 +103,12 @@ class Search:
 
     def run(self) -> None:
         self._rig.reset()
-        random = Random(f"{self._batch.seed}/{self._batch.index}")
+        Dice.random = Random(f"{self._batch.seed}/{self._batch.index}")
         # Hypothesis shrinks in hundreds of tests, which on a binary would take an hour.
         phases = [Phase.generate, Phase.shrink] if self._rig.cheap else [Phase.generate]
         options = settings(
-            max_examples=BATCH if self._rig.cheap else BATCH * THINNING,
+            backend=BACKEND,
+            max_examples=2 * BATCH,
             database=None,
             deadline=None,
             phases=phases,
@@ -118,7 +117,7 @@ class Search:
         try:
             while True:
                 with suppress(NoSuchExample):
-                    self._finish(find(self._strategy, self._wanted, settings=options, random=random))
+                    self._finish(find(self._strategy, self._wanted, settings=options, random=Random(0)))
         except _Stop as stop:
             if stop.error:
                 raise stop.error from None
@@ -139,8 +138,7 @@ class Search:
         if len(self._tried) >= self._batch.size:
             raise _Stop
         key = sequence.key()
-        self._drawn += 1
-        if key in self._tried or (not self._rig.cheap and self._drawn % THINNING):
+        if key in self._tried:
             return False
         symptom = self._rig.screen(sequence)
         hit = self._pursue(sequence, symptom) if symptom else None
