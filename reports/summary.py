@@ -86,7 +86,8 @@ def _charts(results: Results) -> Iterator[str]:
             yield _memory(f"**{text(case)}**: live heap at rest.", [cases[case]])
     moved = results.nightly.trends if results.nightly else []
     for trend in sorted(moved, key=lambda trend: not trends.breached(trend)):
-        if trends.breached(trend) or (trend.metric == "peak" and trend.shifts):
+        lately = any(shift.end > len(trend.values) - POINTS for shift in trend.shifts)
+        if trends.breached(trend) or (trend.metric == "peak" and lately):
             yield _trend(trend)
 
 

@@ -7,6 +7,7 @@ from .markup import blocks, bullets, code, folded, table, text
 from .record import Cell, Nightly, Results, Run, Stamp, Sweep, Timing, Trend
 
 FIGURES = {"peak": "Peak", "cpu": "CPU time"}
+MARKS = {"leak": "L", "stranded": "S", "peak": "P", "behaviour": "B", "better off": "R"}
 LATEST = 10  # nights listed
 MOST_SHIFTS = 30
 
@@ -132,7 +133,8 @@ def matrix(cells: Sequence[Cell]) -> str:
     rows: dict[str, dict[str, str]] = {}
     for cell in cells:
         row = rows.setdefault(text(cell.fix) + (" and its masks" if cell.also_off else ""), {})
-        row[cell.workload] = ", ".join(f"**{text(harm)}**" for harm in cell.harm) or "·"
+        marks = "".join(MARKS.get(harm, "?") for harm in cell.harm)
+        row[cell.workload] = f"**{marks}**" if marks else "·"
     facts = []
     for cell in cells:
         if cell.harm:
@@ -142,12 +144,14 @@ def matrix(cells: Sequence[Cell]) -> str:
                 fact += f" **Masked** by {' or '.join(map(code, cell.masked_by))}."
             facts.append(fact)
     return blocks(
-        "Each fix is turned off in turn, on one seed. A dot is no effect, and a blank was not run. "
-        "None of this is gated.",
+        "Each fix is turned off in turn, on one seed, and none of it is gated. Without the fix there is: "
+        "**L** a leak, **S** stranded capacity, **P** a higher peak, **B** other behaviour, "
+        "**R** a fault less, **?** no verdict, · no effect. A blank was not run.",
         table(
-            ["Off", *map(text, workloads)],
+            ["Off", *(str(number) for number in range(1, len(workloads) + 1))],
             [[fix, *(row.get(workload, "") for workload in workloads)] for fix, row in rows.items()],
         ),
+        f"Workloads: {', '.join(f'**{n}** {text(name)}' for n, name in enumerate(workloads, 1))}.",
         bullets(facts),
     )
 

@@ -33,11 +33,14 @@ _running: dict[Event, str] = {}  # on a worker: the stop signal of each run unde
 def connect(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'schedleak[cluster]'") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks would repeat our messages
+    log = logging.getLogger("distributed")  # its tracebacks would only repeat the messages below
+    log.handlers, log.propagate = [logging.NullHandler()], False
     start: Any = Client
     try:
+        get_address_host_port(address, strict=False)  # a Client that fails on it hangs as it is collected
         client = start(address, timeout=CONNECT, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--cluster {address}: not an address such as tcp://HOST:8786: {error}") from error

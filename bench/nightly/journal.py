@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from schedleak.reports.store import write_atomic
+from schedleak.workloads.errors import InputError
 
 from .task import Outcome
 
@@ -46,9 +47,12 @@ class Journal:
 def opened(parent: Path, key: str) -> Iterator[Journal]:
     """Take over an interrupted night with this key, or begin one. It is removed if the block ends well."""
     root = parent / FOLDER
-    if not (root / ".gitignore").exists():
-        write_atomic(root / ".gitignore", "*\n")
-    folder, lock = _claim(root, key)
+    try:
+        if not (root / ".gitignore").exists():
+            write_atomic(root / ".gitignore", "*\n")
+        folder, lock = _claim(root, key)
+    except (NotADirectoryError, PermissionError) as error:
+        raise InputError(f"{parent}: cannot write there: {error.strerror}") from error
     try:
         yield Journal(folder)
         _discard(folder)

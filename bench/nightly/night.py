@@ -23,6 +23,8 @@ from .suite import Case, Suite
 from .task import Outcome, Pool
 
 SECOND_LOOKS = 2  # a peak or a CPU time fails the gate only if it is too high this many more times
+# Not perf-dash: its file's name has colons, and GitHub refuses an artefact that holds such a name.
+FORMATS = ("summary", "junit", "benchstat", "bencher")
 KINDS = {"leak": "leak", "stranded": "stranded", "peak": "regression", "cpu": "regression"}
 
 
@@ -208,6 +210,6 @@ def _publish(results: Results, outcomes: Sequence[Outcome], out: Path) -> Path:
         for path, content in outcome.files.items():
             write_atomic(out / path, content)
     report = session.save(results, out)
-    for format in render.FORMATS[1:]:
+    for format in FORMATS:
         render.write(results, out, format)
     return report
