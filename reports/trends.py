@@ -12,22 +12,26 @@ LATEST = 10  # nights listed
 MOST_SHIFTS = 30
 
 
+def outcome(results: Results, nightly: Nightly) -> str:
+    kinds = {finding.kind for finding in results.findings}
+    if not nightly.nights[-1].passed:
+        return "the gate failed"
+    if "failed" in kinds:
+        return "a case could not be measured"
+    return "a case is inconclusive" if kinds else "the gate passed"
+
+
 def heading(results: Results, nightly: Nightly) -> str:
-    tonight, kinds = nightly.nights[-1], {finding.kind for finding in results.findings}
-    if not tonight.passed:
-        outcome = "the gate failed"
-    elif "failed" in kinds:
-        outcome = "a case could not be measured"
-    else:
-        outcome = "inconclusive" if kinds else "the gate passed"
     cases = units.count(len(overview.by_case(results.runs)), "case")
     earlier = units.count(len(nightly.nights) - 1, "earlier night")
-    line = f"Night {stamp(tonight)}: {cases} of the suite {code(nightly.suite)}, against {earlier}."
+    line = (
+        f"Night {stamp(nightly.nights[-1])}: {cases} of the suite {code(nightly.suite)}, against {earlier}."
+    )
     if nightly.without:
         line += f" A rehearsal, without {units.series([code(fix) for fix in nightly.without])}."
     if not nightly.recorded:
         line += " It was not added to the history."
-    return blocks(f"# schedleak nightly: {outcome}", line)
+    return blocks(f"# schedleak nightly: {outcome(results, nightly)}", line)
 
 
 def advice(nightly: Nightly) -> str:

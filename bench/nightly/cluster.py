@@ -33,11 +33,12 @@ _running: dict[Event, str] = {}  # on a worker: the stop signal of each run unde
 def connect(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'schedleak[cluster]'") from None
-    log = logging.getLogger("distributed")  # its tracebacks would only repeat the messages below
-    log.handlers, log.propagate = [logging.NullHandler()], False
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith("distributed"):  # its tracebacks would only repeat the messages below
+            logging.getLogger(name).disabled = True
     start: Any = Client
     try:
         get_address_host_port(address, strict=False)  # a Client that fails on it hangs as it is collected
@@ -55,13 +56,14 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
     from distributed import KilledWorker
 
     batch, code = secrets.token_hex(8), task.fingerprint()
+    paths = {job.target.path for job in jobs.values() if job.target.name.startswith("kube:")}
+    contents = {path: Path(path).read_bytes() for path in paths}
     pending = {}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As tasks and not scattered, so that they outlive the worker that first held them.
-            paths = {job.target.path for job in jobs.values() if job.target.name.startswith("kube:")}
-            builds = {path: client.submit(bytes, Path(path).read_bytes(), pure=False) for path in paths}
+            builds = {path: client.submit(bytes, data, pure=False) for path, data in contents.items()}
             for key, job in jobs.items():
                 message = msgspec.msgpack.encode(job)
                 pending[key] = client.submit(
@@ -91,7 +93,7 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
             elif time.monotonic() - staffed > PATIENCE:
                 raise ConnectionError(f"it has had no worker for {PATIENCE} s")
             time.sleep(0.2)
-    except ConnectionError as error:
+    except OSError as error:
         raise TargetError(
             f"--cluster {address}: lost the scheduler: {error}. The same command resumes"
         ) from error

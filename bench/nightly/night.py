@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schedleak.reports import compare, gate, history, render, units
+from schedleak.reports import compare, gate, history, render, trends, units
 from schedleak.reports.history import Entry, Night
 from schedleak.reports.record import Finding, Nightly, Results, Timing
 from schedleak.reports.store import write_atomic
@@ -131,7 +131,7 @@ def run(suite: Suite, request: Request, pool: Pool) -> int:
         terminal.say(f"{remark.kind}: {remark.message}")
     if request.record:
         hint = "" if tonight.passed else f" If that is intended: --accept {book.night}"
-        terminal.say(f"Night {book.night} {'passed' if tonight.passed else 'failed'} the gate.{hint}")
+        terminal.say(f"Night {book.night}: {trends.outcome(results, results.nightly)}.{hint}")
     return findings.exit_code(results.findings)
 
 
@@ -144,20 +144,20 @@ def _key(suite: Suite, request: Request) -> str:
 
 
 def _attribute(cases: Sequence[Case], outcomes: dict[str, list[Outcome]], measure: _Measurer) -> None:
-    """Run one faulty seed of each faulty case again, for its holders. A sound case is spared the cost."""
+    """Run one seed of each leaking case again, for its holders. The others are spared the cost."""
     chosen: list[tuple[Case, int]] = []
     for case in cases:
         runs = [outcome.run for outcome in outcomes[case.name]]
-        faulty = [seed for seed, run in enumerate(runs) if run.verdict == "leak" or run.stranded]
-        if faulty and not any(case.jobs[seed].attribution for seed in faulty):
-            chosen.append((case, faulty[0]))
+        leaking = [seed for seed, run in enumerate(runs) if run.verdict == "leak"]
+        if leaking and not any(case.jobs[seed].attribution for seed in leaking):
+            chosen.append((case, leaking[0]))
     jobs = [replace(case.jobs[seed], attribution=True) for case, seed in chosen]
     for (case, seed), again in zip(chosen, measure(jobs, "Finding what holds the memory"), strict=True):
         first = outcomes[case.name][seed]
-        if (again.run.verdict, again.run.stranded) == (first.run.verdict, first.run.stranded):
+        if again.run.verdict == "leak":
             outcomes[case.name][seed] = again
         else:
-            why = compare.trouble([again.run]) if again.run.error else "it did not show the same fault"
+            why = compare.trouble([again.run]) if again.run.error else "it showed no leak"
             first.run.notes.append(f"A second run of seed {first.run.seed} named no holder: {why}.")
 
 
