@@ -35,9 +35,9 @@ class BinaryRig:
         self._target, self._beat = target, beat
         self._rounds = 0
         self._dirty = False
-        self._setup: list[Op] | None = None  # None once the nodes may differ from it
+        self._nodes_changed = True
         self.current: Sequence | None = None
-        self._prepare([NODE])
+        self._prepare()
         self._at_rest = target.gauges(fresh=True)
         self._memory = self._read()
 
@@ -45,7 +45,7 @@ class BinaryRig:
         """A scheduler that holds nothing is as good as a new one."""
 
     def screen(self, sequence: Sequence) -> Symptom | None:
-        if self._prepare(sequence.setup):
+        if self._prepare():
             self._memory = self._read()
         self._play(sequence, 1)
         if symptom := self._shown():
@@ -60,39 +60,39 @@ class BinaryRig:
         return symptom
 
     def examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
-        self._prepare(sequence.setup)
+        self._prepare()
         self._play(sequence, 1)
         symptom = self._shown() or (self._growing(sequence, self._read()) if stretch > 1 else None)
-        self._setup = None  # shrinking may have taken away the operations that restore the nodes
+        self._nodes_changed = True  # shrinking may have taken away the operations that restore the nodes
         return symptom
 
     def counters(self, sequence: Sequence) -> dict[str, int]:
-        self._prepare(sequence.setup)
+        self._prepare()
         before = self._target.counters()
-        counted = self._run(sequence.setup, sequence.round)
-        self._dirty, self._setup = True, None
+        counted = self._run(sequence.round)
+        self._dirty = True
         return counted | {name: n - before[name] for name, n in self._target.counters().items()}
 
-    def _prepare(self, setup: list[Op]) -> bool:
+    def _prepare(self) -> bool:
         """Bring the scheduler and the nodes to their starting state, and say whether they were not in it."""
-        stale = self._dirty or self._setup != setup
+        stale = self._dirty or self._nodes_changed
         if self._dirty:
             self._target.restart()
         if stale:
             for name in (STANDING, EXTRA):
                 self._target.delete("Node", name, True)
-            Driver(everything(setup), self._target, self._beat).set_up()
-        self._dirty, self._setup = False, setup
+            Driver(everything([NODE]), self._target, self._beat).set_up()
+        self._dirty = self._nodes_changed = False
         return stale
 
     def _play(self, sequence: Sequence, rounds: int) -> None:
         self.current = sequence
         for _ in range(rounds):
-            self._run(sequence.setup, sequence.round)
-            self._run(sequence.setup, TRAFFIC)
+            self._run(sequence.round)
+            self._run(TRAFFIC)
 
-    def _run(self, setup: list[Op], round: list[Op]) -> dict[str, int]:
-        driver = Driver(everything(setup, round), self._target, self._beat)
+    def _run(self, round: list[Op]) -> dict[str, int]:
+        driver = Driver(everything([NODE], round), self._target, self._beat)
         driver.counters["rounds"] = self._rounds  # so that names never recur
         self._rounds += 1
         driver.round()

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from schedleak.workloads.ops import Await, Create, Op
+from schedleak.workloads.ops import Await, Op
 
 from ..job import TargetSpec
 from ..targets.spec import switch
 from .model import ModelRig
 from .search import Rig
 from .sequence import Lead, Sequence
-from .vocabulary import NODE, PLAIN
-
-BYSTANDER = Create("bystander", PLAIN)
+from .vocabulary import BYSTANDER
 
 
 def finish(lead: Lead, rig: Rig, spec: TargetSpec) -> Lead:
@@ -47,9 +45,7 @@ def _shows(rig: Rig, lead: Lead, sequence: Sequence) -> bool:
 
 def _forms(sequence: Sequence) -> Iterator[Sequence]:
     yield sequence
-    setup = sequence.setup if NODE in sequence.setup else [NODE, *sequence.setup]
-    if setup != sequence.setup:
-        yield Sequence(setup, sequence.round)
+    setup = sequence.setup
     yield Sequence(setup, [*sequence.round, BYSTANDER])
     yield Sequence(setup, [BYSTANDER, *sequence.round])
     yield Sequence(setup, [BYSTANDER, Await(BYSTANDER.name, "bound"), *sequence.round])

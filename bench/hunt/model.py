@@ -12,7 +12,7 @@ from ..job import TargetSpec
 from ..targets.reference import Reference
 from .census import Census, census, statics
 from .sequence import Sequence, Symptom
-from .vocabulary import everything
+from .vocabulary import BYSTANDER, everything
 
 LONG_STRETCH = 10  # rounds, to see what leaks only now and then
 UNNAMED = "the scheduler"
@@ -59,9 +59,7 @@ class ModelRig:
     def _worth_examining(self, sequence: Sequence) -> tuple[int, ...]:
         """Try a sequence on the warm scheduler, and return the stretches over which it may grow."""
         if self._warm is None:
-            workload = everything(sequence.setup)
-            self._warm = Driver(workload, Reference(self._spec, workload, 0))
-            self._warm.set_up()
+            self._warm = self._start(sequence)
             self._count = self._record = _count(self._warm)
             self._charged = self._warm.target.charged()
         driver, record = self._warm, self._record
@@ -79,7 +77,7 @@ class ModelRig:
         return self._count.exceeds(before)
 
     def _start(self, sequence: Sequence) -> Driver:
-        workload = sequence.workload()
+        workload = everything(sequence.setup, sequence.round)
         driver = Driver(workload, Reference(self._spec, workload, 0))
         driver.set_up()
         return driver
@@ -96,9 +94,15 @@ class ModelRig:
                 grown = _holders(driver, stretch)
         driver.drain()
         if driver.target.charged():
-            # What is stranded may fill the node at once, so that only the first round adds anything.
-            return Symptom("stranded", _holders(self._start(sequence), stretch), stretch)
+            return Symptom("stranded", grown or self._first_holders(sequence, stretch), stretch)
         return Symptom("leak", grown, stretch) if grown else None
+
+    def _first_holders(self, sequence: Sequence, stretch: int) -> tuple[str, ...]:
+        """What is stranded can fill the node at once, so that only the first round adds anything."""
+        driver = self._start(Sequence(sequence.setup, [BYSTANDER]))
+        driver.round()
+        driver.workload = replace(driver.workload, round=sequence.round)
+        return _holders(driver, stretch)
 
 
 def _crash(error: Exception) -> Symptom:
@@ -117,8 +121,13 @@ def _count(driver: Driver) -> Census:
 
 def _holders(driver: Driver, rounds: int) -> tuple[str, ...]:
     """Return the paths that hold more after some rounds, without the names of pods and nodes."""
-    before = walk(driver.target.roots() | statics())
+    outside = census(statics())
+    before = walk(driver.target.roots())
     _repeat(driver, rounds)
-    found = holders(walk(driver.target.roots() | statics(), before))
+    found = holders(walk(driver.target.roots(), before))
+    if census(statics()).exceeds(outside):  # rare, and five times as slow to walk
+        before = walk(driver.target.roots() | statics())
+        _repeat(driver, rounds)
+        found = holders(walk(driver.target.roots() | statics(), before))
     found = [each for each in found if each.count] or found[:1]  # a counter, too, grows by some bytes
     return tuple(dict.fromkeys(re.sub(r"\['[^']*'\]", "[*]", each.path) for each in found)) or (UNNAMED,)

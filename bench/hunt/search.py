@@ -17,7 +17,7 @@ from .messages import BATCH, Batch
 from .sequence import Lead, Sequence, Symptom
 from .shrink import shrink
 
-SHRINK_TESTS = 300  # that Hypothesis may ask for on one hit
+SHRINK_TESTS = 200  # that Hypothesis may ask for on one hit
 
 
 class Rig(Protocol):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Op, Workload
 
-from .vocabulary import FREED, KINDS, PLAIN, PODS, PROFILE
+from .vocabulary import FREED, KINDS, PLAIN, PLAINER, PODS, PROFILE
 
 PAUSE = ops.Wait(0.05)  # long enough for a scheduler to finish a pod that nothing holds
 
@@ -99,7 +99,7 @@ def _serves(op: Op, need: Op) -> bool:
     """Say whether `op` does all that `need` does. Shrinking has made `need` as plain as it can be."""
     match op, need:
         case ops.Create(), ops.Create():
-            fits = need.template in (PLAIN, op.template) or f"{need.template}-finalizer" == op.template
+            fits = need.template in (PLAIN, op.template, *PLAINER.get(op.template, ()))
             return op.name == need.name and fits and need.labels.items() <= op.labels.items()
         case ops.Delete(), ops.Delete():
             return op.name == need.name and op.force >= need.force

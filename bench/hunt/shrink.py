@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Op, Release, Settle, Wait
 
 from .sequence import Sequence
-from .vocabulary import FREED, PLAIN, PODS
+from .vocabulary import NODE, PLAIN, PLAINER, PODS
 
 Test = Callable[[Sequence], bool]
 
@@ -19,7 +19,7 @@ def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
     An `await` stays as long as its hold does. The core is fast enough to do without it, but a binary is not.
     With `thorough`, no two operations can be taken together either.
     """
-    passes = [_without_objects, _without_races, _without_one, _plainer]
+    passes = [_without_residents, _without_objects, _without_races, _without_one, _plainer]
     while True:
         start = sequence
         for smaller in passes:
@@ -27,7 +27,7 @@ def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
         if sequence == start and thorough:
             sequence = _exhaust(sequence, _without_two, shows)
         if sequence == start:
-            return _exhaust(sequence, _less_setup, shows).renamed()
+            return sequence.renamed()
 
 
 def _exhaust(sequence: Sequence, smaller: Callable[[Sequence], Iterator[Sequence]], shows: Test) -> Sequence:
@@ -43,13 +43,24 @@ def _exhaust(sequence: Sequence, smaller: Callable[[Sequence], Iterator[Sequence
 
 
 def _drop(sequence: Sequence, *indexes: int) -> Sequence:
-    """Take operations out, and with them whatever then refers to a hold that is not there."""
+    """Take operations out, and with them the rest of any race that has lost its hold or its pod."""
     kept: list[Op] = []
     for index, op in enumerate(sequence.round):
-        loose = isinstance(op, Await | Release | Fail) and Hold(op.name, op.stage) not in kept  # type: ignore[arg-type]
-        if index not in indexes and not loose:
-            kept.append(op)
+        if index in indexes:
+            continue
+        if isinstance(op, Await | Release | Fail):
+            holds = [each for each in kept if _same_hold(each, op)]
+            if not holds:
+                continue
+            if not any(isinstance(each, Create) and each.name == op.name for each in kept):
+                kept = [each for each in kept if each not in holds]
+                continue
+        kept.append(op)
     return replace(sequence, round=kept)
+
+
+def _same_hold(hold: Op, op: Await | Release | Fail) -> bool:
+    return isinstance(hold, Hold) and (hold.name, hold.stage) == (op.name, op.stage)
 
 
 def _removable(sequence: Sequence) -> list[int]:
@@ -80,9 +91,10 @@ def _without_two(sequence: Sequence) -> Iterator[Sequence]:
     return (_drop(sequence, *pair) for pair in combinations(_removable(sequence), 2))
 
 
-def _less_setup(sequence: Sequence) -> Iterator[Sequence]:
-    for unwanted in reversed(sequence.setup):
-        yield replace(sequence, setup=[op for op in sequence.setup if op != unwanted])
+def _without_residents(sequence: Sequence) -> Iterator[Sequence]:
+    """The node always stays: a run that schedules nothing cannot show that a leak has ended."""
+    if sequence.setup != [NODE]:
+        yield replace(sequence, setup=[NODE])
 
 
 def _plainer(sequence: Sequence) -> Iterator[Sequence]:
@@ -91,15 +103,14 @@ def _plainer(sequence: Sequence) -> Iterator[Sequence]:
         for plain in _plainer_ops(op):
             changed = replace(sequence, round=[*round[:index], plain, *round[index + 1 :]])
             if isinstance(op, Await):  # it only let time pass, so the hold can go too
-                hold = Hold(op.name, op.stage)  # type: ignore[arg-type]
-                changed = _drop(changed, *(place for place in range(index) if round[place] == hold))
+                changed = _drop(changed, *(place for place in range(index) if _same_hold(round[place], op)))
             yield changed.lawful()
 
 
 def _plainer_ops(op: Op) -> Iterator[Op]:
     if isinstance(op, Create) and op.name in PODS:
-        simpler = [PLAIN, FREED.get(op.template, PLAIN), "large" if op.template != PLAIN else PLAIN]
-        yield from (replace(op, template=name) for name in dict.fromkeys(simpler) if name != op.template)
+        if op.template != PLAIN:
+            yield from (replace(op, template=name) for name in (PLAIN, *PLAINER.get(op.template, ())))
         if op.labels:
             yield replace(op, labels={})
     elif isinstance(op, Delete) and op.force:

@@ -72,6 +72,15 @@ KINDS = {
 }
 # The template that an update takes to remove a pod's finalizer or gate, and nothing else.
 FREED = {"finalizer": PLAIN, "large-finalizer": "large", "urgent-finalizer": "urgent", "gated": PLAIN}
+# Besides the plain pod, what a template can be shrunk to.
+PLAINER = {
+    "urgent": ("large",),
+    "oversized": ("large",),
+    "other-profile": ("large",),
+    "large-finalizer": ("finalizer", "large"),
+    "urgent-finalizer": ("finalizer", "large", "urgent", "large-finalizer"),
+    "more-urgent": ("large", "urgent"),
+}
 
 GANG = {"gang": f"gang-{ROUND}", "gang-size": "2", "gang-timeout": "30"}
 LONG_LIVED = {"applicationId": "service"}
@@ -83,6 +92,7 @@ APPLICATIONS = (
 )
 
 NODE = Create(STANDING, "node")
+BYSTANDER = Create("bystander", PLAIN)
 WAITS = (0.001, 1.1, 40.0, 1000.0)  # seconds: an instant, and then past ever longer timeouts
 LONGEST_REAL_WAIT = 2.0
 
