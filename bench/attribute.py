@@ -81,6 +81,8 @@ def attribution_pass(
     for each in growth:
         sizes[_where(each.stack)] += each.size
     run.sites = [Site(where, size) for where, size in sizes.most_common(LISTED) if size >= least]
+    if run.verdict == "leak" and not run.holders:
+        run.notes.append("No Python container holds the growth: look for it in native code.")
     listed = {site.where for site in run.sites}
     shown = [each for each in growth if each.size > 0 and (_where(each.stack) in listed or not listed)]
     _draw(shown, long.metadata, folder, growth=True)

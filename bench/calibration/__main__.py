@@ -36,13 +36,14 @@ def main(
     seeds, trials = range(seed, seed + cases), []
     pool = ThreadPoolExecutor(cores())
     try:
-        with terminal.progress([f"seed {each}" for each in seeds]) as done:
+        names = [f"seed {each}" for each in seeds]
+        with terminal.progress(names) as done, (out / "trials.jsonl").open("wb", buffering=0) as record:
             for index, trial in enumerate(pool.map(lambda each: run_trial(each, peers), seeds)):
                 trials.append(trial)
+                record.write(msgspec.json.encode(trial) + b"\n")  # so that an interrupted run is not lost
                 done(index, 1.0)
     finally:
         pool.shutdown(cancel_futures=True)
-    write_atomic(out / "trials.json", msgspec.json.encode(trials))
     write_atomic(out / "scores.md", (scores := report(trials)).encode())
     print(scores, end="")
     raise typer.Exit(any(own_score(trials).errors(trials)[:2]))

@@ -25,7 +25,7 @@ from schedleak.bench import check
 sys.stdout.buffer.write(msgspec.json.encode(check("case.py:step", attribution=False).run))
 """
 COMMAND = "import sys; from schedleak.bench.cli import main; sys.exit(main())"
-COMMAND_EVERY = 5  # cases; the command line costs more than the rest, and gives the same verdict
+COMMAND_EVERY = 10  # cases; the command line costs more than the rest, and gives the same verdict
 
 
 class Trial(msgspec.Struct):

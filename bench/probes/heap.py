@@ -43,6 +43,7 @@ class LocalProbe:
         if not hasattr(psutil, "heap_info"):
             raise TargetError("psutil cannot read this system's allocator: schedleak needs glibc or macOS")
         self._process = psutil.Process()
+        self._rss = self._uss = 0
         self._space = _AddressSpace() if sys.platform == "linux" else None
 
     def heap(self) -> int:
@@ -55,12 +56,14 @@ class LocalProbe:
         if gc.collect():
             gc.collect()  # what the first collection's finalizers let go
         heap = self.heap()
-        memory = self._process.memory_full_info()
+        rss = self._process.memory_info().rss
+        if rss != self._rss:  # USS takes a walk over the page tables, and moves only when RSS does
+            self._rss, self._uss = rss, self._process.memory_full_info().uss
         gauges: dict[str, float] = {"threads": self._process.num_threads()}
         gauges["descriptors"] = self._process.num_fds()
         if self._space:
             gauges["mappings"] = self._space.mappings()
-        return Reading(heap, memory.rss, memory.uss, gauges)
+        return Reading(heap, rss, self._uss, gauges)
 
     def cpu_seconds(self) -> float:
         return time.process_time()
