@@ -37,6 +37,7 @@ class Catch:
     workload: Workload
     number: int  # of the sequence that led to it
     run: Run | None = None  # once the verdict is in
+    slow: bool = False  # the default horizon was too short for that
     replay: Run | None = None
 
     @property
@@ -118,7 +119,7 @@ class Bag:
             and run.horizon < LONG_HORIZON
         ):
             longer = replace(self.setup, limits=replace(self.setup.limits, horizon=LONG_HORIZON))
-            run = self.run(catch, self.target.name, longer, stop)
+            run, catch.slow = self.run(catch, self.target.name, longer, stop), True
         return run
 
     def run(self, catch: Catch, target: str, setup: Setup, stop: Event) -> Run:
@@ -149,6 +150,8 @@ def finding(catch: Catch, index: int) -> Finding:
         "failed": f"makes the run fail: {run.error}",
     }[catch.kind]
     message = f"{catch.workload.name} ({units.count(operations, 'operation')}) {what}"
+    if catch.slow:
+        message += f" A run shows it only with --horizon {LONG_HORIZON}."
     if lead.racy:
         message += " It rests on the model's timing, so a real scheduler may not show it."
     if replay := catch.replay:

@@ -145,7 +145,7 @@ class Campaign:
         self._status(f"{units.count(self.tried, 'sequence')}, {units.count(found, 'finding')}{doing}")
 
     def _enough(self) -> bool:
-        return self._hunt.first and any(each.kind in ("leak", "stranded") for each in self._bag.catches)
+        return self._hunt.first and any(each.kind not in (None, "inconclusive") for each in self._bag.catches)
 
     def _discard(self, catch: Catch) -> None:
         self._bag.catches.remove(catch)

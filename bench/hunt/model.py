@@ -15,7 +15,8 @@ from .sequence import Sequence, Symptom
 from .vocabulary import BYSTANDER, everything
 
 LONG_STRETCH = 10  # rounds, to see what leaks only now and then
-UNNAMED = "the scheduler"
+OUTGROW = 40  # rounds, after which a container that had spare room has had to take more
+UNNAMED = ("the scheduler",)
 
 
 class ModelRig:
@@ -91,7 +92,7 @@ class ModelRig:
         if (between := _count(driver)).exceeds(before):
             _repeat(driver, stretch)
             if _count(driver).exceeds(between):
-                grown = _holders(driver, stretch)
+                grown = _holders(driver, stretch) or _holders(driver, OUTGROW) or UNNAMED
         driver.drain()
         if driver.target.charged():
             return Symptom("stranded", grown or self._first_holders(sequence, stretch), stretch)
@@ -102,7 +103,7 @@ class ModelRig:
         driver = self._start(Sequence(sequence.setup, [BYSTANDER]))
         driver.round()
         driver.workload = replace(driver.workload, round=sequence.round)
-        return _holders(driver, stretch)
+        return _holders(driver, stretch) or UNNAMED
 
 
 def _crash(error: Exception) -> Symptom:
@@ -130,4 +131,4 @@ def _holders(driver: Driver, rounds: int) -> tuple[str, ...]:
         _repeat(driver, rounds)
         found = holders(walk(driver.target.roots() | statics(), before))
     found = [each for each in found if each.count] or found[:1]  # a counter, too, grows by some bytes
-    return tuple(dict.fromkeys(re.sub(r"\['[^']*'\]", "[*]", each.path) for each in found)) or (UNNAMED,)
+    return tuple(dict.fromkeys(re.sub(r"\['[^']*'\]", "[*]", each.path) for each in found))
