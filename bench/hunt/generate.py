@@ -87,7 +87,8 @@ def _moves(vocabulary: Vocabulary) -> list[Move]:
     for stage in vocabulary.stages:
         moves += [PodMove("hold", 0, stage), PodMove("fail", 1, stage)]
     if vocabulary.watch:
-        moves += [[op] for op in (DropWatch(), DropWatch(), DropWatch(), Relist())] * 2
+        watch: list[Move] = [[DropWatch()], [DropWatch()], [DropWatch()], [Relist()]]
+        moves += watch * 2
     moves += [[Wait(seconds)] for seconds in WAITS if seconds <= LONGEST_REAL_WAIT or not vocabulary.real]
     moves += [[Update(STANDING, "Node", CHANGED)]]
     moves += [[Create(EXTRA, "node")]] * 3
