@@ -35,7 +35,7 @@ _A_BINARY = TargetSpec(name="a real binary", kind="kube")
 class Catch:
     lead: Lead
     workload: Workload
-    number: int  # of the sequence that led to it
+    inherited: bool = False  # an earlier hunt saved the same file
     run: Run | None = None  # once the verdict is in
     slow: bool = False  # the default horizon was too short for that
     replay: Run | None = None
@@ -84,7 +84,7 @@ class Bag:
     catches: list[Catch] = field(default_factory=list)
     variants: Counter[tuple[object, ...]] = field(default_factory=Counter)  # leads left out, by cause
 
-    def add(self, lead: Lead, number: int) -> Catch | None:
+    def add(self, lead: Lead) -> Catch | None:
         """Save a lead, unless it is known or its cause has enough sequences."""
         digest = hashlib.sha256(lead.saved.key()).hexdigest()[:8]
         workload = replace(
@@ -92,7 +92,7 @@ class Bag:
             description=f"Found by schedleak hunt on {self.target.name}.",
             target="reference" if self.target.kind == "kube" else self.target.kind,
         )
-        catch = Catch(lead, workload, number)
+        catch = Catch(lead, workload)
         if any(each.file == catch.file for each in self.catches):
             return None
         alike = [each for each in self.catches if each.cause == catch.cause]
@@ -104,9 +104,14 @@ class Bag:
             self.variants[catch.cause] += 1
             return None
         comments = "".join(f"# {step}\n" for step in words.steps(lead.saved))
+        catch.inherited = (self.out / catch.file).exists()
         write_atomic(self.out / catch.file, comments + file.dumps(workload))
         self.catches.append(catch)
         return catch
+
+    def unsave(self, catch: Catch) -> None:
+        if not catch.inherited:
+            (self.out / catch.file).unlink(missing_ok=True)
 
     def confirm(self, catch: Catch, stop: Event) -> Run:
         """Run the saved file as `schedleak run` would. If that is too short to show the leak, run longer."""

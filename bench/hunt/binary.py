@@ -10,7 +10,7 @@ from schedleak.workloads.ops import Op
 from ..driver import Driver
 from ..job import Job, TargetSpec
 from ..targets import kube
-from ..targets.kube.target import Kube
+from ..targets.kube.target import GAUGE_LAG, Kube
 from .sequence import Sequence, Symptom
 from .vocabulary import EXTRA, NODE, STANDING, everything
 
@@ -34,6 +34,7 @@ class BinaryRig:
     def __init__(self, target: Kube, beat: Callable[[], None]) -> None:
         self._target, self._beat = target, beat
         self._rounds = 0
+        self._ended = 0.0  # when the last sequence did
         self._dirty = False
         self._nodes_changed = True
         self.current: Sequence | None = None
@@ -48,9 +49,9 @@ class BinaryRig:
         if self._prepare():
             self._memory = self._read()
         self._play(sequence, 1)
+        before, now = self._memory, self._read()
         if symptom := self._shown():
             return symptom
-        before, now = self._memory, self._read()
         # Goroutines come and go, so only a new record counts.
         self._memory = now | {"goroutines": max(before["goroutines"], now["goroutines"])}
         if not self._risen(before, now):
@@ -89,6 +90,7 @@ class BinaryRig:
         self.current = sequence
         for _ in range(rounds):
             self._run(sequence.round)
+            self._ended = self._target.now()
             self._run(TRAFFIC)
 
     def _run(self, round: list[Op]) -> dict[str, int]:
@@ -101,17 +103,16 @@ class BinaryRig:
     def _shown(self) -> Symptom | None:
         """Return what the scheduler itself admits to holding, now that the cluster is empty."""
         charged = self._target.charged()
-        excess = self._excess()
-        if excess:
-            excess = self._excess()  # on a busy machine, a gauge can be more than a second late
+        self._target.wait(max(0.0, self._ended + GAUGE_LAG - self._target.now()))
+        excess = self._excess(fresh=False) and self._excess(fresh=True)  # a busy scheduler publishes late
         if not (charged or excess):
             return None
         self._dirty = True
         holders = tuple(f"the gauge {name}" for name in sorted(excess, key=lambda name: -excess[name]))
         return Symptom("stranded", ("the scheduler's cache",)) if charged else Symptom("leak", holders)
 
-    def _excess(self) -> dict[str, float]:
-        levels = self._target.gauges(fresh=True).items()
+    def _excess(self, fresh: bool) -> dict[str, float]:
+        levels = self._target.gauges(fresh).items()
         return {name: level - self._at_rest[name] for name, level in levels if level > self._at_rest[name]}
 
     def _growing(self, sequence: Sequence, before: dict[str, float]) -> Symptom | None:
@@ -128,6 +129,7 @@ class BinaryRig:
 
     def _read(self) -> dict[str, float]:
         reading = self._target.probe.read()
+        self._target.probe.profiles.clear()
         return {"heap": reading.heap, "goroutines": reading.gauges["goroutines"]}
 
     def _risen(self, before: dict[str, float], now: dict[str, float]) -> set[str]:

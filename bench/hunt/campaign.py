@@ -92,13 +92,14 @@ class Campaign:
         except KeyboardInterrupt:
             self.interrupted = True
             if self._draft:
-                self._bag.add(self._draft, self.tried + 1)
+                self._bag.add(self._draft)
         finally:
             self._stop.set()
             self._judge.shutdown(cancel_futures=True)
         if self._enough():
             for catch, _ in self._pending:
-                self._discard(catch)
+                self._bag.catches.remove(catch)
+                self._bag.unsave(catch)
         return self._save(draw=True)
 
     def _search(self) -> None:
@@ -122,14 +123,15 @@ class Campaign:
                 store.write_atomic(path, file.dumps(news.during.workload("last-sequence")))
                 self._notes.append(f"The sequence under way at the failure is in {FOLDER}/{path.name}.")
             raise TargetError(news.error)
-        if news.draft:
-            self._draft = news.lead
+        if news.lead and news.draft:  # worth keeping half shrunk only if nothing else shows its holder
+            known = {each.lead.symptom.holder for each in self._bag.catches}
+            self._draft = None if news.lead.symptom.holder in known else news.lead
         elif news.lead:
             self._take(news.lead)
 
     def _take(self, lead: Lead) -> None:
         self._draft = None
-        if catch := self._bag.add(lead, self.tried):
+        if catch := self._bag.add(lead):
             self._pending.append((catch, self._judge.submit(self._bag.confirm, catch, self._stop)))
 
     def _collect(self) -> None:
@@ -139,17 +141,13 @@ class Campaign:
             if catch.kind:
                 self._save(draw=time.monotonic() > self._drawn + REDRAW and not self._hunt.first)
             else:
-                (self._out / catch.file).unlink(missing_ok=True)
+                self._bag.unsave(catch)
         found = sum(each.kind is not None for each in self._bag.catches)
         doing = ", shrinking" if self._draft else ", confirming" if self._pending else ""
         self._status(f"{units.count(self.tried, 'sequence')}, {units.count(found, 'finding')}{doing}")
 
     def _enough(self) -> bool:
         return self._hunt.first and any(each.kind not in (None, "inconclusive") for each in self._bag.catches)
-
-    def _discard(self, catch: Catch) -> None:
-        self._bag.catches.remove(catch)
-        (self._out / catch.file).unlink(missing_ok=True)
 
     def _replay(self) -> None:
         for catch in self._bag.confirmed() if self._hunt.replay else ():
