@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 import typer
@@ -15,7 +18,7 @@ from schedleak.workloads.errors import InputError
 
 from . import plan, session, terminal
 from .errors import TargetError
-from .runner import run_jobs
+from .runner import run_job
 
 WORKLOADS = ("steady-churn", "terminating-pods", "recreated-pods", "duplicate-pods", "in-flight-events")
 RELEASES = ("1.30.3", "1.31.4", "1.32.3", "1.34.3")
@@ -25,7 +28,7 @@ SLOW_BIND = "in-flight-events"
 Pair = tuple[Run, Run]  # the model's run, and the binary's
 
 
-def measure(workloads: Sequence[str], releases: Sequence[str], out: Path) -> Results:
+def measure(workloads: Sequence[str], releases: Sequence[str], out: Path, at_once: int) -> Results:
     """Run each workload on each release and on its preset. The runs alternate, the model's first."""
     setup = plan.Setup(seeds=1, attribution=False)
     jobs = [
@@ -35,8 +38,14 @@ def measure(workloads: Sequence[str], releases: Sequence[str], out: Path) -> Res
         for job in plan.for_targets(workload, f"reference@{release}", f"kube@{release}", setup).jobs
     ]
     session.prepare(out)
-    with terminal.progress([job.case for job in jobs]) as report:
-        results = session.assemble(run_jobs(jobs, out, report))
+    stop = Event()
+    with terminal.progress([job.case for job in jobs]) as report, ThreadPoolExecutor(at_once) as pool:
+        try:
+            futures = [pool.submit(run_job, job, out, partial(report, i), stop) for i, job in enumerate(jobs)]
+            results = session.assemble([future.result() for future in futures])
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
     store.save(results, out / "results.json")
     return results
 
@@ -102,8 +111,9 @@ def page(results: Results) -> str:
         fence("python -m schedleak.bench.fidelity --page docs/fidelity.md", "sh"),
         f"One seed a cell, on {units.count(machine.cores, 'core')} ({text(machine.cpu)},"
         f" {text(machine.system)}). The command exits with 1 if any cell disagrees. `--workload` and"
-        " `--release` choose other cells, and `--results` draws the page again from a saved"
-        " `results.json`. [Real schedulers](real-scheduler.md) says how a binary is run and measured.",
+        " `--release` choose other cells, `--jobs` runs several at once, and `--results` draws the page"
+        " again from a saved `results.json`."
+        " [Real schedulers](real-scheduler.md) says how a binary is run and measured.",
     )
     return document + "\n"
 
@@ -139,10 +149,13 @@ def main(
     out: Annotated[Path, typer.Option(help="Where to write results.json.")] = Path("out/fidelity"),
     path: Annotated[Path | None, typer.Option("--page", help="The page; OUT/fidelity.md by default.")] = None,
     saved: Annotated[Path | None, typer.Option("--results", help="Draw these results; run nothing.")] = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Runs at once. Each keeps about a core busy.")] = 1,
 ) -> None:
     """Run workloads on real binaries and on the model's presets, and write a page that compares them."""
     try:
-        results = store.load(saved) if saved else measure(workload or WORKLOADS, release or RELEASES, out)
+        results = (
+            store.load(saved) if saved else measure(workload or WORKLOADS, release or RELEASES, out, jobs)
+        )
         store.write_atomic(path := path or out / "fidelity.md", page(results))
     except (InputError, RecordError, TargetError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

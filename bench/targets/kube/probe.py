@@ -34,13 +34,18 @@ class GoProbe:
 
     def __init__(self, scheduler: Component, rate: int, moment: Callable[[], object]) -> None:
         """`moment` returns None while the scheduler may be at work, and else a value that work changes."""
-        self.noise = JITTER
+        self._error: int | None = None  # of sampling
         self.profiles: list[bytes] = []  # one for each reading at rest
         self.first: Heap | None = None
         self.last: Heap | None = None
         self._scheduler, self._rate, self._moment = scheduler, rate, moment
         self._profile = b""
         self._taken: object = None
+
+    @property
+    def noise(self) -> int:
+        """Each sample that comes or goes moves the total by the sampling rate, whatever the estimate says."""
+        return JITTER + max(self._error or 0, 2 * self._rate)
 
     def heap(self) -> int:
         moment = self._moment()
@@ -52,9 +57,9 @@ class GoProbe:
                 raise self._scheduler.failure("gave an empty heap profile")
             if self.first is None:
                 self.first = self.last
-            elif self.noise == JITTER and moment is not None:
+            elif self._error is None and moment is not None:
                 # Estimated once: later on, a leak's own bytes would pass for turnover.
-                self.noise += self.last.error(self.first, self._rate)
+                self._error = self.last.error(self.first, self._rate)
         return self.last.bytes
 
     def read(self) -> Reading:
