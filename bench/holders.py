@@ -99,7 +99,8 @@ def walk(
         for label, held in _references(owner, node):
             kind = type(held)
             child = node.children.get(label) or node.child(label, type(owner), kind)
-            child.types[kind] = child.types.get(kind, 0) + 1
+            if child.depth >= node.depth:  # else it folds back up a tree, whose top is still one object
+                child.types[kind] = child.types.get(kind, 0) + 1
             if id(held) not in seen:
                 seen[id(held)] = held  # kept, so that no other object can take its id
                 if kind in ATOMS:

@@ -85,6 +85,12 @@ def test_a_linked_list_is_named_by_its_head():
     assert grown(root, lambda _: setattr(root, "head", Slotted(blob(), root.head)))[0][0] == "root.head"
 
 
+def test_a_tree_is_named_by_the_children_of_its_top():
+    root = SimpleNamespace(context=Slotted(set()))
+    found = grown(root, lambda _: root.context.items.add(Slotted(set())))
+    assert found == [("root.context.items", 300, "Slotted")]
+
+
 def test_a_generator_and_a_closure_are_entered():
     def loop():
         backlog = []
