@@ -24,7 +24,8 @@ SIGMAS = 6  # standard deviations of a random walk
 WIDE = 16  # times the noise: a series that falls further could hide a leak under its swings
 PATIENT = 4  # horizons, before such a series counts as level
 FADED = 8  # horizons, before growth that is still dying away counts as over
-SLACK = 0.02  # of a rate: containers and the allocator round their sizes up
+# Of a rate. Lists over-allocate, and malloc may hand out a block larger than it had to, so it errs high.
+SLACK_BELOW, SLACK_ABOVE = 1 / 8, 0.02
 STUDENT = {3: 3.18, 7: 2.36}  # t at 95%, by degrees of freedom
 
 Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "short"]
@@ -216,5 +217,5 @@ def _leak(shape: Shape, knots: list[Point], series: Series, noise: float) -> Jud
     offsets = [point.value - rate * point.work for point in series.points]
     uneven = STUDENT[3 if len(slopes) < 7 else 7] * stdev(slopes) / len(slopes) ** 0.5
     margin = max(uneven, (max(offsets) - min(offsets)) / series.span) + noise / (end.work - start.work)
-    margin += SLACK * rate
-    return Judgement("leak", shape, start.work, rate, (max(rate / 4, rate - margin), rate + margin))
+    low, high = rate * (1 - SLACK_BELOW) - margin, rate * (1 + SLACK_ABOVE) + margin
+    return Judgement("leak", shape, start.work, rate, (max(rate / 4, low), high))
