@@ -53,11 +53,12 @@ def records(profile: bytes) -> list[Record]:
 
     found = []
     for sample in parts[SAMPLE]:
-        values = _repeated(sample, 2)
-        _, allocated, objects, size = next(values), next(values), next(values), next(values)
-        if objects:
-            stack = tuple(frame for location in _repeated(sample, 1) for frame in frames(location))
-            found.append(Record(stack, objects, size, allocated))
+        # Go writes the four values first, packed. The last two, what is in use, are most often zero.
+        end = 2 + sample[1]
+        if sample[end - 2 : end] != b"\0\0":
+            _, allocated, objects, size = _unpack(sample[2:end])
+            stack = [frame for location in _repeated(sample, 1) for frame in frames(location)]
+            found.append(Record(tuple(stack), objects, size, allocated))
     return found
 
 
@@ -78,15 +79,23 @@ def _numbers(message: bytes) -> dict[int, int]:
     return {number: value for number, value in _fields(message) if isinstance(value, int)}
 
 
-def _repeated(message: bytes, wanted: int) -> Iterator[int]:
+def _repeated(message: bytes, wanted: int) -> list[int]:
+    found: list[int] = []
     for number, value in _fields(message):
-        if number == wanted and isinstance(value, int):
-            yield value
-        elif number == wanted and isinstance(value, bytes):
-            at = 0
-            while at < len(value):
-                item, at = _varint(value, at)
-                yield item
+        if number == wanted:
+            found += [value] if isinstance(value, int) else _unpack(value)
+    return found
+
+
+def _unpack(packed: bytes) -> list[int]:
+    found, value, shift = [], 0, 0
+    for byte in packed:
+        if byte > 127:
+            value, shift = value | (byte & 127) << shift, shift + 7
+        else:
+            found.append(value | byte << shift)
+            value = shift = 0
+    return found
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
