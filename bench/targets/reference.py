@@ -15,7 +15,7 @@ from schedleak.reference_impl.objects import Budget, Namespace, Node, Object, Po
 from schedleak.reference_impl.yunikorn.scheduler import YuniKorn
 from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Outcome, Stage, Workload
+from schedleak.workloads.ops import Outcome, Stage, Workload, flatten
 
 from ..job import TargetSpec
 from ..subject import Probe
@@ -23,7 +23,7 @@ from ..subject import Probe
 WRITE = 100  # microseconds between two writes of a workload: a few dozen clients at once
 QUIET = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
 PATIENCE = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
-MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 48, 4000  # the default horizon: about that many units, in whole rounds
+MIN_ROUNDS, UNITS, OPERATIONS = 12, 4000, 9000  # for the default horizon
 HINTS_GATE = "SchedulerQueueingHints"
 # Gates that only switch on what the core always does.
 MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")
@@ -66,7 +66,9 @@ class Reference:
         return LocalProbe()
 
     def default_horizon(self, stride: int) -> int:
-        return stride * min(max(MIN_ROUNDS, UNITS // stride), MAX_ROUNDS)
+        """About `UNITS` in whole rounds, but fewer where a unit takes many operations."""
+        length = sum(1 for _ in flatten(self._workload.round))
+        return stride * max(MIN_ROUNDS, min(UNITS // stride, OPERATIONS // max(1, length)))
 
     def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None:
         made = self._decode(template, name)
