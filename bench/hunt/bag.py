@@ -26,7 +26,6 @@ from .sequence import Lead
 
 FOLDER = "sequences"
 PER_CAUSE = 3  # sequences kept for one holder and one set of ending fixes, besides any that beats them all
-LONG_HORIZON = 4000  # pods; a leak of a few bytes a round needs that many to rise above the probe's noise
 
 _A_BINARY = TargetSpec(name="a real binary", kind="kube")
 
@@ -37,7 +36,6 @@ class Catch:
     workload: Workload
     inherited: bool = False  # an earlier hunt saved the same file
     run: Run | None = None  # once the verdict is in
-    slow: bool = False  # the default horizon was too short for that
     replay: Run | None = None
 
     @property
@@ -113,23 +111,9 @@ class Bag:
         if not catch.inherited:
             (self.out / catch.file).unlink(missing_ok=True)
 
-    def confirm(self, catch: Catch, stop: Event) -> Run:
-        """Run the saved file as `schedleak run` would. If that is too short to show the leak, run longer."""
-        run = self.run(catch, self.target.name, self.setup, stop)
-        unseen = run.verdict in ("clean", "bounded") and not run.stranded
-        if (
-            unseen
-            and self.target.kind != "kube"
-            and not self.setup.limits.horizon
-            and run.horizon < LONG_HORIZON
-        ):
-            longer = replace(self.setup, limits=replace(self.setup.limits, horizon=LONG_HORIZON))
-            run, catch.slow = self.run(catch, self.target.name, longer, stop), True
-        return run
-
-    def run(self, catch: Catch, target: str, setup: Setup, stop: Event) -> Run:
-        if not is_real(target):
-            setup = replace(setup, kube_words=[])
+    def run(self, catch: Catch, target: str, stop: Event) -> Run:
+        """Run the saved file as `schedleak run` would."""
+        setup = self.setup if is_real(target) else replace(self.setup, kube_words=[])
         (job,) = plan.for_run(str(self.out / catch.file), target, [], setup).jobs
         return run_job(job, self.out, stop=stop)
 
@@ -155,8 +139,6 @@ def finding(catch: Catch, index: int) -> Finding:
         "failed": f"makes the run fail: {run.error}",
     }[catch.kind]
     message = f"{catch.workload.name} ({units.count(operations, 'operation')}) {what}"
-    if catch.slow:
-        message += f" A run shows it only with --horizon {LONG_HORIZON}."
     if lead.racy:
         message += " It rests on the model's timing, so a real scheduler may not show it."
     if replay := catch.replay:

@@ -132,7 +132,8 @@ class Campaign:
     def _take(self, lead: Lead) -> None:
         self._draft = None
         if catch := self._bag.add(lead):
-            self._pending.append((catch, self._judge.submit(self._bag.confirm, catch, self._stop)))
+            verdict = self._judge.submit(self._bag.run, catch, self._target.name, self._stop)
+            self._pending.append((catch, verdict))
 
     def _collect(self) -> None:
         while self._pending and self._pending[0][1].done() and not self._enough():
@@ -154,7 +155,7 @@ class Campaign:
             assert self._hunt.replay
             self._status(f"replaying {catch.workload.name} on {self._hunt.replay}")
             try:
-                catch.replay = self._bag.run(catch, self._hunt.replay, self._hunt.setup, self._stop)
+                catch.replay = self._bag.run(catch, self._hunt.replay, self._stop)
             except InputError as error:
                 self._notes.append(f"Not replayed: {error}.")
             else:
