@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 
 from schedleak.reports.record import Run, Verdict
@@ -96,7 +95,9 @@ def _name(function: Callable[[], object]) -> str:
     """Return the name by which a fresh process finds this very function."""
     module = inspect.getmodule(function)
     qualified = getattr(function, "__qualname__", "")
-    found = reduce(lambda owner, name: getattr(owner, name, None), qualified.split("."), module)  # type: ignore[arg-type]
+    found: object = module
+    for name in qualified.split("."):
+        found = getattr(found, name, None)
     file = getattr(module, "__file__", None)
     if module is None or found != function or (not file and module.__name__ == "__main__"):
         raise InputError(

@@ -48,6 +48,7 @@ class Capture(NamedTuple):
     kept: dict[Stack, Allocations]  # allocated in the stretch, and alive at its end
     peak: dict[Stack, Allocations]
     metadata: memray.Metadata
+    timeline: list[memray.MemorySnapshot]
 
 
 def attribution_pass(
@@ -60,7 +61,7 @@ def attribution_pass(
     if run.verdict in ("clean", "bounded") and not run.leaked:
         done = _advance(subject, 0, subject.stride, progress)
         capture, _ = _track(subject, done, done + min(work, max(subject.stride, 100)), progress)
-        _draw(capture.peak.values(), capture.metadata, folder, growth=False)
+        _draw(capture.peak.values(), capture, folder, growth=False)
         run.artefacts["flame graph of the peak"] = FLAME_GRAPH
         return
 
@@ -83,9 +84,8 @@ def attribution_pass(
     run.sites = [Site(where, size) for where, size in sizes.most_common(LISTED) if size >= least]
     if run.verdict == "leak" and not run.holders:
         run.notes.append("No Python container holds the growth: look for it in native code.")
-    listed = {site.where for site in run.sites}
-    shown = [each for each in growth if each.size > 0 and (_where(each.stack) in listed or not listed)]
-    _draw(shown, long.metadata, folder, growth=True)
+    shown = [each for each in growth if each.size > 0 and sizes[_where(each.stack)] > 0]
+    _draw(shown, long, folder, growth=True)
     run.artefacts["flame graph"] = FLAME_GRAPH
 
 
@@ -153,7 +153,8 @@ def _track(subject: Subject, done: int, goal: int, progress: Callable[[int], Non
         with memray.FileReader(file) as reader:
             kept = _by_stack(reader.get_leaked_allocation_records())
             peak = _by_stack(reader.get_high_watermark_allocation_records())
-            return Capture(kept, peak, reader.metadata), done
+            capture = Capture(kept, peak, reader.metadata, list(reader.get_memory_snapshots()))
+    return capture, done
 
 
 def _by_stack(records: Iterable[memray.AllocationRecord]) -> dict[Stack, Allocations]:
@@ -194,14 +195,14 @@ def _where(stack: Stack) -> str:
     return f"{function} ({'/'.join(Path(file).parts[-2:])}:{line})"
 
 
-def _draw(records: Iterable[Any], metadata: memray.Metadata, folder: Path, *, growth: bool) -> None:
+def _draw(records: Iterable[Any], capture: Capture, folder: Path, *, growth: bool) -> None:
     from memray.reporters.flamegraph import FlameGraphReporter
 
-    reporter = FlameGraphReporter.from_snapshot(records, memory_records=[], native_traces=False)
+    reporter = FlameGraphReporter.from_snapshot(records, memory_records=capture.timeline, native_traces=False)
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f".{FLAME_GRAPH}.part"
     with partial.open("w", encoding="utf-8") as page:
         reporter.render(
-            page, metadata, show_memory_leaks=growth, merge_threads=True, inverted=False, no_web=True
+            page, capture.metadata, show_memory_leaks=growth, merge_threads=True, inverted=False, no_web=True
         )
     partial.replace(folder / FLAME_GRAPH)

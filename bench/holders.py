@@ -143,7 +143,7 @@ def _grown(node: Node, path: str) -> Iterator[Holder]:
 
 def _references(owner: Any, node: Node) -> list[tuple[str, object]]:
     """Return what an object refers to, with a label for each, and run none of its own code."""
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind in (list, tuple, set, frozenset, deque):
         return [(ELEMENT, held) for held in gc.get_referents(owner) if held is not kind]
     if kind is FunctionType:

@@ -4,7 +4,7 @@ import math
 import os
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -93,9 +93,10 @@ def verdict_pass(subject: Subject, limits: Limits, run: Run, progress: Callable[
 
 def _judge_all(samples: Samples, horizon: int, full: str | None = None) -> dict[str, Judgement]:
     """Judge the heap and each kind of handle. `full` names the one that reached its ceiling."""
-    series = {name: (samples.gauges[name], 0.5) for name in HANDLES if name in samples.gauges}
+    series: dict[str, tuple[Sequence[float], float]] = {"heap": (samples.heap, samples.noise)}
+    series |= {name: (samples.gauges[name], 0.5) for name in HANDLES if name in samples.gauges}
     judgements = {}
-    for name, (values, noise) in {"heap": (samples.heap, samples.noise), **series}.items():
+    for name, (values, noise) in series.items():
         if name == full or (full and name in HANDLES):
             judgements[name] = judge_runaway(samples.work, values, noise)
         else:

@@ -121,14 +121,14 @@ class Sampler:
     def _record(self) -> None:
         reading = self.subject.probe.read()
         gauges = reading.gauges | self.subject.gauges()
-        if not self._gauges and gauges:
+        if gauges and not self._gauges:
             self._gauges = {name: array("d", [0.0]) * CAPACITY for name in gauges}
             del gauges, reading
-            return self._record()  # again, now that the storage is part of the heap
+            self._record()  # again, now that the storage is part of the heap
+            return
         for column, value in zip(self._columns.values(), (self.work, *reading[:3]), strict=True):
             column[self.count] = value
         for name, levels in self._gauges.items():
             levels[self.count] = gauges.get(name, 0.0)
         self.noise = max(self.noise, self.subject.probe.noise)
         self.count += 1
-        return None

@@ -135,7 +135,12 @@ def backlog(random: Random) -> Part:
 def late_allocation(random: Random) -> Part:
     when, size, steps = random.randint(10_000, 199_000), spread(random, 10_000, 20_000_000), count(1)
     tables: list[bytes] = []
-    return Part(lambda: next(steps) == when and tables.append(b"x" * size))
+
+    def step() -> None:
+        if next(steps) == when:
+            tables.append(b"x" * size)
+
+    return Part(step)
 
 
 def peaks(random: Random) -> Part:

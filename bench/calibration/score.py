@@ -80,14 +80,16 @@ def _figures(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
     if intervals:
         width = median((high - low) / 2 / rate for rate, low, high in intervals)
         rows.insert(1, ["Median half-width of the interval", f"{width:.0%} of the rate"])
-    rows.append(["Median time, `check()`", f"{median(trial.seconds['check()'] for trial in trials):.2f} s"])
+    rows.append(
+        ["Median CPU time, `check()`", f"{median(trial.seconds['check()'] for trial in trials):.2f} s"]
+    )
     for peer in (score for score in scores if score.tool == "pytest-memray"):
         rows.append(
-            ["Median time, pytest-memray", f"{median(t.seconds[peer.setting] for t in trials):.2f} s"]
+            ["Median CPU time, pytest-memray", f"{median(t.seconds[peer.setting] for t in trials):.2f} s"]
         )
         if timed := [trial.seconds for trial in trials if "schedleak check" in trial.seconds]:
             ours, theirs = (median(each[key] for each in timed) for key in ("schedleak check", peer.setting))
-            label = f"Median time, `schedleak check` with its report, on {len(timed)} of the cases"
+            label = f"Median CPU time, `schedleak check` with its report, on {len(timed)} of the cases"
             rows.append([label, f"{ours:.2f} s against {theirs:.2f} s"])
     return tabulate(rows, ["Figure", "Value"], "github")
 

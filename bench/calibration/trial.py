@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -35,7 +34,7 @@ class Trial(msgspec.Struct):
     rate: float
     holder: str
     run: Run
-    seconds: dict[str, float] = {}  # from the start of a process to its end, by tool or memray setting
+    seconds: dict[str, float] = {}  # of CPU, start-up included, by tool or memray setting
     first_holder: str | None = None
     peers: dict[str, dict[str, float]] = {}  # tool, setting, reading
 
@@ -79,11 +78,20 @@ def _add_peers(trial: Trial, folder: Path) -> None:
 def _python(
     folder: Path, *arguments: str, env: Mapping[str, str] = {}, codes: tuple[int, ...] = (0,)
 ) -> tuple[bytes, float]:
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *arguments], cwd=folder, env={**os.environ, **env}, capture_output=True
-    )
-    if done.returncode not in codes:
-        case = (folder / "case.py").read_text().splitlines()[-1]
-        raise TargetError(f"{case}: {(done.stdout + done.stderr)[-1000:].decode(errors='replace')}")
-    return done.stdout, time.perf_counter() - started
+    """Return a process's output, and the CPU seconds that it and its children took."""
+    command = [sys.executable, *arguments]
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(
+            command, cwd=folder, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=errors
+        ) as child,
+    ):
+        assert child.stdout
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode not in codes:
+            errors.seek(0)
+            case = (folder / "case.py").read_text().splitlines()[-1]
+            raise TargetError(f"{case}: {(output + errors.read())[-1000:].decode(errors='replace')}")
+    return output, usage.ru_utime + usage.ru_stime

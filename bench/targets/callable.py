@@ -58,7 +58,7 @@ class CallableSubject:
     def roots(self) -> dict[str, object]:
         """Return every module, since a library may hold the leak. The user's own wins a tie."""
         others = {name: it for name, it in sys.modules.copy().items() if not name.startswith(HARNESS)}
-        return {self._module.__name__: self._module} | others
+        return {self._module.__name__: self._module, **others}
 
     def finish(self, run: Run) -> None:
         """A function has no counters."""
