@@ -24,13 +24,12 @@ from .campaign import Campaign, Hunt
 
 QUICK = Setup(seeds=1, attribution=False)
 MOST_OPERATIONS = 10
-HEADINGS = ("Fix", "Found", "Sequences", "Wall s", "CPU s", "Operations")
+HEADINGS = ("Fix", "Found", "Wall s", "CPU s", "Operations")
 
 
 class Attempt(NamedTuple):
     """One hunt, from its start to its first confirmed finding."""
 
-    sequences: int
     wall: float
     cpu: float  # of all its processes
     operations: int | None  # None unless it found a sequence that the fix ends
@@ -50,7 +49,7 @@ def attempt(fix: Fix, hunt: Hunt, out: Path) -> Attempt:
     if campaign.interrupted:
         raise KeyboardInterrupt
     operations = next((each.operations for each in found if fix.name in each.ended_by), None)
-    return Attempt(campaign.tried, time.monotonic() - wall, sum(os.times()[:4]) - cpu, operations)
+    return Attempt(time.monotonic() - wall, sum(os.times()[:4]) - cpu, operations)
 
 
 def main(

@@ -67,7 +67,7 @@ class Campaign:
         self._judge = ThreadPoolExecutor(1)
         self._pending: deque[tuple[Catch, Future[Run]]] = deque()
         self._draft: Lead | None = None
-        self.tried, self._seconds = 0, 0.0
+        self._tried, self._seconds = 0, 0.0
         self._drawn = -math.inf
         self._notes = list(hunt.notes)
         self._failure = ""
@@ -110,8 +110,8 @@ class Campaign:
         with open_pool(orders, workers, hunt.seed, hunt.sequences) as pool:
             while self._seconds < hunt.budget and not pool.exhausted and not self._enough():
                 for news in pool.poll(hunt.setup.limits.timeout, more=not (hunt.first and self._pending)):
-                    if pool.tried > self.tried:
-                        self.tried, self._draft = pool.tried, None  # any shrinking is over
+                    if pool.tried > self._tried:
+                        self._tried, self._draft = pool.tried, None  # any shrinking is over
                     self._hear(news)
                 self._seconds = time.monotonic() - started
                 self._collect()
@@ -145,7 +145,7 @@ class Campaign:
                 self._bag.unsave(catch)
         found = sum(each.kind is not None for each in self._bag.catches)
         doing = ", shrinking" if self._draft else ", confirming" if self._pending else ""
-        self._status(f"{units.count(self.tried, 'sequence')}, {units.count(found, 'finding')}{doing}")
+        self._status(f"{units.count(self._tried, 'sequence')}, {units.count(found, 'finding')}{doing}")
 
     def _enough(self) -> bool:
         return self._hunt.first and any(each.kind not in (None, "inconclusive") for each in self._bag.catches)
@@ -172,7 +172,7 @@ class Campaign:
                 found += findings.of_arm(runs, [len(runs) - 1])
         if self._failure:
             found.append(Finding(kind="failed", run=None, message=self._failure))
-        elif not self.tried and not found:
+        elif not self._tried and not found:
             message = "No sequence was tried before the hunt ended. Raise --budget."
             found.append(Finding(kind="inconclusive", run=None, message=message))
         results = replace(session.assemble(runs), findings=found, notes=self._account())
@@ -186,10 +186,12 @@ class Campaign:
     def _account(self) -> list[str]:
         """Say how far the hunt got, and what it saw besides its findings."""
         hunt, catches = self._hunt, self._bag.catches
-        tried = f"Tried {units.count(self.tried, 'sequence')} on {self._target.name} in {self._seconds:.0f} s"
+        tried = (
+            f"Tried {units.count(self._tried, 'sequence')} on {self._target.name} in {self._seconds:.0f} s"
+        )
         notes = [tried + (", until interrupted." if self.interrupted else ".")]
-        if self.tried and self._target.kind != "kube":
-            notes[0] += f" --seed {hunt.seed} --sequences {self.tried} tries the same ones."
+        if self._tried and self._target.kind != "kube":
+            notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
         if variants := self._bag.variants.total():
             notes.append(f"Left out {units.count(variants, 'more sequence')} with the same holder and fixes.")
         if refuted := [each for each in catches if each.run and not each.kind]:
