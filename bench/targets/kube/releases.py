@@ -60,7 +60,8 @@ def version_of(binary: str) -> str:
     said = (answer.stdout or answer.stderr).decode(errors="replace").strip()
     found = re.search(r"^Kubernetes v(\d+\.\d+\.\d+)", said, re.MULTILINE)
     if not found:
-        raise InputError(f"{binary} is not a kube-scheduler: --version printed {said[-200:]!r}")
+        first = said.partition("\n")[0][:200]
+        raise InputError(f"{binary} is not a kube-scheduler: --version printed {first!r}")
     if found[1] == "0.0.0":
         raise InputError(
             f"{binary} does not know its version ({said}). Build it with make, or with"
@@ -96,10 +97,14 @@ def binaries(spec: TargetSpec, beat: Callable[[], None] = lambda: None) -> Binar
     server = _ensure(SERVER, server_for(spec.version) if spec.path else spec.version, beat)
     etcds = _installed(ETCD) or list(_offer(ETCD))
     if not etcds:
-        raise TargetError("conda-forge has no etcd for this platform")
+        raise TargetError(f"{_channel()} has no etcd for this platform")
     etcd = _ensure(ETCD, etcds[-1], beat)
     scheduler = Path(spec.path) if spec.path else server / "kube-scheduler"
     return Binaries(etcd / "etcd", server / "kube-apiserver", scheduler)
+
+
+def _channel() -> str:
+    return os.environ.get("SCHEDLEAK_CHANNEL") or "conda-forge"
 
 
 def _installed(package: str) -> list[str]:
@@ -117,7 +122,7 @@ def _available() -> list[str]:
             raise
         print(f"warning: {error}; only installed releases are on offer", file=sys.stderr)
     if not versions:
-        raise InputError("conda-forge has no Kubernetes for this platform")
+        raise InputError(f"{_channel()} has no Kubernetes for this platform")
     return versions
 
 
@@ -127,7 +132,7 @@ def _offer(package: str) -> dict[str, "RepoDataRecord"]:
         from rattler import Gateway, Subdir
     except ImportError as error:
         raise InputError("installing Kubernetes needs the extra: pip install 'schedleak[kube]'") from error
-    channel = os.environ.get("SCHEDLEAK_CHANNEL", "conda-forge")
+    channel = _channel()
 
     async def query() -> list["RepoDataRecord"]:
         gateway = Gateway(cache_dir=cache() / "index")

@@ -43,8 +43,8 @@ def check_workload(spec: TargetSpec, workload: Workload) -> None:
             else "takes a plugin compiled into the scheduler"
         )
         raise InputError(
-            f"{workload.name} holds pods at {', '.join(missing)}, which {cause}. {spec.name} holds them"
-            f" through an extender, at {', '.join(STAGES)} only"
+            f"{workload.name} holds pods at {', '.join(missing)}, which {cause}. {spec.name} can hold them"
+            " only at filter, preempt and bind, through an extender"
         )
     if workload.target.startswith("reference-yunikorn"):
         raise InputError(f"{workload.name} is for the YuniKorn shim, which {spec.name} does not have")
