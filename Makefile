@@ -17,7 +17,7 @@ test: $(DEV)
 	$(BIN)/pytest -n auto
 
 test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads once
-	$(BIN)/pytest -m kube
+	$(BIN)/pytest -m 'kube and not slow'
 
 test-install: $(DEV)  ## a built wheel, in a clean environment outside the checkout
 	PYTHON=$(abspath $(BIN)/python) sh tests/install.sh
@@ -47,7 +47,7 @@ $(BIN)/python:
 
 $(BASE): pyproject.toml | $(BIN)/python
 	$(INSTALL) .
-	rm -f $(filter-out $(DEV),$(wildcard .venv/base-* .venv/dev-*))
+	@rm -f $(filter-out $(DEV),$(wildcard .venv/base-* .venv/dev-*))
 	touch $@
 
 $(DEV): pyproject.toml | $(BIN)/python

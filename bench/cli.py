@@ -1,18 +1,17 @@
 """The command line, and the one place where errors become messages and exit codes."""
 
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import typer
 
 from schedleak.reports.errors import RecordError
 from schedleak.workloads.errors import InputError
 
-from . import commands
+from .commands import check, compare, hunt, nightly, report, run
+from .commands import list as listing
 from .errors import TargetError
 
 HELP = """Find memory leaks in cluster schedulers, name what holds the memory, and show whether a fix worked.
@@ -30,9 +29,8 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        if command := getattr(import_module(f"{commands.__name__}.{module.name}"), "main", None):
-            app.command(module.name)(command)
+    for module in (listing, compare, run, report, check, nightly, hunt):
+        app.command(module.__name__.rpartition(".")[2])(module.main)
     return app
 
 

@@ -1,4 +1,5 @@
-# The suite that `schedleak nightly` runs when it is given none: every built-in workload, with all fixes on.
+# The suite that `schedleak nightly` runs when it is given none, with all fixes on.
+# Each built-in workload that is not named here follows these cases, with its default parameters.
 format: 1
 name: default
 cases:
@@ -10,15 +11,3 @@ cases:
   - workload: in-flight-events # pods stay in flight through Permit, so this peak grows with the delay
     set: {stage: permit}
     sweep: {permit_delay: [2, 1, 4, 8]}
-  - workload: duplicate-pods
-  - workload: preemption-storm
-  - workload: cross-profile-gangs
-  - workload: delete-allocate-race
-  - workload: terminating-pods
-  - workload: recreated-pods
-  - workload: missed-deletes
-  - workload: deleted-preemptors
-  - workload: deleted-waiters
-  - workload: unfittable-pods
-  - workload: failed-applications
-  - workload: long-lived-application

@@ -92,6 +92,9 @@ def load(path: Path, **overrides: int | None) -> Suite:
         message = f"has format {data['format']}, and this schedleak reads up to format {FORMAT}"
         raise document.error(["format"], f"{message}. Upgrade schedleak")
     top = document.convert(_keys(document, data, _File, []), _File)
+    if path == DEFAULT:
+        named = {case["workload"] for case in top.cases}
+        top.cases += [name for name in BUILTINS if name not in named]
     try:
         rules = _rules(Rules(), top.tolerance)
     except InputError as error:

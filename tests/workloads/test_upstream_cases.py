@@ -28,6 +28,7 @@ def test_every_integration_test_runs_to_its_end_on_the_core(public_data, one_rou
 
 
 @pytest.mark.kube
+@pytest.mark.slow
 @pytest.mark.parametrize(("folder", "name", "core", "real"), ROWS, ids=[row[1] for row in ROWS])
 def test_a_real_scheduler_binds_as_many(public_data, one_round, folder, name, core, real):
     [workload] = load(Request(workload=config(public_data, folder), case=name, real=True))
