@@ -35,7 +35,7 @@ bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
 sample-report: $(BASE)  ## docs/sample-report
 	$(BIN)/schedleak compare discard-duplicate-pop done-before-bind release-late-allocation --out out/sample
 	rm -rf docs/sample-report
-	$(BIN)/schedleak report out/sample --out docs/sample-report
+	$(BIN)/schedleak report out/sample --no-profiles --out docs/sample-report
 
 install: $(DEV)
 

@@ -14,6 +14,7 @@ def main(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where to write. Default: beside the results.")
     ] = None,
+    profiles: Annotated[bool, Option(help="Copy flame graphs and heap profiles, and link to them.")] = True,
 ) -> None:
     """Draw a report again from saved results."""
     from schedleak.reports import render, store
@@ -24,6 +25,9 @@ def main(
         raise unknown("format", format, render.FORMATS)
     path = results / "results.json" if results.is_dir() else results
     record, folder = store.load(path), out or path.parent
+    if not profiles:
+        for run in record.runs:
+            run.artefacts.clear()
     session.prepare(folder)
     session.copy_artefacts(record, path.parent, folder)
     terminal.say(f"Report: {render.write(record, folder, format)}")
