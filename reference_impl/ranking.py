@@ -82,7 +82,7 @@ class Ranking:
         usable = self._objection_codes(spec.placement) == 0
         for name in SCORED:
             usable &= self._weight[name] * spec.requests.get(name, 0) <= 1 + 1e-9
-        return map(self._info, np.roll(np.flatnonzero(usable), -offset))
+        return map(self._info, np.roll(np.flatnonzero(usable), -offset).tolist())
 
     def _info(self, row: int) -> NodeInfo:
         info = self._infos[row]

@@ -106,7 +106,8 @@ def _word(name: str) -> str:
 
 def benchstat(results: Results) -> dict[str, str]:
     """Go's benchmark format, a line a seed. `benchstat -col /arm` sets a comparison's arms side by side."""
-    lines, known = [], {}
+    lines = []
+    known: dict[str, float] = {}
     for name, runs in _series(results):
         # Go reads a trailing -8 as GOMAXPROCS.
         word = re.sub(r"-(?=\d+$)", "%2D", _word(name))
