@@ -33,6 +33,11 @@ def test_case(warm):
         step()
     gc.collect()
 """
+# In a process of its own: reading a capture leaves mappings behind, and hundreds reach the kernel's limit.
+MEMRAY_READING = """
+import sys, memray
+print(max((each.size for each in memray.FileReader(sys.argv[1]).get_leaked_allocation_records()), default=0))
+"""
 
 
 def setting(warm_up: int, steps: int) -> str:
@@ -77,12 +82,12 @@ def psleak_growth(step: Step) -> dict[str, float]:
             growth.update(result[0])
             return result
 
-    def fails(**options: int) -> bool:
+    def fails(**options: int) -> int:
         try:
             Recorder().execute(step, checkers=psleak.Checkers.only("memory"), **options)
         except psleak.MemoryLeakError:
-            return True
-        return False
+            return 1
+        return 0
 
     readings: dict[str, float] = {"defaults": fails(), "defaults after 60,000": fails(warmup_times=60_000)}
     fails(times=140_000, retries=1)

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import memray
 import msgspec
 
 from schedleak.reports import store
@@ -67,8 +66,8 @@ def _add_peers(trial: Trial, folder: Path) -> None:
         options = ("-p", "pytest_memray.plugin", "--hide-memray-summary", f"--memray-bin-path={captures}")
         bare = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         trial.seconds[setting] = _python(folder, "-m", "pytest", *options, f"test_{index}.py", env=bare)[1]
-        with memray.FileReader(next(captures.glob("*.bin"))) as reader:
-            readings[setting] = max((each.size for each in reader.get_leaked_allocation_records()), default=0)
+        capture = str(next(captures.glob("*.bin")))
+        readings[setting] = int(_python(folder, "-c", peers.MEMRAY_READING, capture)[0])
     for tool in peers.PEERS:
         env = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"} if tool == "psleak" else {}
         output, _ = _python(folder, "-m", peers.__name__, tool, str(trial.seed), env=env)
