@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
+from threading import Event, current_thread, main_thread
 
 import psutil
 
@@ -42,6 +42,25 @@ class Pulse:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C, and any signal that is treated like it, until the block is over."""
+    if current_thread() is not main_thread():  # the only one that Python interrupts
+        yield
+        return
+    heard: list[int] = []
+    endings = [each for each in signal.Signals if signal.getsignal(each) is signal.default_int_handler]
+    try:
+        for ending in endings:
+            signal.signal(ending, lambda number, frame: heard.append(number))
+        yield
+    finally:
+        for ending in endings:
+            signal.signal(ending, signal.default_int_handler)
+    if heard:
+        raise KeyboardInterrupt
 
 
 @contextmanager

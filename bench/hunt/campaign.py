@@ -21,7 +21,7 @@ from .. import findings, plan, session
 from ..errors import TargetError
 from ..job import TargetSpec
 from ..plan import Setup
-from ..process import POLL, cores
+from ..process import POLL, cores, uninterrupted
 from .bag import FOLDER, Bag, Catch, finding
 from .messages import News, Orders
 from .pool import open_pool
@@ -177,7 +177,8 @@ class Campaign:
             found.append(Finding(kind="inconclusive", run=None, message=message))
         results = replace(session.assemble(runs), findings=found, notes=self._account())
         if draw:
-            session.save(results, self._out)
+            with uninterrupted():  # the first drawing imports modules, which an interrupt would leave broken
+                session.save(results, self._out)
             self._drawn = time.monotonic()
         else:
             store.save(results, self._out / "results.json")

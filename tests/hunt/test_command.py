@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 
+from schedleak.bench.process import uninterrupted
 from schedleak.workloads import file
 from support import CLI, results, schedleak
 
@@ -102,6 +103,18 @@ def test_an_interrupted_hunt_keeps_its_findings_and_leaves_no_process(tmp_path):
     assert finding["file"] in (tmp_path / "report.md").read_text()
     assert file.read(tmp_path / finding["file"]).round
     assert children and not psutil.wait_procs(children, timeout=30)[1]
+
+
+def test_an_interrupt_waits_for_the_end_of_a_save():
+    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    try:
+        with pytest.raises(KeyboardInterrupt), uninterrupted():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("saved")
+        assert steps == ["saved"]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(
