@@ -17,7 +17,7 @@ test: $(DEV)
 	$(BIN)/pytest -n auto
 
 test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads once
-	$(BIN)/pytest -m 'kube and not slow'
+	$(BIN)/pytest -n 2 -m 'kube and not slow'
 
 test-install: $(DEV)  ## a built wheel, in a clean environment outside the checkout
 	PYTHON=$(abspath $(BIN)/python) sh tests/install.sh
