@@ -18,9 +18,11 @@ WARM_UP = 1 / 3  # of the work done
 FEWEST = 7  # readings after warm-up
 MANY = 24  # readings after warm-up, enough for eight windows
 STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
+JUMP = 3  # times the rate around it, at which one rise is a resized table and not the trend
 RISES = 12  # separate rises that tell a trend from a few late allocations
 DOMINANT = 30  # rise over deepest fall, at which the falls no longer matter
 SIGMAS = 6  # standard deviations of a random walk
+CREEPING = 6  # floors of eight that are never undercut: the others may be troughs that a reading missed
 WIDE = 16  # times the noise: a series that falls further could hide a leak under its swings
 PATIENT = 4  # horizons, before such a series counts as level
 FADED = 8  # horizons, before growth that is still dying away counts as over
@@ -110,9 +112,8 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     interval = (rate - detectable, rate + detectable)
     since = late.work[0]
     patient = horizons >= PATIENT
-    if (patient or _deepest_fall(late.values) <= WIDE * noise) and _level(
-        late, noise + (wander if patient else 0)
-    ):
+    tolerance = noise + (wander if patient and not _creeps(late, noise) else 0)
+    if (patient or _deepest_fall(late.values) <= WIDE * noise) and _level(late, tolerance):
         rose = max(late.values) - values[0] > 8 * noise
         return Judgement("bounded" if rose else "clean", "level", since, rate, interval, detectable)
     if horizons >= FADED and _fades(whole, noise):
@@ -144,6 +145,7 @@ def _climbs(late: Series, noise: float) -> bool:
     return (
         rises >= min(RISES, len(late.work) // 2)
         and _slope(knots[2], knots[4]) >= STEADY * _slope(knots[0], knots[2])
+        and _trend(late, knots[2], knots[4]) >= STEADY * _trend(late, knots[0], knots[2])
         and _drifts(late, knots[4].value - knots[0].value, noise)
     )
 
@@ -179,6 +181,25 @@ def _drifts(late: Series, rise: float, noise: float) -> bool:
         return True
     moves = [b.value - a.value - rise / late.span * (b.work - a.work) for a, b in pairwise(late.points)]
     return rise >= SIGMAS * math.hypot(*moves)
+
+
+def _trend(late: Series, start: Point, end: Point) -> float:
+    """Return the rate of keeping between two floors, less the largest rise if that is a jump."""
+    kept = [Point(*pair) for pair in zip(late.work, late.kept(), strict=True)]
+    stretch = [point for point in kept if start.work <= point.work <= end.work]
+    before, after = max(pairwise(stretch), key=lambda pair: pair[1].value - pair[0].value)
+    rise = stretch[-1].value - stretch[0].value - (after.value - before.value)
+    rest = rise / max(1, end.work - start.work - (after.work - before.work))
+    return rest if rise and _slope(before, after) > JUMP * rest else _slope(start, end)
+
+
+def _creeps(late: Series, noise: float) -> bool:
+    """Most floors stay below all later ones, so the few that fall back do not show a wandering floor."""
+    floors = [floor.value for floor in late.floors(8)]
+    lasting = sum(
+        all(later > floor + noise for later in floors[index + 1 :]) for index, floor in enumerate(floors)
+    )
+    return lasting >= CREEPING
 
 
 def _level(late: Series, tolerance: float) -> bool:

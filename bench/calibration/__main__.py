@@ -20,7 +20,7 @@ from .cases import KINDS
 from .score import own_score, report
 from .trial import run_trial
 
-FIRST_SEED = 1_000_000  # the rule was tuned on seeds below 100,000
+FIRST_SEED = 3_000_000  # the rule was tuned on lower seeds only
 
 
 def main(

@@ -59,6 +59,22 @@ def test_a_sawtooth_leaks_only_if_its_troughs_rise(period, size, rate):
 
 
 @seeded
+@given(when=st.integers(70_000, 200_000), size=st.integers(10**5, 10**7))
+def test_a_table_that_is_resized_does_not_make_slowing_growth_a_leak(when, size):
+    judgement, _ = conclude(lambda at: 1e7 * at / (at + 40_000) + size * (at >= when))
+    assert judgement.verdict == "bounded"
+
+
+@seeded
+@given(blurred=st.integers(1, 20), rate=st.sampled_from([0, 0.15]))
+def test_one_blurred_trough_does_not_hide_the_rise_of_the_others(blurred, rate):
+    def heap(at):
+        return max(at % 59_000, 2000 * (at // 59_000 == blurred)) * 200 + rate * at
+
+    assert conclude(heap, troughs=59_000)[0].verdict == ("leak" if rate else "bounded")
+
+
+@seeded
 @given(values=st.lists(st.integers(0, 10**6), min_size=1, max_size=60), offset=st.integers(-(10**9), 10**9))
 def test_the_level_that_a_series_starts_from_does_not_matter(values, offset):
     work = list(range(1, len(values) + 1))
