@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from schedleak.reports import findings
 from schedleak.reports.record import Run, Verdict
 from schedleak.workloads.errors import InputError
 
-from . import findings, runner, worker
 from .errors import TargetError
 from .job import Job, Limits, TargetSpec
+from .run import runner, worker
 
 DEFAULTS = Limits()
 
@@ -70,7 +71,7 @@ def check(
             run = runner.run_job(job, Path(nowhere))
         run.artefacts.clear()
     else:
-        from . import session
+        from .run import session
 
         session.prepare(Path(out))
         run = runner.run_job(job, Path(out))

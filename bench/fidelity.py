@@ -16,9 +16,10 @@ from schedleak.reports.markup import blocks, bullets, code, fence, table, text
 from schedleak.reports.record import Results, Run
 from schedleak.workloads.errors import InputError
 
-from . import plan, session, terminal
+from . import terminal
 from .errors import TargetError
-from .runner import run_job
+from .run import plan, session
+from .run.runner import run_job
 
 WORKLOADS = ("steady-churn", "terminating-pods", "recreated-pods", "duplicate-pods", "in-flight-events")
 RELEASES = ("1.30.3", "1.31.4", "1.32.3", "1.34.3")

@@ -39,10 +39,10 @@ class Subject(Protocol):
     stride: int  # units between two moments at which it can be at rest: a round, or one call
     probe: Probe
 
-    def advance(self, work: int, peek: Callable[[], None] | None = None) -> int:
+    def advance(self, work: int, sample_peak: Callable[[], None] | None = None) -> int:
         """Go on until at least `work` units are done in all, come to rest, and return how many are.
 
-        If `peek` is given, it is called on the way at the moments when memory may be at its highest.
+        If `sample_peak` is given, it is called on the way at the moments when memory may be at its highest.
         """
 
     def gauges(self) -> dict[str, float]:

@@ -54,7 +54,8 @@ class Run(Struct, kw_only=True):
     workload: str
     params: dict[str, Value] = {}
     target: str
-    source: Literal["model", "binary", "callable"] = "model"
+    source: str = "model"  # what the bytes are of: model, binary, callable, or what a later target says
+    deterministic: bool | None = None  # the same seed gives the same counts; files of 0.1.0 lack it
     fixes: dict[str, bool] = {}
     seed: int = 0
     status: Literal["ok", "failed"] = "ok"
@@ -79,6 +80,10 @@ class Run(Struct, kw_only=True):
     notes: list[str] = []
     command: str = ""  # repeats this run
     samples: Samples = field(default_factory=Samples)
+
+    def __post_init__(self) -> None:
+        if self.deterministic is None:
+            self.deterministic = self.source == "model"
 
 
 class Comparison(Struct, kw_only=True):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from schedleak.bench.driver import Driver
 from schedleak.bench.targets import spec
+from schedleak.bench.targets.driver import Driver
 from schedleak.bench.targets.reference import Reference
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import Workload

@@ -13,9 +13,10 @@ from typer import Option
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
-from .. import session, terminal
+from .. import terminal
 from ..errors import TargetError
-from ..process import cores
+from ..run import session
+from ..run.process import cores
 from .cases import KINDS
 from .score import own_score, report
 from .trial import run_trial

@@ -25,7 +25,8 @@ def main(
     no_attribution: options.NoAttribution = False,
 ) -> None:
     """Call a Python function again and again, and say whether it leaks."""
-    from .. import api, plan, session
+    from .. import api
+    from ..run import plan, session
 
     limits = Limits(horizon=horizon, budget=budget, timeout=timeout, memory=memory and memory * 2**20)
     raise Exit(session.execute(plan.Plan(jobs=[api.job_for(function, limits, not no_attribution, [])]), out))

@@ -34,7 +34,7 @@ def main(
     setup = options.setup(locals())
     from schedleak.reference_impl.fixes import CATALOGUE
 
-    from .. import plan, session
+    from ..run import plan, session
     from ..targets.spec import fix
 
     if before is None and after is None:

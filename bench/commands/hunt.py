@@ -42,10 +42,13 @@ def main(
     config: options.Config = None,
 ) -> None:
     """Search for sequences of operations that leak, and save each as a short workload file."""
-    from .. import findings, plan, terminal
+    from schedleak.reports import findings
+
+    from .. import terminal
     from ..hunt import display
     from ..hunt.campaign import Campaign, Hunt
     from ..hunt.vocabulary import NODE, everything
+    from ..run import plan
     from ..targets import spec as targets
 
     if budget is not None and math.isnan(budget):

@@ -50,10 +50,12 @@ def main(
     from schedleak.reports import history as nights
     from schedleak.reports.timings import load as load_timings
 
-    from .. import session, terminal
-    from ..nightly import night, task
+    from .. import terminal
+    from ..nightly import night
     from ..nightly import suite as suites
-    from ..nightly.cluster import connect
+    from ..run import executor as task
+    from ..run import session
+    from ..run.dask import connect
 
     if accept is not None:
         found = nights.accept(history, accept)

@@ -12,7 +12,7 @@ from schedleak.workloads.errors import InputError
 from ..job import KubeOptions, Limits
 
 if TYPE_CHECKING:
-    from ..plan import Setup
+    from ..run.plan import Setup
 
 DEFAULT_OUT = Path("out")
 DEFAULTS = Limits()
@@ -86,7 +86,7 @@ def kube_setup(flags: list[str] | None, gates: list[str] | None, config: Path | 
     """Return a set-up that holds the options of a real scheduler, and the defaults otherwise."""
     from schedleak.workloads import documents
 
-    from ..plan import Setup
+    from ..run.plan import Setup
 
     switches = pairs("--feature-gate", [gate for item in gates or [] for gate in item.split(",")])
     for name, value in switches.items():

@@ -19,7 +19,8 @@ def main(
     """Draw a report again from saved results."""
     from schedleak.reports import render, store
 
-    from .. import session, terminal
+    from .. import terminal
+    from ..run import session
 
     if format not in render.FORMATS:
         raise unknown("format", format, render.FORMATS)

@@ -29,6 +29,6 @@ def main(
 ) -> None:
     """Run one workload on one target, and say whether it leaks."""
     setup = options.setup(locals())
-    from .. import plan, session
+    from ..run import plan, session
 
     raise Exit(session.execute(plan.for_run(workload, target, without or [], setup), out))

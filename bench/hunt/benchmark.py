@@ -15,10 +15,10 @@ from tabulate import tabulate
 
 from schedleak.reference_impl.fixes import CATALOGUE, Fix
 
-from .. import plan
 from ..job import TargetSpec
-from ..plan import Setup
-from ..runner import run_job
+from ..run import plan
+from ..run.plan import Setup
+from ..run.runner import run_job
 from ..targets import spec
 from .campaign import Campaign, Hunt
 

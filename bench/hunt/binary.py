@@ -7,10 +7,10 @@ from pathlib import Path
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import Op
 
-from ..driver import Driver
 from ..job import Job, TargetSpec
-from ..targets import kube
-from ..targets.kube.target import GAUGE_LAG, Kube
+from ..targets import kube_scheduler as kube
+from ..targets.driver import Driver
+from ..targets.kube_scheduler.target import GAUGE_LAG, Kube
 from .sequence import Sequence, Symptom
 from .vocabulary import EXTRA, NODE, STANDING, everything
 
@@ -20,10 +20,10 @@ STRETCH = 2  # rounds between two readings of the heap; a gauge needs only one
 
 
 @contextmanager
-def open_rig(spec: TargetSpec, scratch: Path, beat: Callable[[], None]) -> Iterator["BinaryRig"]:
+def open_rig(spec: TargetSpec, scratch: Path, heartbeat: Callable[[], None]) -> Iterator["BinaryRig"]:
     job = Job(case="hunt", target=spec, workload=everything([NODE], TRAFFIC))
-    with kube.open_target(job, scratch / "artefacts", beat, hold_any=True) as target:
-        yield BinaryRig(target, beat)
+    with kube.open_target(job, scratch / "artefacts", heartbeat, hold_any=True) as target:
+        yield BinaryRig(target, heartbeat)
 
 
 class BinaryRig:
@@ -31,8 +31,8 @@ class BinaryRig:
 
     cheap = False
 
-    def __init__(self, target: Kube, beat: Callable[[], None]) -> None:
-        self._target, self._beat = target, beat
+    def __init__(self, target: Kube, heartbeat: Callable[[], None]) -> None:
+        self._target, self._heartbeat = target, heartbeat
         self._rounds = 0
         self._ended = 0.0  # when the last sequence did
         self._dirty = False
@@ -82,7 +82,7 @@ class BinaryRig:
         if stale:
             for name in (STANDING, EXTRA):
                 self._target.delete("Node", name, True)
-            Driver(everything([NODE]), self._target, self._beat).set_up()
+            Driver(everything([NODE]), self._target, self._heartbeat).set_up()
         self._dirty = self._nodes_changed = False
         return stale
 
@@ -94,7 +94,7 @@ class BinaryRig:
             self._run(TRAFFIC)
 
     def _run(self, round: list[Op]) -> dict[str, int]:
-        driver = Driver(everything([NODE], round), self._target, self._beat)
+        driver = Driver(everything([NODE], round), self._target, self._heartbeat)
         driver.counters["rounds"] = self._rounds  # so that names never recur
         self._rounds += 1
         driver.round()

@@ -11,18 +11,18 @@ from threading import Event
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schedleak.reports import store, units
+from schedleak.reports import findings, store, units
 from schedleak.reports.record import Finding, Results, Run
 from schedleak.workloads import file, ops
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Op
 
-from .. import findings, plan, session
 from ..errors import TargetError
 from ..job import TargetSpec
-from ..plan import Setup
-from ..process import POLL, cores, uninterrupted
-from .bag import FOLDER, Bag, Catch, finding
+from ..run import plan, session
+from ..run.plan import Setup
+from ..run.process import POLL, cores, uninterrupted
+from .candidates import FOLDER, Bag, Catch, finding
 from .messages import News, Orders
 from .pool import open_pool
 from .sequence import Lead

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..driver import Driver
-from ..holders import holders, walk
 from ..job import TargetSpec
+from ..probes.python.holders import holders, walk
+from ..targets.driver import Driver
 from ..targets.reference import Reference
-from .census import Census, census, statics
+from .object_count import Census, census, statics
 from .sequence import Sequence, Symptom
 from .vocabulary import BYSTANDER, everything
 

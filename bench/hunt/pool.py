@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import TargetError
-from ..process import POLL, TAIL, guarded
+from ..run.process import POLL, TAIL, guarded
 from .messages import BATCH, INBOX, ORDERS, Batch, News, Orders
 from .sequence import Lead
 

@@ -59,8 +59,8 @@ class _Stop(BaseException):
 class Hit:
     """A sequence with a symptom, and the test that keeps a smaller one true to it."""
 
-    def __init__(self, rig: Rig, sequence: Sequence, symptom: Symptom, beat: Callable[[], None]) -> None:
-        self._rig, self._beat, self.symptom = rig, beat, symptom
+    def __init__(self, rig: Rig, sequence: Sequence, symptom: Symptom, heartbeat: Callable[[], None]) -> None:
+        self._rig, self._heartbeat, self.symptom = rig, heartbeat, symptom
         self._seen: dict[bytes, Symptom | None] = {sequence.key(): symptom} if rig.cheap else {}
         # A leak that outlasts pauses must not shrink into one that rests on the model's own timing.
         self.racy = rig.cheap and not self._has_it(sequence.paced())
@@ -86,7 +86,7 @@ class Hit:
         key = sequence.key()
         if key not in self._seen:
             self._seen[key] = self._rig.examine(sequence, self.symptom.stretch)
-            self._beat()
+            self._heartbeat()
         return self._seen[key]
 
 
@@ -134,7 +134,7 @@ class Search:
         return sequence.key() in self._shown
 
     def _is_new(self, sequence: Sequence) -> bool:
-        self._beat()
+        self._heartbeat()
         if len(self._tried) >= self._batch.size:
             raise _Stop
         key = sequence.key()
@@ -151,7 +151,7 @@ class Search:
         """Return the hit, unless it is a known lead with more around it."""
         if self._explained(sequence, symptom, racy=False):
             return None
-        hit = Hit(self._rig, sequence, symptom, self._beat)
+        hit = Hit(self._rig, sequence, symptom, self._heartbeat)
         if self._explained(sequence, symptom, hit.racy) or not hit.shows(sequence):
             return None
 
@@ -182,5 +182,5 @@ class Search:
         """A lead that rests on timing does not explain a sequence that does not."""
         return any(racy >= lead.racy and lead.explains(sequence, symptom) for lead in self._known)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         self._listener.tried(len(self._tried) - (self._hit is not None))

@@ -13,7 +13,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
-from .finish import finish
+from .finalize import finish
 from .generate import sequences
 from .messages import INBOX, ORDERS, Batch, News, Orders
 from .model import ModelRig
@@ -42,7 +42,7 @@ class Worker:
                         from .binary import open_rig
 
                         self._rig = stack.enter_context(
-                            open_rig(self._orders.target, self._scratch, self._beat)
+                            open_rig(self._orders.target, self._scratch, self._heartbeat)
                         )
                     Search(self._rig, strategy, batch, self).run()
                     self._send(News(self._batch, self._tried, done=True))
@@ -54,7 +54,7 @@ class Worker:
         if count > self._tried and not self._rig.cheap:
             self._sent = 0.0
         self._tried = count
-        self._beat()
+        self._heartbeat()
 
     def shrinking(self, lead: Lead) -> None:
         self._send(News(self._batch, self._tried, lead, draft=True))
@@ -64,7 +64,7 @@ class Worker:
         self._tried = count
         self._send(News(self._batch, count, lead))
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         if time.monotonic() - self._sent > BEAT:
             self._send(News(self._batch, self._tried))
 

@@ -16,7 +16,7 @@ import msgspec
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
-from .task import Outcome
+from ..run.executor import Outcome
 
 FOLDER = ".unfinished"
 STALE = 20 * 3600  # seconds without a write, after which a night is over: the next one measures afresh

@@ -10,17 +10,19 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schedleak.reports import compare, gate, history, render, trends, units
+from schedleak.reports import compare, findings, gate, history, render, trends, units
 from schedleak.reports.history import Entry, Night
 from schedleak.reports.record import Finding, Nightly, Results, Timing
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
-from .. import findings, session, terminal
+from .. import terminal
 from ..job import Job
-from . import journal, matrix, task
+from ..run import executor as task
+from ..run import session
+from ..run.executor import Outcome, Pool
+from . import journal, matrix
 from .suite import Case, Suite
-from .task import Outcome, Pool
 
 SECOND_LOOKS = 2  # a peak or a CPU time fails the gate only if it is too high this many more times
 # Not perf-dash: its file's name has colons, and GitHub refuses an artefact that holds such a name.

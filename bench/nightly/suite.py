@@ -20,9 +20,9 @@ from schedleak.workloads.builtin import BUILTINS
 from schedleak.workloads.errors import InputError, unknown
 from schedleak.workloads.ops import Value
 
-from .. import plan
 from ..commands.options import kube_setup
 from ..job import Job, Limits
+from ..run import plan
 from ..targets import spec as targets
 
 FORMAT = 1

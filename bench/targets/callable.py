@@ -20,7 +20,7 @@ from schedleak.workloads.errors import InputError, unknown
 
 from ..errors import TargetError
 from ..job import Job
-from ..probes.heap import LocalProbe
+from ..probes.python.heap import LocalProbe
 from ..subject import Probe, Subject
 
 HORIZON = 200_000  # steps: a third of it is warm-up, which outlasts a cache of 50,000 entries
@@ -39,7 +39,7 @@ class CallableSubject:
         self._call: Callable[[], object] = self._first_call
         self._done = 0
 
-    def advance(self, work: int, peek: Callable[[], None] | None = None) -> int:
+    def advance(self, work: int, sample_peak: Callable[[], None] | None = None) -> int:
         step = self._done
         try:
             while step < work:

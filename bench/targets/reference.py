@@ -61,7 +61,7 @@ class Reference:
 
     @cached_property
     def probe(self) -> Probe:
-        from ..probes.heap import LocalProbe
+        from ..probes.python.heap import LocalProbe
 
         return LocalProbe()
 

@@ -16,11 +16,11 @@ from tabulate import tabulate
 from schedleak.workloads.builtin import BUILTINS
 from schedleak.workloads.errors import InputError
 
-from .. import plan
-from ..driver import Driver
 from ..errors import TargetError
-from ..rounds import open_target
-from ..runner import run_job, worker_environment
+from ..run import plan
+from ..run.runner import run_job, worker_environment
+from ..targets.driver import Driver
+from ..targets.rounds import open_target
 from . import child
 
 MIB = 2**20

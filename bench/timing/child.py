@@ -4,10 +4,10 @@ import sys
 import time
 from pathlib import Path
 
-from .. import plan
-from ..measure import verdict_pass
-from ..rounds import open_subject
-from ..runner import blank_run
+from ..measure.verdict_pass import verdict_pass
+from ..run import plan
+from ..run.runner import blank_run
+from ..targets.rounds import open_subject
 
 
 def main(workload: str, mode: str) -> None:

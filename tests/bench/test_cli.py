@@ -83,7 +83,7 @@ def start(tmp_path):
         started.append(harness)
         until(lambda: any(any(pulse.read_bytes()) for pulse in scratch.glob("*/pulse")))
         children = psutil.Process(harness.pid).children()
-        (worker,) = [child for child in children if "schedleak.bench.worker" in child.cmdline()]
+        (worker,) = [child for child in children if "schedleak.bench.run.worker" in child.cmdline()]
         return harness, worker, children
 
     yield launch

@@ -3,11 +3,11 @@ from textwrap import dedent
 
 import pytest
 
-from schedleak.bench import plan
-from schedleak.bench.driver import Driver
 from schedleak.bench.job import Job
-from schedleak.bench.rounds import open_target
+from schedleak.bench.run import plan
 from schedleak.bench.targets import spec
+from schedleak.bench.targets.driver import Driver
+from schedleak.bench.targets.rounds import open_target
 
 
 @pytest.fixture

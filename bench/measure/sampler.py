@@ -1,0 +1,134 @@
+"""Moves a subject from checkpoint to checkpoint, and keeps the readings without growing itself."""
+
+import random
+import time
+from array import array
+from collections.abc import Callable
+
+from schedleak.reports.record import Samples
+
+from ..probes.python.heap import clear_caches
+from ..subject import Subject
+from ..verdict import WARM_UP, WIDE
+
+CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
+CAPACITY = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
+PEEKS = 2  # rounds
+BEAT = 0.05  # seconds between signs of progress
+LONGEST_WAIT = 5.0  # seconds between readings, which is where the budget is checked
+WIDEST_GAP = 2048  # strides between two glances
+
+
+class Sampler:
+    """Checkpoints fall at irregular distances, so that they cannot keep step with a cycle in the subject.
+
+    Where they are several strides apart, cheap glances at the heap add a checkpoint just after a fall, which
+    finds the troughs of a sawtooth, and after each `leap` bytes of growth, which catches a fast leak.
+    """
+
+    def __init__(self, subject: Subject, leap: int, progress: Callable[[int], None]) -> None:
+        self.subject, self._leap, self._progress = subject, leap, progress
+        self.work = self.count = self.noise = 0
+        self.highest = 0  # of the peeks
+        self.cpu_seconds = 0.0  # up to the horizon
+        self._columns = {name: array("q", [0]) * CAPACITY for name in ("work", "heap", "rss", "uss")}
+        self._gauges: dict[str, array[float]] = {}
+        self._random = random.Random(0)
+        self._planned = self._dips = self._peeks = 0
+        self._gap, self._change, self._swings = 1, 0, False
+        self._peeking_seconds = 0.0
+
+    def step(self, stop: int) -> None:
+        """Take the next reading, at `stop` units of work at the latest."""
+        subject = self.subject
+        if self.work >= self._planned:
+            usual = min(self.work / 10, max(subject.horizon, self.work) / CHECKPOINTS)
+            strides = max(1, round(usual * self._random.uniform(0.5, 1.5) / subject.stride))
+            self._planned, self._dips = self.work + strides * subject.stride, 0
+        goal = min(self._planned, stop)
+        counted = self.work < subject.horizon
+        started = subject.probe.cpu_seconds()
+        self._peeking_seconds = 0.0
+        if self._peeks < PEEKS and self.count and self.work >= subject.horizon * WARM_UP:
+            self._peeks += 1
+            self.work = subject.advance(self.work + subject.stride, self._sample_peak)
+        elif goal > self.work + subject.stride:
+            self._glance_to(goal)
+        else:
+            self.work = subject.advance(goal)
+        if counted:
+            self.cpu_seconds += max(0.0, subject.probe.cpu_seconds() - started - self._peeking_seconds)
+        self._record()
+        self._progress(self.work)
+
+    def latest(self, name: str) -> float:
+        """Return how far the heap or a gauge is above its first reading."""
+        column = self._columns.get(name) or self._gauges.get(name)
+        return column[self.count - 1] - column[0] if column else 0
+
+    def samples(self) -> Samples:
+        work, heap, rss, uss = (column[: self.count].tolist() for column in self._columns.values())
+        gauges = {name: column[: self.count].tolist() for name, column in self._gauges.items()}
+        return Samples(work=work, heap=heap, rss=rss, uss=uss, gauges=gauges, noise=self.noise)
+
+    def _glance_to(self, goal: int) -> None:
+        """Go on to `goal`, or stop sooner at a point that is worth a reading."""
+        subject, noise = self.subject, self.noise
+        rested = before = self._columns["heap"][self.count - 1]
+        began = heartbeat = time.perf_counter()
+        while self.work < goal:
+            started = time.perf_counter()
+            self.work = subject.advance(min(goal, self.work + self._gap * subject.stride))
+            worked = time.perf_counter()
+            heap = subject.probe.heap()
+            ended = time.perf_counter()
+            self._peeking_seconds += ended - worked
+            if ended - heartbeat > BEAT:
+                heartbeat = ended
+                self._progress(self.work)
+            change, last = heap - before, self._change
+            before, self._change = heap, change
+            self._swings |= min(change, heap - rested) < -WIDE * noise
+            self._pace(abs(change), (ended - worked) / (worked - started + 1e-9))
+            if self.count >= CAPACITY // 2:
+                continue
+            if heap > rested + self._leap or ended - began > LONGEST_WAIT:
+                return
+            dropped, turned = change < -8 * abs(last) - noise, last < 0 < change
+            if (dropped or turned) and self._dips < 2 and heap < rested - noise:
+                self._dips += 1
+                return
+
+    def _pace(self, change: int, cost: float) -> None:
+        """Set the gap to the next glance, given the last one's time as a share of the work before it.
+
+        A glance walks malloc's free lists, so its cost depends on the subject. Under a sawtooth it is worth
+        much more: whatever is gathered between the fall and the glance blurs the trough.
+        """
+        allowed = 6 if self._swings and change > self.noise / 2 else 0.5
+        if change > self._leap / 2 or cost < allowed / 3:
+            self._gap = max(1, self._gap // 2)
+        elif cost > allowed:
+            self._gap = min(WIDEST_GAP, self._gap + 1 + self._gap // 2)
+
+    def _sample_peak(self) -> None:
+        probe = self.subject.probe
+        started = probe.cpu_seconds()
+        clear_caches()  # as a reading does; their contents depend on addresses, and so differ between runs
+        self.highest = max(self.highest, probe.heap())
+        self._peeking_seconds += probe.cpu_seconds() - started
+
+    def _record(self) -> None:
+        reading = self.subject.probe.read()
+        gauges = reading.gauges | self.subject.gauges()
+        if gauges and not self._gauges:
+            self._gauges = {name: array("d", [0.0]) * CAPACITY for name in gauges}
+            del gauges, reading
+            self._record()  # again, now that the storage is part of the heap
+            return
+        for column, value in zip(self._columns.values(), (self.work, *reading[:3]), strict=True):
+            column[self.count] = value
+        for name, levels in self._gauges.items():
+            levels[self.count] = gauges.get(name, 0.0)
+        self.noise = max(self.noise, self.subject.probe.noise)
+        self.count += 1

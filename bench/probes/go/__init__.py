@@ -1,0 +1,1 @@
+"""Reads the memory of a Go program, from outside its process."""

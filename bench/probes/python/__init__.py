@@ -1,0 +1,1 @@
+"""Reads the memory of this Python process."""

@@ -1,0 +1,188 @@
+"""From what the user asked for to jobs. Bad input is refused here, before anything starts."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from schedleak.reference_impl.fixes import Fix
+from schedleak.reports.record import Comparison
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.load import Request, load
+from schedleak.workloads.ops import Value, Workload
+
+from ..job import Job, KubeOptions, Limits, TargetSpec
+from ..targets import spec as targets
+
+SEEDS = 3
+
+
+class Setup(Struct, kw_only=True, frozen=True):
+    """The options that the measuring commands share."""
+
+    settings: dict[str, Value] = {}
+    seed: int = 0  # the first; an arm takes consecutive ones
+    seeds: int | None = None
+    trace: Path | None = None
+    nodes: Path | None = None
+    case: str | None = None
+    labels: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    attribution: bool = True
+    kube: KubeOptions = field(default_factory=KubeOptions)
+    kube_words: list[str] = []  # the options that gave `kube`, as typed
+
+    def words(self) -> list[str]:
+        """Return the options that give this set-up again."""
+        default = Limits()
+        options = {
+            "--seed": self.seed or None,
+            "--seeds": self.seeds,
+            "--trace": self.trace,
+            "--nodes": self.nodes,
+            "--case": self.case,
+            "--labels": self.labels,
+            "--horizon": self.limits.horizon,
+            "--budget": None if self.limits.budget == default.budget else f"{self.limits.budget:g}",
+        }
+        words = [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
+        words += [word for flag, value in options.items() if value is not None for word in (flag, str(value))]
+        return words + self.kube_words
+
+
+class Plan(Struct):
+    jobs: list[Job] = []
+    comparisons: list[Comparison] = []  # their indexes are into `jobs`
+    notes: list[str] = []
+
+    def add_pair(self, before: list[Job], after: list[Job], comparison: Comparison) -> None:
+        """Add two arms seed by seed, so that a drift of the machine falls on both alike."""
+        start = len(self.jobs)
+        self.jobs += [job for pair in zip(before, after, strict=True) for job in pair]
+        comparison.before = list(range(start, len(self.jobs), 2))
+        comparison.after = list(range(start + 1, len(self.jobs), 2))
+        self.comparisons.append(comparison)
+
+
+def admit(target: TargetSpec, workload: Workload) -> TargetSpec:
+    """Refuse a workload that the target cannot carry out, and return the target ready to start."""
+    if target.kind == "kube":
+        from ..targets import kube_scheduler as kube
+
+        return kube.admit(target, workload)
+    from ..targets import reference
+
+    reference.admit(target, workload)
+    return target
+
+
+def cases(workload: str, setup: Setup, real: bool, seeds: int) -> list[list[Workload]]:
+    """Return each case that the name selects, built once for each seed."""
+    request = Request(
+        workload=workload,
+        settings=setup.settings,
+        real=real,
+        trace=setup.trace,
+        nodes=setup.nodes,
+        case=setup.case,
+        labels=setup.labels,
+    )
+    by_seed = [load(replace(request, seed=setup.seed + offset)) for offset in range(setup.seeds or seeds)]
+    return [list(case) for case in zip(*by_seed, strict=True)]
+
+
+def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup) -> list[Job]:
+    """Return one case's jobs on one target. Only the first seed is attributed."""
+    ready = admit(target, by_seed[0])
+    given = [f"{key.replace('-', '_')}={value}" for key, value in sorted(setup.settings.items())]
+    given += [path.name for path in (setup.trace, setup.nodes) if path]
+    case = by_seed[0].name + (f"[{','.join(given)}]" if given else "") + f" on {target.name}"
+    if setup.labels:
+        setup = replace(setup, labels=None, case=by_seed[0].name)
+    if target.kind != "kube":
+        setup = replace(setup, kube_words=[])
+    return [
+        Job(
+            case=case,
+            target=ready,
+            workload=workload,
+            seed=setup.seed + offset,
+            limits=setup.limits,
+            attribution=setup.attribution and offset == 0,
+            command=_command("run", name, "--target", target.name, *setup.words()),
+        )
+        for offset, workload in enumerate(by_seed)
+    ]
+
+
+def for_run(workload: str, target: str | None, without: Sequence[str], setup: Setup) -> Plan:
+    """Plan a workload on a target, or on its own default one. A real binary gets one seed by default."""
+    plan, real = Plan(), targets.is_real(target or "")
+    refused: list[InputError] = []
+    selected = cases(workload, setup, real, 1 if real else SEEDS)
+    for by_seed in selected:
+        spec = targets.switch(targets.parse(target or by_seed[0].target, setup.kube), without, on=False)
+        _check_kube_options(setup, [spec])
+        plan.notes += [note for note in targets.mask_warnings(spec) if note not in plan.notes]
+        try:
+            plan.jobs += arm(workload, by_seed, spec, setup)
+        except InputError as error:
+            refused.append(error)
+    if not plan.jobs:
+        raise refused[0]
+    plan.notes += [f"Not run: {error}" for error in refused]
+    return plan
+
+
+def for_fixes(fixes: Sequence[Fix], workload: str | None, setup: Setup) -> Plan:
+    """Plan each fix off against on, with the fixes that mask it off in both arms."""
+    plan = Plan()
+    _check_kube_options(setup, [])
+    for fix in fixes:
+        name = workload or fix.workload
+        exposing: dict[str, Value] = {**fix.params} if name == fix.workload else {}
+        own = replace(setup, settings=exposing | setup.settings)
+        after = targets.switch(targets.parse(fix.target), fix.masked_by, on=False)
+        before = targets.switch(after, [fix.name], on=False)
+        command = _command(
+            "compare", fix.name, *(["--workload", workload] if workload else []), *setup.words()
+        )
+        for by_seed in cases(name, own, False, SEEDS):
+            comparison = Comparison(
+                fix=fix.name,
+                before=[],
+                after=[],
+                upstream=fix.upstream,
+                summary=fix.summary,
+                masks=list(fix.masked_by),
+                command=command,
+            )
+            plan.add_pair(arm(name, by_seed, before, own), arm(name, by_seed, after, own), comparison)
+    return plan
+
+
+def for_targets(workload: str, before: str, after: str, setup: Setup) -> Plan:
+    """Plan one workload on two targets. If either is real, both get the sizes that suit a binary."""
+    specs = [targets.parse(name, setup.kube) for name in (before, after)]
+    _check_kube_options(setup, specs)
+    plan = Plan(notes=[note for spec in specs for note in targets.mask_warnings(spec)])
+    command = _command(
+        "compare", "--workload", workload, "--before", before, "--after", after, *setup.words()
+    )
+    for by_seed in cases(workload, setup, any(spec.kind == "kube" for spec in specs), SEEDS):
+        first, second = (arm(workload, by_seed, spec, setup) for spec in specs)
+        plan.add_pair(first, second, Comparison(before=[], after=[], command=command))
+    return plan
+
+
+def _check_kube_options(setup: Setup, specs: Sequence[TargetSpec]) -> None:
+    if setup.kube_words and not any(spec.kind == "kube" for spec in specs):
+        raise InputError(
+            f"{setup.kube_words[0].partition('=')[0]} applies only to a kube@VERSION or kube:PATH target"
+        )
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["schedleak", *words])

@@ -1,0 +1,128 @@
+"""What the scheduler is doing, as its log, goroutines and metrics show it."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from ..cluster.pods import SENTINEL
+
+LOG_LIMIT = 32 << 20  # bytes, from which on a log that has been read is emptied
+
+_NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
+_ATTEMPT = re.compile(rb'\] "Attempting to schedule pod".* pod="([^"]*)"')
+_ERROR = re.compile(rb'\] "(?:Error scheduling pod|Unable to schedule pod; no nodes are).* pod="([^"]*)"')
+_SENTINEL = re.compile(rb'\] "(Add|Delete) event for unscheduled pod".* pod="%s/(\d+)"' % SENTINEL.encode())
+_DUMP_START, _DUMP_END = b'"Dump of cached NodeInfo"', b'"Dump of scheduling queue"'
+_USAGE = re.compile(
+    rb"Requested Resources: &?\{MilliCPU:(-?\d+) Memory:(-?\d+).*?ScalarResources:map\[(.*?)\]\}"
+    rb".*?Scheduled Pods\(number: (\d+)\)",
+    re.DOTALL,
+)
+_NOMINEES = re.compile(rb"Nominated Pods\(number: (\d+)\)")
+_AWAKE = re.compile(rb"goroutine \d+ [^\[]*\[(run|syscall|preempted|copystack|GC |sync\.(RW)?Mutex)")
+_CALLS = (b"rest.(*Request).", b"(*HTTPExtender).send", b"wait.ExponentialBackoff")
+_SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
+_GAUGES = re.compile(
+    rb"^(?:go_goroutines|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"
+    rb"[ {].*\n",
+    re.MULTILINE,
+)
+
+
+class Log:
+    """Follows the scheduler's log. A line is in the file before the step that it announces is taken."""
+
+    def __init__(self, path: Path) -> None:
+        self.node_events = self.attempts = 0
+        self.sentinel = 0  # its creations and deletions, numbered together
+        # Since the last `forget`: the pods tried, and how often each ended in an error, which means a retry.
+        self.tried: set[bytes] = set()
+        self.errors: Counter[bytes] = Counter()
+        self.dump: bytes | None = None  # the last whole dump of the cache
+        self._path, self._offset, self._dumping = path, 0, b""
+
+    def read(self) -> int:
+        """Take in the new lines, and return how many events and attempts there have been in all."""
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            text = file.read()
+        if text := text[: text.rfind(b"\n") + 1]:
+            self._offset += len(text)
+            self.node_events += len(_NODE_EVENT.findall(text))
+            tried = _ATTEMPT.findall(text)
+            self.attempts += len(tried)
+            self.tried.update(tried)
+            self.errors.update(_ERROR.findall(text))
+            for verb, number in _SENTINEL.findall(text):
+                self.sentinel = int(number) + (verb == b"Delete")
+            if self._dumping or _DUMP_START in text:
+                self._dumping += text
+                if _DUMP_END in text:
+                    self.dump, self._dumping = self._dumping, b""
+        return self.node_events + self.attempts + self.sentinel
+
+    def forget(self) -> None:
+        self.read()
+        self.tried.clear()
+        self.errors.clear()
+
+    def trim(self) -> None:
+        """Call it only while the scheduler is quiet, or a line could be lost."""
+        if self._offset > LOG_LIMIT:
+            os.truncate(self._path, 0)
+            self._offset = 0
+
+
+class Activity(NamedTuple):
+    started: bool  # the scheduling loop exists
+    handling: int  # informers' goroutines that are passing an event on or acting on it
+    working: int  # goroutines that could run now
+    calling: int  # goroutines in a request to the API server or an extender
+
+
+def activity(stacks: bytes) -> Activity:
+    """Read a dump of all goroutines. Go stops the world to take it, so it shows one instant."""
+    handling = working = calling = 0
+    for stack in stacks.split(b"\n\n"):
+        if any(frame in stack for frame in _CALLS):
+            calling += 1
+        elif _AWAKE.match(stack) and b"k8s.io/" in stack and not any(frame in stack for frame in _SERVING):
+            working += 1
+            handling += b"client-go/tools/cache." in stack
+    return Activity(b"(*Scheduler).ScheduleOne" in stacks, handling, working, calling)
+
+
+def charged(dump: bytes) -> dict[str, int]:
+    """Add up what the cache debugger's dump shows as taken on the nodes."""
+    total: Counter[str] = Counter()
+    for cpu, memory, scalars, pods in _USAGE.findall(dump):
+        total.update({"cpu": int(cpu), "memory": int(memory), "pods": int(pods)})
+        for name, _, amount in (pair.rpartition(":") for pair in scalars.decode().split()):
+            total[name] += int(amount)
+    total["pods"] += sum(map(int, _NOMINEES.findall(dump)))
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def gauges(metrics: bytes) -> dict[str, float]:
+    """Return the gauges under the reference core's names, whatever this release calls them."""
+    found: dict[str, float] = {}
+    for family in text_string_to_metric_families(b"".join(_GAUGES.findall(metrics)).decode()):
+        for sample in family.samples:
+            labels, value = sample.labels, sample.value
+            if sample.name.endswith("cache_size"):  # 1.33 has it under two names
+                kind = labels["type"]
+                found[kind if kind == "assumed_pods" else f"cached_{kind}"] = value
+            elif sample.name == "scheduler_pending_pods":
+                found["pending_pods"] = found.get("pending_pods", 0.0) + value
+                found[f"{labels['queue']}_pods"] = value
+            elif sample.name == "scheduler_inflight_events":
+                found["in_flight_events"] = found.get("in_flight_events", 0.0) + value
+                if labels["event"] == "PodPopped":
+                    found["in_flight_pods"] = value
+            else:
+                found["goroutines"] = value
+    return found

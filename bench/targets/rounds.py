@@ -1,0 +1,110 @@
+"""A workload on a target, as a subject that can be measured."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from schedleak.reports.record import Run
+from schedleak.workloads import ops
+from schedleak.workloads.ops import Workload
+
+from ..job import Job
+from .base import Target
+from .driver import Driver
+
+Progress = Callable[[int], None]
+
+
+def open_target(job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
+    """Start the job's target. It may leave files in `folder`, and calls `heartbeat` during long waits."""
+    assert job.workload
+    if job.target.kind == "kube":
+        from . import kube_scheduler as kube
+
+        return kube.open_target(job, folder, heartbeat)
+    from .reference import Reference
+
+    return nullcontext(Reference(job.target, job.workload, job.seed))
+
+
+@contextmanager
+def open_subject(job: Job, folder: Path, progress: Progress) -> Iterator["Rounds"]:
+    assert job.workload
+    with open_target(job, folder, lambda: progress(0)) as target:
+        subject = Rounds(job.workload, target, job.limits.horizon, progress)
+        gc.collect()
+        gc.freeze()  # later collections need not walk the cluster and the workload again
+        yield subject
+
+
+class Rounds:
+    def __init__(self, workload: Workload, target: Target, horizon: int | None, progress: Progress) -> None:
+        self._workload, self._target, self._progress = workload, target, progress
+        self._done = 0
+        self._driver = Driver(workload, target, lambda: progress(self._done))
+        self._driver.set_up()
+        self.unit: str = workload.unit
+        self.stride = max(1, self._units_in_a_round())
+        rounds = -(-(horizon or target.default_horizon(self.stride)) // self.stride)
+        self.horizon = rounds * self.stride
+        self.probe = target.probe
+        self._start = self._totals()
+        self._counters = self._start  # replaced after each round, up to the horizon
+        self._first_round = 0
+
+    def advance(self, work: int, sample_peak: Callable[[], None] | None = None) -> int:
+        while self._done < work:
+            self._driver.round(sample_peak)
+            self._done += self.stride
+            if self._done <= self.horizon:
+                self._counters = self._totals()
+            if self._done == self.stride:
+                self._first_round = self._counters["pods_scheduled"] - self._start["pods_scheduled"]
+            self._progress(self._done)
+        return self._done
+
+    def gauges(self) -> dict[str, float]:
+        return self._target.gauges()
+
+    def roots(self) -> dict[str, object]:
+        return self._target.roots()
+
+    def finish(self, run: Run) -> None:
+        run.counters = {name: total - self._start.get(name, 0) for name, total in self._counters.items()}
+        run.counters["pods_scheduled_per_round"] = self._first_round
+        if missed := run.counters["barriers_missed"]:
+            run.notes.append(
+                f"{missed} barriers gave up: fewer pods were scheduled than the workload waits for."
+            )
+        # A leak stands whatever caused it, but a flat line proves nothing if nothing was provoked.
+        if run.verdict != "leak" and (reason := self._why_empty(run.counters)):
+            run.verdict, run.reason = "inconclusive", reason
+        self._target.finish(run)
+        self._driver.drain()
+        run.stranded = self._target.charged()
+
+    def _totals(self) -> dict[str, int]:
+        return self._driver.counters | self._target.counters()
+
+    def _units_in_a_round(self) -> int:
+        workload = self._workload
+        if any(isinstance(op, ops.Repeat | ops.Background) for op in workload.round):
+            before = self._driver.done[workload.unit]  # their work depends on timing, so count it once
+            self._driver.round()
+            return self._driver.done[workload.unit] - before
+        writes = [op for op in workload.round if isinstance(op, ops.Write)]
+        if workload.unit == "event":
+            return len(writes)
+        return sum(isinstance(op, ops.Create) and workload.kind(op) == "Pod" for op in writes)
+
+    def _why_empty(self, counters: dict[str, int]) -> str:
+        if not counters["pods_scheduled"]:
+            return "No pod was scheduled. Check that the workload's pods fit its nodes."
+        if counters["hazards_fired"]:
+            return ""
+        if counters["hazards_missed"]:
+            return "No hazard fired: no pod reached the stage that the workload waits for."
+        if "hazard_rate" in self._workload.params:
+            return "No hazard fired. Raise hazard_rate, or run steady-churn for the control."
+        return ""

@@ -1,0 +1,225 @@
+"""The search, in this process: the test for growth, shrinking, and what the generator may know."""
+
+import ast
+from collections import deque
+from pathlib import Path
+
+import pytest
+
+from schedleak.bench import hunt
+from schedleak.bench.hunt import describe as words
+from schedleak.bench.hunt import object_count as census
+from schedleak.bench.hunt.campaign import vocabulary
+from schedleak.bench.hunt.finalize import finish
+from schedleak.bench.hunt.generate import sequences
+from schedleak.bench.hunt.messages import Batch
+from schedleak.bench.hunt.model import ModelRig
+from schedleak.bench.hunt.search import Hit, Search
+from schedleak.bench.hunt.sequence import Lead, Sequence
+from schedleak.bench.hunt.shrink import shrink
+from schedleak.bench.hunt.vocabulary import NODE, Vocabulary
+from schedleak.bench.targets import spec
+from schedleak.reference_impl import cache
+from schedleak.workloads import file
+from schedleak.workloads.ops import (
+    Await,
+    Create,
+    Delete,
+    DropWatch,
+    Fail,
+    Hold,
+    Release,
+    Settle,
+    Update,
+    Wait,
+)
+
+CAUGHT = [Hold("pod-a", "filter"), Create("pod-a", "pod"), Await("pod-a", "filter")]
+RECREATED = Sequence([NODE], [*CAUGHT, Delete("pod-a"), Create("pod-a", "pod"), Fail("pod-a", "filter")])
+ONE_POD = Sequence([NODE], [Create("pod-a", "pod")])
+
+
+class Notes:
+    """Listens to a search, and can stand in for a rig on which nothing leaks."""
+
+    cheap = True
+
+    def __init__(self):
+        self.leads, self.screened = [], []
+
+    def tried(self, count):
+        pass
+
+    def reset(self):
+        pass
+
+    def found(self, count, lead):
+        self.leads.append(lead)
+
+    def screen(self, sequence):
+        self.screened.append(sequence)
+
+
+def rig(target="reference"):
+    return ModelRig(spec.parse(target))
+
+
+def search(target, size, seed=0, known=()):
+    notes = Notes()
+    strategy = sequences(vocabulary(spec.parse(target)))
+    Search(rig(target), strategy, Batch(seed, 0, size, list(known)), notes).run()
+    return notes.leads
+
+
+def generated(words, size, seed=0):
+    notes = Notes()
+    Search(notes, sequences(words), Batch(seed, 0, size), notes).run()
+    return notes.screened
+
+
+def plant(monkeypatch, keep):
+    """Call `keep` with the cache and the pod whenever a pod is assumed."""
+    assume = cache.Cache.assume
+    monkeypatch.setattr(cache.Cache, "assume", lambda self, pod: (keep(self, pod), assume(self, pod))[1])
+
+
+@pytest.fixture
+def fresh_statics():
+    census._places.cache_clear()
+    yield
+    census._places.cache_clear()
+
+
+@pytest.mark.parametrize("target", ["reference", "reference-yunikorn"])
+def test_with_every_fix_on_nothing_is_found(target):
+    assert search(target, 120) == []
+
+
+def test_the_recreated_pod_leak_is_found_once_and_not_again():
+    leads = search("reference@1.34", 12)
+    assert RECREATED in [lead.sequence for lead in leads]
+    assert {lead.symptom.holder for lead in leads} == {"scheduler.queue.in_flight.events"}
+    assert search("reference@1.34", 12, known=leads) == []
+
+
+def test_a_seed_decides_the_sequences_and_a_short_batch_starts_a_long_one():
+    able = vocabulary(spec.parse("reference"))
+    assert generated(able, 20) == generated(able, 40)[:20] != generated(able, 20, seed=1)
+
+
+def test_generated_sequences_are_valid_files_and_can_be_told(tmp_path):
+    for target in ("reference", "reference-yunikorn"):
+        for sequence in generated(vocabulary(spec.parse(target)), 40):
+            if sequence.round:
+                (tmp_path / "w.yaml").write_text(file.dumps(sequence.workload()))
+                assert file.read(tmp_path / "w.yaml").round == sequence.round
+                assert len(words.steps(sequence)) >= 3
+
+
+def test_only_what_the_target_can_do_is_generated():
+    drawn = generated(Vocabulary(("filter", "bind"), real=True, watch=False), 150)
+    ops = [op for sequence in drawn for op in sequence.round]
+    assert {stage for sequence in drawn for stage in sequence.workload().stages()} == {"filter", "bind"}
+    assert DropWatch() not in ops
+    assert max(op.seconds for op in ops if isinstance(op, Wait)) < 2
+
+
+@pytest.mark.parametrize("module", ["generate", "vocabulary", "sequence", "search", "shrink"])
+def test_the_search_imports_nothing_about_fixes_or_hazards(module):
+    tree = ast.parse(Path(hunt.__file__).with_name(f"{module}.py").read_text())
+    imports = " ".join(ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    assert not [word for word in ("reference_impl", "hazards", "builtin", "targets") if word in imports]
+
+
+@pytest.mark.parametrize(
+    ("keep", "holder"),
+    [
+        (lambda c, pod: vars(c).setdefault("seen", set()).add(pod.uid), "scheduler.cache.seen"),
+        (lambda c, pod: vars(c).setdefault("nothings", []).append(None), "scheduler.cache.nothings"),
+        (lambda c, pod: setattr(c, "log", getattr(c, "log", "") + pod.name), "scheduler.cache.log"),
+        (lambda c, pod: pod.uid % 5 or vars(c).setdefault("rare", []).append(pod), "scheduler.cache.rare"),
+        (lambda c, pod: cache.KEPT.append(pod), "cache.KEPT"),
+        (lambda c, pod: c.shared.append(pod), "cache.Cache.shared"),
+    ],
+)
+def test_a_planted_leak_is_seen_wherever_it_is_held(monkeypatch, fresh_statics, keep, holder):
+    monkeypatch.setattr(cache, "KEPT", [], raising=False)
+    monkeypatch.setattr(cache.Cache, "shared", [], raising=False)
+    plant(monkeypatch, keep)
+    planted = rig()
+    symptom = next(filter(None, (planted.screen(ONE_POD) for _ in range(6))))
+    assert (symptom.kind, symptom.holder) == ("leak", holder)
+
+
+def test_a_short_history_is_not_a_leak(monkeypatch):
+    plant(monkeypatch, lambda c, pod: vars(c).setdefault("last", deque(maxlen=2)).append(pod))
+    planted = rig()
+    assert [planted.screen(ONE_POD) for _ in range(4)] == [None] * 4
+
+
+def test_an_exception_in_the_core_is_a_symptom(monkeypatch):
+    plant(monkeypatch, lambda c, pod: {}[pod.name])
+    symptom = rig().screen(ONE_POD)
+    assert symptom.kind == "crash"
+    assert symptom.holder.startswith("KeyError at test_search.py")
+
+
+def test_capacity_that_is_stranded_only_once_is_seen():
+    race = [Hold("pod-b", "preempt"), Create("pod-b", "urgent"), Await("pod-b", "preempt"), Delete("pod-b")]
+    symptom = rig("reference,-check-nominee-exists").screen(
+        Sequence([NODE], [Create("pod-a", "large"), *race])
+    )
+    assert symptom.kind == "stranded"
+    assert symptom.holder.startswith("scheduler.nominator")
+
+
+def test_shrinking_keeps_the_await_and_drops_everything_else():
+    long = Sequence(
+        [NODE, Create("resident", "resident")],
+        [
+            Create("pod-a", "host-port"),
+            Hold("pod-c", "filter"),
+            Create("pod-c", "large-finalizer"),
+            Await("pod-c", "filter"),
+            Update("pod-a", labels={"a": "b"}),
+            Delete("pod-c", force=True),
+            Wait(1.1),
+            Create("pod-c", "urgent"),
+            Fail("pod-c", "filter"),
+            Settle(),
+        ],
+    )
+    old = rig("reference@1.34")
+    assert shrink(long, Hit(old, long, old.screen(long), lambda: None).shows, True) == RECREATED
+
+
+def test_a_sequence_that_needs_no_luck_does_not_shrink_into_one_that_does():
+    held = Sequence([NODE], [*CAUGHT, DropWatch(), Release("pod-a", "filter"), Settle(), Delete("pod-a")])
+    lucky = Sequence([NODE], [Create("pod-a", "pod"), DropWatch(), Settle(), Delete("pod-a")])
+    old = rig("reference,-forget-missed-delete")
+    hits = [Hit(old, each, old.screen(each), lambda: None) for each in (held, lucky)]
+    assert [hit.racy for hit in hits] == [False, True]
+    assert shrink(held, hits[0].shows, True) == held
+
+
+def test_containment_allows_for_names_and_richer_pods_but_not_for_order():
+    a, b = Create("pod-a", "large"), Create("pod-b", "more-urgent")
+    short = Sequence([], [Create("pod-b", "pod"), Create("pod-a", "urgent")])
+    assert Sequence([], [a, Settle(), b]).contains(short)
+    assert not Sequence([], [b, a]).contains(short)
+    assert not Sequence([], [a, Create("pod-a", "urgent")]).contains(short)
+
+
+def test_an_update_never_changes_what_a_real_api_server_holds_immutable():
+    free = Update("pod-a", template="large")
+    assert free in Sequence([], [Create("pod-a", "large-finalizer"), free]).lawful().round
+    assert free not in Sequence([], [Create("pod-a", "urgent"), free]).lawful().round
+
+
+def test_the_saved_form_schedules_a_pod_and_only_the_right_fix_ends_it():
+    target = spec.parse("reference,-cancel-preemption-context,-done-on-skip")
+    sequence, old = Sequence([NODE], [Create("pod-a", "oversized")]), ModelRig(target)
+    lead = finish(Lead(old.screen(sequence), sequence, sequence), old, target)
+    assert lead.ended_by == ("cancel-preemption-context",)
+    assert rig().counters(sequence)["pods_scheduled"] == 0
+    assert rig().counters(lead.saved)["pods_scheduled"] == 1

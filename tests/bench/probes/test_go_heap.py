@@ -1,0 +1,122 @@
+"""Profiles, the Event cache's exemption, and holders."""
+
+import gzip
+
+import pytest
+
+from schedleak.bench.probes.go import attribution, heap, pprof
+from schedleak.bench.probes.go.heap import Heap
+from schedleak.bench.probes.go.pprof import Frame, Record
+from schedleak.reports.record import Run, Samples
+
+EVENTS = "k8s.io/client-go/tools/events."
+WATCH = "k8s.io/apimachinery/pkg/watch.(*StreamWatcher).receive"
+POD = "k8s.io/api/core/v1.(*Pod).Unmarshal"
+META = "k8s.io/apimachinery/pkg/apis/meta/v1.(*ObjectMeta).Unmarshal"
+QUEUE = "k8s.io/kubernetes/pkg/scheduler/backend/queue.(*activeQueue).pop"
+
+
+def record(objects, size, *functions, allocated=None):
+    stack = tuple(Frame(name, "/src/file.go", 7) for name in functions)
+    return Record(stack, objects, objects * size, allocated or objects * size)
+
+
+def healthy(pods):
+    """Return a heap with 20 resident UIDs, and the Events of so many pods."""
+    found = [record(1000, 64, "runtime.main"), record(20 + pods, 48, META, POD, WATCH)]
+    sink = EVENTS + "(*eventBroadcasterImpl).recordToSink"
+    cached = [
+        record(pods, 640, "k8s.io/api/events/v1.(*Event).DeepCopy", sink),
+        record(pods, 320, sink + ".func1"),
+        record(pods, 64, "fmt.Sprintf", EVENTS + "(*recorderImpl).eventf"),
+    ]
+    return found + cached if pods else found
+
+
+START = Heap(healthy(0))
+
+
+def test_the_event_cache_and_the_strings_that_it_borrows_are_exempt():
+    later = Heap(healthy(500), START)
+    assert later.bytes == START.bytes
+    assert later.exempt == 500 * (640 + 320 + 64 + 48)
+    assert max(later.sites(START).values()) == 0
+
+
+@pytest.mark.parametrize("stack", [("container/list.(*List).insertValue", QUEUE), ("reflect.New", WATCH)])
+def test_a_leak_as_large_as_the_exemption_is_not_hidden_by_it(stack):
+    later = Heap([*healthy(500), record(500, 1200, *stack)], START)
+    assert later.bytes - START.bytes == 500 * 1200
+    where, size = later.sites(START).most_common(1)[0]
+    assert size == 500 * 1200
+    assert where.endswith(f"{stack[1].rpartition('/')[2]} (file.go:7)")
+
+
+def test_pod_strings_are_exempt_only_as_far_as_events_explain_them():
+    leaked = record(10_000, 48, META, POD, WATCH)
+    assert Heap([*healthy(0), leaked], START).bytes - START.bytes == 480_000
+    assert Heap([*healthy(10), leaked], START).borrowed == 10 * heap.BORROWED
+
+
+def test_sampling_error_comes_only_from_objects_that_were_replaced():
+    old = Heap([record(1000, 64, QUEUE)])
+    assert Heap([record(1000, 64, QUEUE)]).error(old, 1024) == 0
+    replaced = Heap([record(1000, 64, QUEUE, allocated=500_000)])
+    assert replaced.error(old, 1024) == pytest.approx(2 * (2 * 64_000 * 1024) ** 0.5, rel=0.02)
+    large = Heap([record(1, 64_000, QUEUE, allocated=500_000)])  # always sampled
+    assert large.error(old, 1024) == 0
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    return b"".join(
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def test_a_profile_gives_the_stacks_that_have_something_in_use():
+    def packed(*numbers):
+        return b"".join(map(varint, numbers))
+
+    inner, outer = message((1, 1), (2, 10)), message((1, 200), (2, 300))
+    profile = message(
+        (2, message((2, packed(9, 900_000, 3, 300_000)), (1, 1), (1, 130))),
+        (2, message((2, packed(5, 500, 0, 0)), (1, 1))),
+        (2, message((2, packed(1, 8, 1, 8)), (1, packed(130, 130, 130)))),
+        (4, message((1, 1), (3, 1 << 40), (4, inner), (4, outer))),  # one call inlined in another
+        (4, message((1, 130), (4, outer))),
+        (5, message((1, 1), (2, 1), (4, 3))),
+        (5, message((1, 200), (2, 2), (4, 3))),
+        *((6, text) for text in (b"", b"inner", b"outer", b"a.go")),
+    )
+    first, second = Frame("inner", "a.go", 10), Frame("outer", "a.go", 300)
+    assert pprof.records(gzip.compress(profile)) == [
+        Record((first, second, second), 3, 300_000, 900_000),
+        Record((second,) * 3, 1, 8, 8),
+    ]
+
+
+def named(**gauges):
+    run = Run(case="", workload="", target="", samples=Samples(gauges=gauges))
+    attribution.name_holders(run, 0, 5000)
+    return run
+
+
+def test_the_gauge_that_rose_names_the_holder():
+    run = named(in_flight_events=list(range(0, 900, 100)), cached_pods=[0, 0, 0, 0, 30, 0, 0, 0, 30])
+    assert [(each.path.rpartition(".")[2], each.bytes, each.count) for each in run.holders] == [
+        ("inFlightEvents", 5000, 800)
+    ]
+    assert run.notes == []
+
+
+def test_with_no_rising_gauge_the_report_says_so():
+    run = named(goroutines=[226, 226, 226, 227, 227, 227, 228, 228, 228])
+    assert run.holders == []
+    assert "nothing names its holder. In-flight events have no gauge before 1.32" in run.notes[0]

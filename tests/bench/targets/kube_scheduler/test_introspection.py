@@ -1,0 +1,68 @@
+"""Reading a scheduler's log, stacks and metrics."""
+
+import pytest
+
+from schedleak.bench.targets.kube_scheduler import introspection
+
+AT = b"I0101 00:00:00.000000 1 file.go:1] "
+
+
+def test_the_log_is_followed_in_whole_lines(tmp_path):
+    path = tmp_path / "log"
+    lines = [
+        b'"Add event for node" node="a"',
+        b'"Update event for node" node="a"',
+        b'"Add event for unscheduled pod" pod="default/7"',
+        b'"Add event for unscheduled pod" pod="schedleak-sentinel/1"',
+        b'"Attempting to schedule pod" pod="default/7"',
+        b'"Error scheduling pod; retrying" err="no" pod="default/7"',
+        b'"Delete event for unscheduled pod" pod="schedleak-sentinel/1"',
+    ]
+    whole = b"".join(AT + line + b"\n" for line in lines)
+    log = introspection.Log(path)
+    path.write_bytes(whole[:-5])
+    log.read()
+    assert (log.node_events, log.attempts, log.sentinel, log.errors) == (2, 1, 1, {b"default/7": 1})
+    path.write_bytes(whole)
+    log.forget()
+    assert (log.node_events, log.attempts, log.sentinel, log.errors) == (2, 1, 2, {})
+
+
+@pytest.mark.parametrize(
+    ("state", "frames", "expected"),
+    [
+        ("sync.Cond.Wait, 2 minutes", "k8s.io/kubernetes/pkg/scheduler.(*Scheduler).ScheduleOne", (0, 0, 0)),
+        ("runnable", "k8s.io/kubernetes/pkg/scheduler.(*Scheduler).ScheduleOne", (0, 1, 0)),
+        ("sync.Mutex.Lock", "k8s.io/client-go/tools/cache.(*processorListener).run", (1, 1, 0)),
+        ("chan receive", "k8s.io/client-go/tools/cache.(*processorListener).run", (0, 0, 0)),
+        ("select", "k8s.io/client-go/rest.(*Request).Do", (0, 0, 1)),
+        ("select", "k8s.io/kubernetes/pkg/scheduler.(*HTTPExtender).send", (0, 0, 1)),
+        ("running", "k8s.io/apiserver/pkg/server/mux.ServeHTTP\nnet/http.(*conn).serve", (0, 0, 0)),
+    ],
+)
+def test_what_a_goroutine_is_doing(state, frames, expected):
+    stacks = f"goroutine 1 [select]:\nmain.main()\n\ngoroutine 52 [{state}]:\n{frames}()\n"
+    assert introspection.activity(stacks.encode())[1:] == expected
+
+
+@pytest.mark.parametrize(
+    "names", [["scheduler_cache_size"], ["cache_size"], ["scheduler_cache_size", "cache_size"]]
+)
+def test_gauges_have_the_same_names_in_every_release(names):
+    lines = [f'scheduler_{name}{{type="{kind}"}} 4' for name in names for kind in ("pods", "assumed_pods")]
+    lines += [
+        'scheduler_inflight_events{event="PodPopped"} 1',
+        'scheduler_inflight_events{event="NodeUpdateLabel"} 4e+03',
+        'scheduler_pending_pods{queue="active"} 2',
+        'scheduler_pending_pods{queue="backoff"} 3',
+        "scheduler_pending_pods_other 99",
+    ]
+    assert introspection.gauges("".join(line + "\n" for line in lines).encode()) == {
+        "cached_pods": 4,
+        "assumed_pods": 4,
+        "in_flight_pods": 1,
+        "in_flight_events": 4001,
+        "pending_pods": 5,
+        "active_pods": 2,
+        "backoff_pods": 3,
+    }

@@ -1,0 +1,168 @@
+"""Whole commands on real binaries: before and after, and what happens when something dies."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from schedleak.bench.errors import TargetError
+from schedleak.bench.job import Job
+from schedleak.bench.probes.go import pprof
+from schedleak.bench.targets import kube_scheduler as kube
+from schedleak.bench.targets import spec
+from schedleak.bench.targets.cluster import releases
+from schedleak.workloads.ops import Workload
+from support import CLI, results, schedleak
+
+pytestmark = pytest.mark.kube
+
+EMPTY = Workload(name="empty")
+REPLACED_POD = """
+format: 1
+name: replaced-pod
+templates:
+  node: {kind: Node, status: {capacity: {cpu: "4", memory: 8Gi, pods: "110"}}}
+  pod: {kind: Pod, spec: {containers: [{name: main, image: pause, resources: {requests: {cpu: "1"}}}]}}
+setup:
+  - {op: create, name: node, template: node}
+round:
+  - {op: hold, name: a, stage: filter}
+  - {op: create, name: a, template: pod}
+  - {op: await, name: a, stage: filter}
+  - {op: delete, name: a}
+  - {op: create, name: a, template: pod}
+  - {op: fail, name: a, stage: filter}
+"""
+
+
+@pytest.fixture(scope="module")
+def newest():
+    return kube.admit(spec.parse("kube@1.34.3"), EMPTY)
+
+
+def compare(workload, out, *options):
+    arms = ["--before", "kube@1.31.4", "--after", "kube@1.32.3", "--seeds", 1]
+    done = schedleak("compare", "--workload", workload, *arms, "--out", out, *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    found = results(out)
+    return found["comparisons"][0]["effects"], *found["runs"]
+
+
+def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
+    effects, before, after = compare("terminating-pods", tmp_path, "--horizon", 372)
+    assert effects == ["leak-fixed"]
+    assert before["holders"] == []
+    assert all(words in " ".join(before["notes"]) for words in ("switched on", "nothing names its holder"))
+    # The healthy arm grew too, by the Event cache alone.
+    (exemption,) = after["exemptions"]
+    assert 800 < exemption["bytes"] / after["samples"]["work"][-1] < 1800
+    assert before["stranded"] == after["stranded"] == {}
+
+
+def test_1_32_lowers_the_peak_of_a_slow_bind(tmp_path):
+    effects, before, after = compare(
+        "in-flight-events", tmp_path, "--set", "bind_delay=0.1", "--no-attribution"
+    )
+    assert effects == ["peak-reduced"]
+    assert {before["verdict"], after["verdict"]} <= {"clean", "bounded"}
+
+
+def test_a_users_build_of_1_34_leaks_on_a_tiny_round_and_the_holder_is_named(tmp_path, newest):
+    (tmp_path / "mine").symlink_to(releases.binaries(newest).scheduler)
+    (tmp_path / "case.yaml").write_text(REPLACED_POD)
+    done = schedleak("run", "case.yaml", "--target", "kube:mine", "--out", "out", cwd=tmp_path)
+    assert done.returncode == 1, done.stdout + done.stderr
+    (run,) = results(tmp_path / "out")["runs"]
+    assert (run["verdict"], run["source"]) == ("leak", "binary")
+    assert run["holders"][0]["path"].endswith("inFlightEvents")
+    assert any("Unmarshal" in site["where"] for site in run["sites"])
+    short, long = (
+        pprof.records((tmp_path / "out" / file).read_bytes()) for file in run["artefacts"].values()
+    )
+    assert sum(each.bytes for each in long) > sum(each.bytes for each in short)
+
+
+def test_a_scheduler_that_cannot_start_gives_code_4_and_its_log(tmp_path, newest):
+    config = tmp_path / "config.yaml"
+    config.write_text(
+        "kind: KubeSchedulerConfiguration\nprofiles: [{plugins: {filter: {enabled: [{name: Nope}]}}}]"
+    )
+    done = schedleak(
+        "run", "steady-churn", "--target", newest.name, "--scheduler-config", config, "--out", tmp_path
+    )
+    (run,) = results(tmp_path)["runs"]
+    assert (done.returncode, run["verdict"]) == (4, None)
+    assert "kube-scheduler exited with code 1" in run["error"]
+    assert "Nope" in run["error"]
+
+
+def test_a_scheduler_that_hangs_or_dies_is_named(tmp_path, newest):
+    with kube.open_target(
+        Job(case="", target=newest, workload=EMPTY), tmp_path / "a", lambda: None
+    ) as target:
+        scheduler = target.cluster.scheduler
+        scheduler.patience = 1
+        scheduler.hang_up()
+        os.kill(scheduler.pid, signal.SIGSTOP)
+        with pytest.raises(TargetError, match=r"kube-scheduler hung: .* The end of its log"):
+            target.settle()
+        os.kill(scheduler.pid, signal.SIGKILL)
+        with pytest.raises(TargetError, match="kube-scheduler was killed by signal 9"):
+            target.settle()
+
+
+@contextmanager
+def under_way(tmp_path):
+    """Yield a harness on a long run, with a temporary folder of its own."""
+    (tmp_path / "tmp").mkdir(parents=True)
+    command = [
+        *CLI,
+        "run",
+        "steady-churn",
+        "--target",
+        "kube@1.34.3",
+        "--out",
+        tmp_path,
+        "--horizon",
+        "100000",
+    ]
+    with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(tmp_path / "tmp")}) as harness:
+        try:
+            yield harness
+        finally:
+            harness.kill()
+
+
+def descendants(harness):
+    """Wait for the scheduler to start."""
+    while harness.poll() is None:
+        with suppress(psutil.Error):
+            family = psutil.Process(harness.pid).children(recursive=True)
+            if any("--config=scheduler.json" in each.cmdline() for each in family):
+                return family
+        time.sleep(0.1)
+    pytest.fail("the harness ended early")
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_two_runs_share_a_machine_and_no_child_outlives_either(tmp_path, newest):
+    with under_way(tmp_path / "a") as killed, under_way(tmp_path / "b") as broken:
+        first, second = descendants(killed), descendants(broken)
+        killed.kill()
+        next(each for each in second if each.name() == "etcd").kill()
+        assert broken.wait(120) == 4
+    assert results(tmp_path / "b")["runs"][0]["error"].startswith("etcd was killed by signal 9")
+    deadline = time.monotonic() + 60
+    while any(map(alive, first + second)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert [each for each in first + second if alive(each)] == []
+    assert list(tmp_path.glob("*/tmp/*")) == []
