@@ -32,7 +32,7 @@ from .ops import (
     Wait,
 )
 
-MAX_OPS = 2_000_000  # in one round
+MAX_ROUND_OPS = 2_000_000
 
 
 @dataclass
@@ -85,8 +85,8 @@ def slow_stage(pod: Create, scene: Scene) -> list[Op]:
     delay = float(scene.params["permit_delay" if stage == "permit" else "bind_delay"])
     rate = float(scene.params["event_rate"])
     events = round(delay * rate)
-    if events > MAX_OPS:
-        raise InputError(f"event_rate times the delay makes {events:,} events; the limit is {MAX_OPS:,}")
+    if events > MAX_ROUND_OPS:
+        raise InputError(f"event_rate times the delay is {events:,} events; the limit is {MAX_ROUND_OPS:,}")
     first = scene.rng.randrange(10**5)
     flood: list[Op] = []
     for index in range(events):
@@ -197,7 +197,7 @@ def delete_during_allocation(pod: Create, scene: Scene) -> list[Op]:
 
 
 def unfittable(pod: Create, scene: Scene) -> list[Op]:
-    """Ask for room on a node that an equal has filled, so that preemption finds no victim."""
+    """Ask for room on a node that a pod of the same priority fills, so preemption finds no victim."""
     if "filler" not in scene.templates:
         scene.templates["filler"] = traffic.pod("3", **scene.reserve("full", 1))
         scene.setup.append(Create("filler", "filler"))

@@ -80,7 +80,7 @@ workload = Recipe(summary="", traffic=traffic, hazard=hazard, params=(Param("pod
         ("workload = (", ":3: .* never closed"),
         ("def h(c, s):\n    return 1 / 0\nworkload = Recipe(summary='', hazard=h)", ":4: ZeroDivisionError"),
         ("workload = Recipe(summary='', hazard=lambda c, s: [Create('a', 'b')])", ": unknown template 'b'"),
-        ("workload = Recipe(summary='', traffic=lambda p, r: None)", ": its traffic must return a Traffic"),
+        ("workload = Recipe(summary='', traffic=lambda p, r: None)", ": .*its traffic must return a Traffic"),
     ],
 )
 def test_a_fault_in_a_recipe_is_bad_input(write, code, message):

@@ -21,14 +21,14 @@ JSON, MERGE, STRATEGIC = (
 )
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 ABSENT, CONFLICT = 404, 409
-ESTABLISHING = 3.0  # seconds for a new custom resource to be served
+DISCOVERY_TIMEOUT_SECONDS = 3.0  # a new custom resource takes a moment to be served
 
 
 class Resource(NamedTuple):
     version: str  # GROUP/VERSION, or v1
     plural: str
     namespaced: bool
-    parts: frozenset[str]  # subresources
+    subresources: frozenset[str]
 
     def collection(self, name: str) -> str:
         scope = f"/namespaces/{quote(_namespace(name), safe='')}" if self.namespaced else ""
@@ -61,7 +61,7 @@ class Objects:
             if kind == "Namespace":
                 self.update(kind, name, template, labels, False)
             return
-        self._note(kind, name, made)
+        self._count_node_event(kind, name, made)
         if kind == "Pod":
             self.uids[name] = made["metadata"]["uid"]
         elif kind == "PriorityClass":
@@ -81,7 +81,9 @@ class Objects:
             self._resize(resource, name, manifest)
         if labels:
             patch = {"metadata": {"labels": labels}}
-            self._note(kind, name, self.send("PATCH", resource.path(name), patch, f"{kind} {name}", MERGE))
+            self._count_node_event(
+                kind, name, self.send("PATCH", resource.path(name), patch, f"{kind} {name}", MERGE)
+            )
 
     def delete(self, kind: str, name: str, force: bool) -> bool:
         """Return whether there may have been such an object."""
@@ -90,7 +92,7 @@ class Objects:
         path, what = self._resource(kind).path(name), f"{kind} {name}"
         left = self.send("DELETE", path, {"gracePeriodSeconds": 0}, what)
         if left and left["metadata"].get("finalizers"):
-            self._note(kind, name, left)
+            self._count_node_event(kind, name, left)
             if not force:
                 return True
             self.send("PATCH", path, {"metadata": {"finalizers": None}}, what, MERGE)
@@ -137,7 +139,7 @@ class Objects:
                     x for x in body["metadata"].get("finalizers") or [] if x in kept
                 ]
             if new := self.send("PUT", path, body, what):
-                self._note(kind, name, new)
+                self._count_node_event(kind, name, new)
                 if kind != "Pod":
                     self._set_status(resource, kind, name, body)
                 return
@@ -147,18 +149,18 @@ class Objects:
             {"name": each.get("name"), "resources": each.get("resources") or {}}
             for each in (manifest.get("spec") or {}).get("containers") or []
         ]
-        path = resource.path(name) + ("/resize" if "resize" in resource.parts else "")
+        path = resource.path(name) + ("/resize" if "resize" in resource.subresources else "")
         self.send("PATCH", path, {"spec": {"containers": containers}}, f"the resize of Pod {name}", STRATEGIC)
 
     def _set_status(self, resource: Resource, kind: str, name: str, body: Manifest) -> None:
-        if body.get("status") and "status" in resource.parts:
+        if body.get("status") and "status" in resource.subresources:
             whole = body | {"metadata": body["metadata"] | {"resourceVersion": None}}
             # Only a replacement drops a node's resources; only a merge keeps what the server filled in.
             call = ("PUT", whole, JSON) if kind == "Node" else ("PATCH", {"status": body["status"]}, MERGE)
             path, what = f"{resource.path(name)}/status", f"the status of {kind} {name}"
-            self._note(kind, name, self.send(call[0], path, call[1], what, call[2]))
+            self._count_node_event(kind, name, self.send(call[0], path, call[1], what, call[2]))
 
-    def _note(self, kind: str, name: str, answer: Manifest | None) -> None:
+    def _count_node_event(self, kind: str, name: str, answer: Manifest | None) -> None:
         if kind == "Node" and answer and self.nodes.get(name) != answer["metadata"]["resourceVersion"]:
             self.nodes[name] = answer["metadata"]["resourceVersion"]
             self.node_events += 1
@@ -173,7 +175,7 @@ class Objects:
         if body["kind"] != "Pod":
             return body
         spec = body["spec"] = dict(body.get("spec") or {})
-        # Priority admission would refuse a literal priority, so it is off, and its work is done here.
+        # The Priority admission plugin is off, as it refuses a literal priority. So look the class up here.
         if spec.get("priority") is None and (named := self._classes.get(spec.get("priorityClassName", ""))):
             spec["priority"] = named["value"]
             spec.setdefault("preemptionPolicy", named.get("preemptionPolicy"))
@@ -185,7 +187,7 @@ class Objects:
         return body
 
     def _resource(self, kind: str, version: str = "") -> Resource:
-        deadline = time.monotonic() + ESTABLISHING
+        deadline = time.monotonic() + DISCOVERY_TIMEOUT_SECONDS
         while (kind, version) not in self._resources:
             if found := next(self._discover(kind, version), None):
                 self._resources[kind, version] = found

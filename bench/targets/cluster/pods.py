@@ -1,4 +1,4 @@
-"""The harness's own watch on pods. It also stands in for the kubelet, in finishing off victims."""
+"""The harness's own watch on pods. Like a kubelet, it completes the graceful deletion of victims."""
 
 import http.client
 import json
@@ -62,7 +62,7 @@ class Pods:
         self.by_name: dict[str, Pod] = {}  # from a pod's creation to its deletion; without the sentinel
         self.unbound: set[str] = set()
         self.revision = 0  # of the last change seen
-        self.sentinel = 0  # its creations and deletions, numbered together
+        self.sentinel = 0  # how many of the sentinel's creations and deletions have been seen
         self.bindings = self.victims = self.finished = 0
         self.error: TargetError | None = None
         self._api, self._stopped = api, False
@@ -75,7 +75,7 @@ class Pods:
         self._stopped = True
 
     def _follow(self) -> None:
-        """The API server ends a watch after a while, or when it lags. The next takes up from there."""
+        """The API server ends a watch after a while, or when it lags. The next resumes from there."""
         while not self._stopped:
             connection = tls.connect(self._api.port, self._api.credentials, None)
             try:
