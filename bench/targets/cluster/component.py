@@ -12,8 +12,7 @@ from pathlib import Path
 from ...errors import TargetError
 from . import tls
 
-TAIL = 12  # lines of a log in an error message
-WIDTH = 400  # characters of each
+TAIL_LINES, TAIL_COLUMNS = 12, 400  # of a log in an error message
 
 
 def free_port() -> int:
@@ -25,9 +24,9 @@ def free_port() -> int:
 class Component:
     """It gets only the environment that it is given, so it can find no kubeconfig or proxy of the user's."""
 
-    def __init__(self, name: str, folder: Path, credentials: ssl.SSLContext, patience: float) -> None:
+    def __init__(self, name: str, folder: Path, credentials: ssl.SSLContext, timeout: float) -> None:
         self.name, self.log, self.port = name, folder / f"{name}.log", 0
-        self.credentials, self.patience = credentials, patience
+        self.credentials, self.timeout = credentials, timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._connections: dict[int, http.client.HTTPSConnection] = {}  # by thread, until `hang_up`
 
@@ -89,8 +88,8 @@ class Component:
             lines = log.read().decode(errors="replace").splitlines()
         # The end of a Go crash is other goroutines' stacks. Its cause is at the top.
         crash = next((i for i, line in enumerate(lines) if line.startswith(("panic:", "fatal error:"))), None)
-        shown = lines[-TAIL:] if crash is None else lines[crash : crash + TAIL]
-        tail = "\n".join(line[:WIDTH] for line in shown)
+        shown = lines[-TAIL_LINES:] if crash is None else lines[crash : crash + TAIL_LINES]
+        tail = "\n".join(line[:TAIL_COLUMNS] for line in shown)
         return TargetError(
             f"{self.name} {what}. " + (f"The end of its log:\n{tail}" if tail else "Its log is empty.")
         )
@@ -104,7 +103,7 @@ class Component:
             reused = threading.get_ident() in self._connections
             if not reused:
                 self._connections[threading.get_ident()] = tls.connect(
-                    self.port, self.credentials, self.patience
+                    self.port, self.credentials, self.timeout
                 )
             connection = self._connections[threading.get_ident()]
             try:
@@ -113,7 +112,7 @@ class Component:
                 return response.status, response.read()
             except TimeoutError as error:
                 self.hang_up()
-                raise self.failure(f"hung: it did not answer within {self.patience:g} s") from error
+                raise self.failure(f"hung: it did not answer within {self.timeout:g} s") from error
             except (OSError, http.client.HTTPException) as error:
                 self.hang_up()
                 if not reused:  # otherwise the server has only closed an idle connection

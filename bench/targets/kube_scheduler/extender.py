@@ -16,12 +16,13 @@ from schedleak.workloads.ops import Manifest
 from ...errors import TargetError
 from ..cluster import tls
 from ..cluster.component import Component
+from ..cluster.holds import HOLD_RESOURCE, Holds
 
-RESOURCE = "schedleak.invalid/hold"  # only pods that name it, with an amount of zero, are sent here
+RESOURCE = HOLD_RESOURCE  # only pods that name it are sent here
 REFUSAL = "failed by the workload"
 
 
-class Extender:
+class Extender(Holds):
     def __init__(self, api: Component, credentials: ssl.SSLContext) -> None:
         self.error: TargetError | None = None
         self._api, self._lock = api, threading.Lock()
@@ -54,12 +55,10 @@ class Extender:
         return (pod, stage) in self._reached
 
     def held(self) -> list[str]:
-        """Return the stage of each call that is being held."""
         with self._lock:
             return [stage for _, stage in self._reached]
 
     def release(self, pod: str, stage: str, fail: bool) -> bool:
-        """Withdraw the hold, and return whether a pod had reached it."""
         with self._lock:
             self._armed.discard((pod, stage))
             waiting = self._reached.pop((pod, stage), None)
@@ -68,11 +67,10 @@ class Extender:
         return waiting is not None
 
     def clear(self) -> None:
-        """Withdraw every hold. Held calls fail, so that no pod is bound for a scheduler that has gone."""
         for pod, stage in [*self._armed, *self._reached]:
             self.release(pod, stage, True)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self.clear()
         self._server.shutdown()
         self._server.server_close()
@@ -120,7 +118,7 @@ class _Server(ThreadingTCPServer):
         self.extender, self._credentials = extender, credentials
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        """The handshake is here, in the call's own thread, so that a stranger can hold up nobody."""
+        """Shake hands in the call's own thread, so that one slow client cannot block the others."""
         request.settimeout(60)
         request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(OSError), self._credentials.wrap_socket(request, server_side=True) as secured:

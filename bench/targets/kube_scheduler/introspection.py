@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ..cluster.pods import SENTINEL
 
-LOG_LIMIT = 32 << 20  # bytes, from which on a log that has been read is emptied
+MAX_LOG_BYTES = 32 << 20  # a longer log is emptied once it has been read
 
 _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
 _ATTEMPT = re.compile(rb'\] "Attempting to schedule pod".* pod="([^"]*)"')
@@ -72,7 +72,7 @@ class Log:
 
     def trim(self) -> None:
         """Call it only while the scheduler is quiet, or a line could be lost."""
-        if self._offset > LOG_LIMIT:
+        if self._offset > MAX_LOG_BYTES:
             os.truncate(self._path, 0)
             self._offset = 0
 

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 from schedleak.workloads.ops import DEFAULT_PROFILE
 
+from ..cluster.control_plane import START_TIMEOUT_SECONDS
 from ..cluster.objects import Objects
 from ..cluster.pods import SENTINEL
 from . import introspection
-from .cluster import STARTING, Cluster
+from .cluster import Cluster
 
-PATIENCE = 25.0  # seconds, over twice the longest backoff: pods that have retried this long just fail
-_PODS = f"/api/v1/namespaces/{SENTINEL}/pods"
-_SPEC = {
+RETRY_TIMEOUT_SECONDS = 25.0  # over twice the longest backoff: a pod that has retried this long will not fit
+_SENTINEL_PODS = f"/api/v1/namespaces/{SENTINEL}/pods"
+_SENTINEL_SPEC = {
     "schedulerName": DEFAULT_PROFILE,
     "schedulingGates": [{"name": "schedleak.invalid/never"}],
     "nodeSelector": {"schedleak.invalid/never": ""},  # for a profile that has the gates plugin off
@@ -21,8 +22,8 @@ _SPEC = {
 
 
 class Quiescence:
-    """A watch delivers in order. So once the scheduler logs a write to the sentinel, a gated pod that it
-    never tries, it has had every earlier write to a pod. Writes to nodes are counted off in the log.
+    """The sentinel is a gated pod of the harness, which the scheduler never tries. A watch delivers in order,
+    so a scheduler that logs a write to it has had all earlier writes to pods. Each node event is logged too.
     """
 
     def __init__(self, cluster: Cluster, objects: Objects) -> None:
@@ -43,7 +44,9 @@ class Quiescence:
         cluster = self._cluster
         self.log = introspection.Log(cluster.scheduler.log)
         self._objects.node_events = len(self._objects.nodes)
-        cluster.until(lambda: self._activity().started, cluster.scheduler, "start scheduling", STARTING)
+        cluster.until(
+            lambda: self._activity().started, cluster.scheduler, "start scheduling", START_TIMEOUT_SECONDS
+        )
         self.changed()
         self.observe()
 
@@ -83,7 +86,7 @@ class Quiescence:
             elif len(log.tried) > tried:
                 moved = now
             tried = len(log.tried)
-            if lines != before and now - moved > PATIENCE:
+            if lines != before and now - moved > RETRY_TIMEOUT_SECONDS:
                 return
             if lines != before or now == moved:
                 alive = now
@@ -99,10 +102,10 @@ class Quiescence:
                     self._lines = log.read()
                     return
                 alive, lines = time.monotonic(), log.read()
-                if now - moved > PATIENCE:
+                if now - moved > RETRY_TIMEOUT_SECONDS:
                     return
-            elif now - alive > cluster.patience:
-                raise cluster.scheduler.failure(f"hung: busy with no progress for {cluster.patience:g} s")
+            elif now - alive > cluster.timeout:
+                raise cluster.scheduler.failure(f"hung: busy with no progress for {cluster.timeout:g} s")
             looked = time.monotonic()
 
     def _changes(self) -> tuple[int, int]:
@@ -112,10 +115,10 @@ class Quiescence:
         cluster, objects, log = self._cluster, self._objects, self.log
         self._writes += 1
         if self.sentinels:
-            pod = {"metadata": {"name": str(self._writes)}, "spec": _SPEC}
-            objects.send("POST", _PODS, pod, "the sentinel")
+            pod = {"metadata": {"name": str(self._writes)}, "spec": _SENTINEL_SPEC}
+            objects.send("POST", _SENTINEL_PODS, pod, "the sentinel")
         else:
-            objects.send("DELETE", f"{_PODS}/{self._writes - 1}", None, "the sentinel")
+            objects.send("DELETE", f"{_SENTINEL_PODS}/{self._writes - 1}", None, "the sentinel")
 
         def logged() -> bool:
             log.read()

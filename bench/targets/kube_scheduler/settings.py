@@ -17,10 +17,10 @@ HINTS = "SchedulerQueueingHints"
 HINTS_DEFAULT, HINTS_LOCKED = (1, 32), (1, 34)
 STAGES = ("filter", "preempt", "bind")  # an extender's verbs
 VERBOSITY = 3  # from here on the log has a line for each pod added or deleted, and each attempt
-CLIENT_RATE = 5000  # requests a second, as in scheduler_perf; the default of 50 would set the pace
+CLIENT_REQUESTS_PER_SECOND = 5000  # as in scheduler_perf; the default of 50 would set the pace
 
 # Flags that the harness owns, as patterns, each with the reason.
-RESERVED = {
+RESERVED_FLAGS = {
     "bind-address|secure-port|permit-.*-sharing": "the scheduler listens on a private loopback port only",
     "kubeconfig|master|auth.*-kubeconfig": "the scheduler talks only to the API server that schedleak starts",
     "cert-dir|tls-.*-file|tls-sni-cert-key|client-ca-file|requestheader-.*|.*-always-allow-paths": (
@@ -62,7 +62,7 @@ def no_drop_watch(spec: TargetSpec, workload: Workload) -> InputError:
 def check_options(spec: TargetSpec, workload: Workload) -> None:
     for flag in spec.kube.flags:
         name, value = _split(flag)
-        for pattern, reason in RESERVED.items():
+        for pattern, reason in RESERVED_FLAGS.items():
             if re.fullmatch(pattern, name):
                 raise InputError(f"--scheduler-flag {flag}: {reason}")
         if name == "v" and not (value.isascii() and value.isdigit()):
@@ -147,7 +147,11 @@ def configuration(spec: TargetSpec, workload: Workload, extender: Manifest | Non
     config = deepcopy(_base(spec, workload)[0])
     config.setdefault("apiVersion", "kubescheduler.config.k8s.io/v1")
     config.setdefault("kind", "KubeSchedulerConfiguration")
-    client = {"qps": CLIENT_RATE, "burst": CLIENT_RATE, **(config.get("clientConnection") or {})}
+    client = {
+        "qps": CLIENT_REQUESTS_PER_SECOND,
+        "burst": CLIENT_REQUESTS_PER_SECOND,
+        **(config.get("clientConnection") or {}),
+    }
     config["clientConnection"] = client | {"kubeconfig": "kubeconfig"}
     config["leaderElection"] = {"leaderElect": False}
     profiles = config["profiles"] = config.get("profiles") or [{}]

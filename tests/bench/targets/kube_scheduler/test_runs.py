@@ -105,7 +105,7 @@ def test_a_scheduler_that_hangs_or_dies_is_named(tmp_path, newest):
         Job(case="", target=newest, workload=EMPTY), tmp_path / "a", lambda: None
     ) as target:
         scheduler = target.cluster.scheduler
-        scheduler.patience = 1
+        scheduler.timeout = 1
         scheduler.hang_up()
         os.kill(scheduler.pid, signal.SIGSTOP)
         with pytest.raises(TargetError, match=r"kube-scheduler hung: .* The end of its log"):
