@@ -1,18 +1,19 @@
 """Kubernetes releases from conda-forge, installed once into the user's cache folder."""
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import filelock
+import platformdirs
 
 from schedleak.workloads.errors import InputError
 
@@ -27,7 +28,7 @@ Release = tuple[int, int, int]
 OLDEST = (1, 30)
 SERVER, ETCD = "kubernetes-server", "etcd"
 PROGRAMS = {SERVER: ("kube-apiserver", "kube-scheduler"), ETCD: ("etcd",)}
-STALL = 120  # seconds with no byte received, after which a download has failed
+STALL_SECONDS = 120  # with no byte received, after which a download has failed
 
 
 class Binaries(NamedTuple):
@@ -37,10 +38,8 @@ class Binaries(NamedTuple):
 
 
 def cache() -> Path:
-    if chosen := os.environ.get("SCHEDLEAK_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "schedleak"
+    folder = os.environ.get("SCHEDLEAK_CACHE") or platformdirs.user_cache_dir("schedleak")
+    return Path(folder).expanduser().absolute()
 
 
 def release(version: str) -> Release:
@@ -141,7 +140,7 @@ def _offer(package: str) -> dict[str, "RepoDataRecord"]:
 
     with _locked(lambda: None):
         try:
-            records = asyncio.run(asyncio.wait_for(query(), STALL))
+            records = asyncio.run(asyncio.wait_for(query(), STALL_SECONDS))
         except Exception as error:  # rattler's errors share no base class
             raise TargetError(f"cannot list the releases on {channel}: {_cause(error)}") from error
     records.sort(key=lambda record: (record.version, record.build_number))
@@ -198,8 +197,8 @@ def _fetch(record: "RepoDataRecord", folder: Path, heartbeat: Callable[[], None]
             while not transfer.done():
                 await asyncio.wait([transfer], timeout=0.1)
                 size, idle = file.tell(), idle + 0.1 if file.tell() == size else 0.0
-                if idle > STALL:
-                    raise TimeoutError(f"nothing came for {STALL} s")
+                if idle > STALL_SECONDS:
+                    raise TimeoutError(f"nothing came for {STALL_SECONDS} s")
                 bar.update(task, completed=size)
                 heartbeat()
             transfer.result()
@@ -212,22 +211,17 @@ def _fetch(record: "RepoDataRecord", folder: Path, heartbeat: Callable[[], None]
     extract(archive, folder / "files")
 
 
-@contextmanager
-def _locked(heartbeat: Callable[[], None]) -> Iterator[None]:
-    try:
-        cache().mkdir(parents=True, exist_ok=True)
-        lock = (cache() / "lock").open("a")
-    except OSError as error:
-        raise TargetError(f"cannot write to {cache()}: {error.strerror}. SCHEDLEAK_CACHE moves it") from error
-    with lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                heartbeat()
-                time.sleep(0.1)
-        yield
+def _locked(heartbeat: Callable[[], None]) -> AbstractContextManager[object]:
+    """Wait for the cache's lock, and keep up the heartbeat meanwhile. Use the result in a `with`."""
+    while True:
+        try:
+            return filelock.FileLock(cache() / "lock").acquire(timeout=0.5)
+        except filelock.Timeout:
+            heartbeat()
+        except OSError as error:
+            raise TargetError(
+                f"cannot write to {cache()}: {error.strerror}. SCHEDLEAK_CACHE moves it"
+            ) from error
 
 
 def _cause(error: Exception) -> str:
