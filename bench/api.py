@@ -15,7 +15,8 @@ from schedleak.workloads.errors import InputError
 
 from .errors import TargetError
 from .job import Job, Limits, TargetSpec
-from .run import runner, worker
+from .run import passes, runner
+from .targets.callable import PythonCallable
 
 DEFAULTS = Limits()
 
@@ -51,7 +52,7 @@ def check(
     `memory` is in MiB. With `out`, the report and results.json are written there.
     Raises InputError if the function cannot be found, and TargetError if it raises, exits, hangs or crashes.
     """
-    if getattr(sys.modules["__main__"].__spec__, "name", None) == worker.__name__:
+    if getattr(sys.modules["__main__"].__spec__, "name", None) == passes.__name__:
         raise InputError(
             'check() ran again when its file was imported: put it under `if __name__ == "__main__":`'
         )
@@ -88,7 +89,9 @@ def job_for(name: str, limits: Limits, attribution: bool, search_path: list[str]
     words += ["--horizon", str(limits.horizon)] if limits.horizon else []
     words += ["--budget", f"{limits.budget:g}"] if limits.budget != DEFAULTS.budget else []
     words += ["--memory", str(limits.memory >> 20)] if limits.memory else []
-    target = TargetSpec(name=name, kind="callable", path=name, search_path=search_path)
+    target = TargetSpec(
+        name=name, kind="callable", traits=PythonCallable.traits, path=name, search_path=search_path
+    )
     return Job(case=name, target=target, limits=limits, attribution=attribution, command=shlex.join(words))
 
 

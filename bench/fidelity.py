@@ -2,10 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
-from threading import Event
 from typing import Annotated
 
 import typer
@@ -19,7 +16,6 @@ from schedleak.workloads.errors import InputError
 from . import terminal
 from .errors import TargetError
 from .run import plan, session
-from .run.runner import run_job
 
 WORKLOADS = ("steady-churn", "terminating-pods", "recreated-pods", "duplicate-pods", "in-flight-events")
 RELEASES = ("1.30.3", "1.31.4", "1.32.3", "1.34.3")
@@ -39,14 +35,7 @@ def measure(workloads: Sequence[str], releases: Sequence[str], out: Path, at_onc
         for job in plan.for_targets(workload, f"reference@{release}", f"kube@{release}", setup).jobs
     ]
     session.prepare(out)
-    stop = Event()
-    with terminal.progress([job.case for job in jobs]) as report, ThreadPoolExecutor(at_once) as pool:
-        try:
-            futures = [pool.submit(run_job, job, out, partial(report, i), stop) for i, job in enumerate(jobs)]
-            results = session.assemble([future.result() for future in futures])
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    results = session.assemble(session.run_all(jobs, out, at_once))
     store.save(results, out / "results.json")
     return results
 

@@ -1,7 +1,5 @@
 """A job: all that a fresh process, here or on another machine, needs to make one run."""
 
-from typing import Literal
-
 from msgspec import Struct, field
 
 from schedleak.workloads.ops import Manifest, Workload
@@ -15,9 +13,21 @@ class KubeOptions(Struct, kw_only=True, frozen=True):
     config: Manifest = {}  # their own KubeSchedulerConfiguration
 
 
+class Traits(Struct, kw_only=True, frozen=True):
+    """All that the harness may know about a kind of target. There are no defaults: each kind must say."""
+
+    source: str  # what its bytes are of, for the report: model, binary or callable
+    deterministic: bool  # it runs on virtual time, so it is fast and a seed always gives the same counts
+    exclusive: bool  # a run needs the machine to itself
+    in_process: bool  # it lives in the worker, so attribution is a second pass under memray
+    scheduler_options: bool  # it takes `KubeOptions`
+    abilities: tuple[str, ...]  # the stages at which it can hold a pod, and "drop-watch" if it can do that
+
+
 class TargetSpec(Struct, kw_only=True, frozen=True):
     name: str  # as the user would type it
-    kind: Literal["reference", "reference-yunikorn", "kube", "callable"]
+    kind: str  # a key of `targets.kinds.KINDS`
+    traits: Traits
     version: str = ""  # of a preset or a binary
     path: str = ""  # the user's own binary, or FILE.py:FUNCTION
     search_path: list[str] = []  # for a callable: the caller's sys.path

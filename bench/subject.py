@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from schedleak.reports.record import Run
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from schedleak.reports.record import Exemption, Holder, Run, Site
 
 
 class Reading(NamedTuple):
@@ -13,6 +16,28 @@ class Reading(NamedTuple):
     rss: int
     uss: int
     gauges: dict[str, float]
+
+
+class Observations(Struct, kw_only=True):
+    """What only the subject knows at the end of a run. Each field goes to the `Run` field of its name."""
+
+    counters: dict[str, int] = {}
+    stranded: dict[str, int] = {}
+    exemptions: list[Exemption] = []
+    notes: list[str] = []
+
+
+class Attribution(Struct, kw_only=True):
+    """What explains a run's growth. Each field goes to the `Run` field of its name."""
+
+    holders: list[Holder] = []
+    sites: list[Site] = []
+    attributed_work: int = 0
+    artefacts: dict[str, str] = {}  # by title, the names of files in the run's folder
+    notes: list[str] = []
+
+    def added_to(self, run: Run) -> Run:
+        return replace(run, **asdict(self) | {"notes": run.notes + self.notes})
 
 
 class Probe(Protocol):
@@ -51,5 +76,8 @@ class Subject(Protocol):
     def roots(self) -> dict[str, object]:
         """Return where a heap walk starts, by name. Empty for a subject in another process."""
 
-    def finish(self, run: Run) -> None:
-        """After the last checkpoint, add what only the subject knows: counters, stranding, notes."""
+    def finish(self) -> Observations:
+        """Call it once, after the last checkpoint."""
+
+    def explain(self, run: Run) -> Attribution:
+        """Attribute a judged run from the readings already taken. Empty for a subject in this process."""

@@ -23,6 +23,15 @@ class Samples(Struct, kw_only=True):
     noise: int = 0  # how far two readings of the same state can differ
 
 
+class Stop(Struct):
+    """Why sampling ended. With the samples and counters, it is all that the verdict depends on."""
+
+    cause: str  # settled, budget, longest (the most horizons that a run may take) or limit
+    horizon: int  # the work that was planned
+    budget: float  # seconds
+    series: str = ""  # the one that reached its limit
+
+
 class Holder(Struct):
     """A container that grew, by its path from the scheduler. `count` more `type` objects were held."""
 
@@ -79,6 +88,7 @@ class Run(Struct, kw_only=True):
     artefacts: dict[str, str] = {}  # title, such as "flame graph", to a path relative to the results
     notes: list[str] = []
     command: str = ""  # repeats this run
+    stop: Stop | None = None
     samples: Samples = field(default_factory=Samples)
 
     def __post_init__(self) -> None:

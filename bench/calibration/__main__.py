@@ -1,9 +1,11 @@
 """`python -m schedleak.bench.calibration`."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 import msgspec
@@ -15,11 +17,12 @@ from schedleak.workloads.errors import InputError
 
 from .. import terminal
 from ..errors import TargetError
+from ..process import cores
 from ..run import session
-from ..run.process import cores
+from ..run.executor import in_parallel
 from .cases import KINDS
 from .score import own_score, report
-from .trial import run_trial
+from .trial import Trial, run_trial
 
 FIRST_SEED = 3_000_000  # the rule was tuned on lower seeds only
 
@@ -35,19 +38,23 @@ def main(
         raise InputError("the peers are not installed: install schedleak[peers], or pass --no-peers")
     session.prepare(out)
     seeds, trials = range(seed, seed + cases), []
-    pool = ThreadPoolExecutor(cores())
-    try:
-        names = [f"seed {each}" for each in seeds]
-        with terminal.progress(names) as done, (out / "trials.jsonl").open("wb", buffering=0) as record:
-            for index, trial in enumerate(pool.map(lambda each: run_trial(each, peers), seeds)):
-                trials.append(trial)
-                record.write(msgspec.json.encode(trial) + b"\n")  # so that an interrupted run is not lost
-                done(index, 1.0)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    tasks = {index: partial(_trial, each, peers) for index, each in enumerate(seeds)}
+    with (
+        terminal.progress([f"seed {each}" for each in seeds]) as done,
+        (out / "trials.jsonl").open("wb", buffering=0) as record,
+        closing(in_parallel(tasks, cores())) as ended,
+    ):
+        for index, trial in ended:
+            trials.append(trial)
+            record.write(msgspec.json.encode(trial) + b"\n")  # so that an interrupted run is not lost
+            done(index, 1.0)
     write_atomic(out / "scores.md", (scores := report(trials)).encode())
     print(scores, end="")
     raise typer.Exit(any(own_score(trials).errors(trials)[:2]))
+
+
+def _trial(seed: int, peers: bool, stop: Event) -> Trial:
+    return run_trial(seed, peers)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def main(
     from ..hunt import display
     from ..hunt.campaign import Campaign, Hunt
     from ..hunt.vocabulary import NODE, everything
-    from ..run import plan
+    from ..targets import kinds
     from ..targets import spec as targets
 
     if budget is not None and math.isnan(budget):
@@ -61,10 +61,12 @@ def main(
     )
     name = target or (targets.fix(without[0]).target if without else "reference")
     spec = targets.switch(targets.parse(name, setup.kube), without or [], on=False)
-    if setup.kube_words and not (spec.kind == "kube" or targets.is_real(replay or "")):
+    if setup.kube_words and not (
+        spec.traits.scheduler_options or targets.parse(replay or name).traits.scheduler_options
+    ):
         raise InputError(f"{setup.kube_words[0].partition('=')[0]} applies only to a real binary")
     if replay:
-        plan.admit(targets.parse(replay, setup.kube), everything([NODE]))
+        kinds.admit(targets.parse(replay, setup.kube), everything([NODE]))
     usual = math.inf if sequences else REAL_BUDGET if spec.kind == "kube" else BUDGET
     hunt = Hunt(
         target=spec,

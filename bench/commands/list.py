@@ -9,7 +9,7 @@ def main() -> None:
     from schedleak.workloads.params import Param
     from schedleak.workloads.traces import PARAMS as TRACE_PARAMS
 
-    from ..targets.spec import FORMS
+    from ..targets.kinds import forms
     from ..terminal import say
 
     def entry(name: str, *lines: str) -> None:
@@ -31,9 +31,11 @@ def main() -> None:
     entry("(parameters of every one)", *map(described, CHURN))
     entry("(parameters with --trace or --nodes)", *map(described, TRACE_PARAMS))
     for name, builtin in BUILTINS.items():
-        entry(name, builtin.summary, *(described(param) for param in builtin.params if param not in CHURN))
+        entry(
+            name, builtin.summary, *(described(param) for param in builtin.all_params if param not in CHURN)
+        )
     say("\nTargets", "bold")
-    for form, meaning in FORMS.items():
+    for form, meaning in forms().items():
         say(f"  {form:<24} {meaning}")
     say("\nReport formats", "bold")
     say(f"  {', '.join(FORMATS)}")

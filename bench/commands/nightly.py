@@ -53,8 +53,7 @@ def main(
     from .. import terminal
     from ..nightly import night
     from ..nightly import suite as suites
-    from ..run import executor as task
-    from ..run import session
+    from ..run import executor, session
     from ..run.dask import connect
 
     if accept is not None:
@@ -76,6 +75,6 @@ def main(
         timings=load_timings(timings) if timings else [],
     )
     session.prepare(out)
-    with connect(cluster) if cluster else nullcontext(task.local) as pool:
+    with connect(cluster) if cluster else nullcontext(executor.local) as pool:
         code = night.run(cases, request, pool)
     raise Exit(code)

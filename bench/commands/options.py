@@ -9,7 +9,7 @@ from typer import Option
 
 from schedleak.workloads.errors import InputError
 
-from ..job import KubeOptions, Limits
+from ..job import Limits
 
 if TYPE_CHECKING:
     from ..run.plan import Setup
@@ -20,7 +20,13 @@ DEFAULTS = Limits()
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write report.md and results.json.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31, help="The first seed.")]
 Seeds = Annotated[
-    int | None, Option(metavar="N", min=1, max=1000, help="Seeds an arm: 3, or 1 for `run` on a real binary.")
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        max=1000,
+        help="How many seeds each side runs: 3, or 1 for `run` on a real binary.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a workload's parameter.")
@@ -84,22 +90,14 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
 
 def kube_setup(flags: list[str] | None, gates: list[str] | None, config: Path | None) -> "Setup":
     """Return a set-up that holds the options of a real scheduler, and the defaults otherwise."""
-    from schedleak.workloads import documents
-
-    from ..run.plan import Setup
+    from ..run.plan import scheduler_setup
 
     switches = pairs("--feature-gate", [gate for item in gates or [] for gate in item.split(",")])
     for name, value in switches.items():
         if value.lower() not in ("true", "false"):
             raise InputError(f"--feature-gate {name}={value}: expected true or false")
-    document = documents.read(config) if config else {}
-    if config and not (isinstance(document, dict) and document.get("kind") == "KubeSchedulerConfiguration"):
-        raise InputError(f"{config}: expected kind: KubeSchedulerConfiguration")
-    words = [f"--scheduler-flag={flag}" for flag in flags or []]
-    words += [f"--feature-gate={name}={value}" for name, value in switches.items()]
-    words += [f"--scheduler-config={config}"] if config else []
-    on = {name: value.lower() == "true" for name, value in switches.items()}
-    return Setup(kube=KubeOptions(flags=flags or [], feature_gates=on, config=document), kube_words=words)
+    chosen = {name: value.lower() == "true" for name, value in switches.items()}
+    return scheduler_setup(flags or [], chosen, config)
 
 
 def setup(given: Mapping[str, Any]) -> "Setup":

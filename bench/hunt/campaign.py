@@ -19,9 +19,11 @@ from schedleak.workloads.ops import Op
 
 from ..errors import TargetError
 from ..job import TargetSpec
-from ..run import plan, session
+from ..process import cores, uninterrupted
+from ..run import session
 from ..run.plan import Setup
-from ..run.process import POLL, cores, uninterrupted
+from ..run.worker import POLL_SECONDS as POLL
+from ..targets import kinds
 from .candidates import FOLDER, Bag, Catch, finding
 from .messages import News, Orders
 from .pool import open_pool
@@ -48,7 +50,7 @@ def vocabulary(target: TargetSpec) -> Vocabulary:
 
     def can(op: Op) -> bool:
         try:
-            plan.admit(target, everything([NODE], [op]))
+            kinds.admit(target, everything([NODE], [op]))
         except InputError:
             return False
         return True
@@ -61,7 +63,7 @@ class Campaign:
     def __init__(self, hunt: Hunt, out: Path) -> None:
         self._hunt, self._out = hunt, out
         self._status: Callable[[str], None] = lambda text: None
-        self._target = plan.admit(hunt.target, everything([NODE]))
+        self._target = kinds.admit(hunt.target, everything([NODE]))
         self._bag = Bag(self._target, hunt.setup, out)
         self._stop = Event()
         self._judge = ThreadPoolExecutor(1)

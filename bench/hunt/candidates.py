@@ -20,14 +20,14 @@ from ..run import plan
 from ..run.plan import Setup
 from ..run.runner import run_job
 from ..targets.kube_scheduler.settings import check_workload
-from ..targets.spec import is_real
+from ..targets.spec import parse
 from . import describe as words
 from .sequence import Lead
 
 FOLDER = "sequences"
 PER_CAUSE = 3  # sequences kept for one holder and one set of ending fixes, besides any that beats them all
 
-_A_BINARY = TargetSpec(name="a real binary", kind="kube")
+_A_BINARY = parse("kube@1.34")
 
 
 @dataclass
@@ -113,7 +113,7 @@ class Bag:
 
     def run(self, catch: Catch, target: str, stop: Event) -> Run:
         """Run the saved file as `schedleak run` would."""
-        setup = self.setup if is_real(target) else replace(self.setup, kube_words=[])
+        setup = self.setup if parse(target).traits.scheduler_options else replace(self.setup, kube_words=[])
         (job,) = plan.for_run(str(self.out / catch.file), target, [], setup).jobs
         return run_job(job, self.out, stop=stop)
 

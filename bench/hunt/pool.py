@@ -16,7 +16,9 @@ from pathlib import Path
 import msgspec
 
 from ..errors import TargetError
-from ..run.process import POLL, TAIL, guarded
+from ..process import guarded
+from ..run.worker import POLL_SECONDS as POLL
+from ..run.worker import TAIL_BYTES as TAIL
 from .messages import BATCH, INBOX, ORDERS, Batch, News, Orders
 from .sequence import Lead
 

@@ -4,89 +4,67 @@ Both compare a short stretch of work with a long one. What a bounded buffer keep
 so it drops out.
 """
 
-import gc
-import os
-import tempfile
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import memray
 
 from schedleak.reports.record import Run, Site
 
+from ..probes.python import sites
 from ..probes.python.holders import holders, walk
-from ..subject import Subject
-from ..verdict import WARM_UP, Point, judge, lowest
+from ..subject import Attribution, Subject
+from ..verdict.shapes import WARM_UP, Point, judge, lowest
 
-FLAME_GRAPH = "flamegraph.html"
-SHORT = 1000  # units that the short stretch aims at, where work comes in rounds
-SLOWDOWN = 5  # under memray
-TRACKED_SECONDS = 60  # that a slow function may spend there
-LISTED = 10
-SHARE = 0.01  # of the measured growth, below which a site or a holder is not listed
-
-Stack = tuple[tuple[str, str, int], ...]  # function, file and line, innermost first
-
-
-class Allocations(NamedTuple):
-    """What one stack allocated, in the shape that memray's flame graph reads."""
-
-    stack: Stack
-    size: int
-    n_allocations: int
-    tid: int = -1  # all threads together
-    thread_name: str = ""
-
-    def stack_trace(self) -> Stack:
-        return self.stack
-
-
-class Capture(NamedTuple):
-    kept: dict[Stack, Allocations]  # allocated in the stretch, and alive at its end
-    peak: dict[Stack, Allocations]
-    metadata: memray.Metadata
-    timeline: list[memray.MemorySnapshot]
+SHORT_STRETCH_UNITS = 1000  # where work comes in rounds
+MEMRAY_SLOWDOWN = 5
+MAX_TRACKED_SECONDS = 60  # that a slow function may spend under memray
+MAX_LISTED = 10
+MIN_LISTED_SHARE = 0.01  # of the measured growth, for a site or a holder
 
 
 def attribution_pass(
-    subject: Subject, work: int, run: Run, folder: Path, progress: Callable[[int], None]
-) -> None:
-    """Add sites, holders and a flame graph to `run`, whose verdict pass covered `work` units.
+    subject: Subject, run: Run, folder: Path, progress: Callable[[int], None]
+) -> Attribution:
+    """Repeat a judged run on a fresh subject, for its sites, holders and flame graph.
 
     A run that does not leak has no growth to explain, so it gets only a flame graph of its peak.
     """
+
+    def track(done: int, goal: int) -> tuple[sites.Capture, int]:
+        return sites.track(lambda: _advance(subject, done, goal, progress))
+
+    work = run.samples.work[-1]
     if run.verdict in ("clean", "bounded") and not run.leaked:
         done = _advance(subject, 0, subject.stride, progress)
-        capture, _ = _track(subject, done, done + min(work, max(subject.stride, 100)), progress)
-        _draw(capture.peak.values(), capture, folder, growth=False)
-        run.artefacts["flame graph of the peak"] = FLAME_GRAPH
-        return
+        capture, _ = track(done, done + min(work, max(subject.stride, 100)))
+        sites.draw(capture.peak.values(), capture, folder, growth=False)
+        return Attribution(artefacts={"flame graph of the peak": sites.FLAME_GRAPH})
 
     start, middle, end = _stretches(subject, work, run)
     start = _advance(subject, 0, start, progress)
-    short, middle = _track(subject, start, middle, progress)
+    short, middle = track(start, middle)
     before = walk(subject.roots(), None, lambda: progress(middle))
-    long, end = _track(subject, middle, max(end, middle + 2 * (middle - start)), progress)
-    after = walk(subject.roots(), before, lambda: progress(end))
+    long, end = track(middle, max(end, middle + 2 * (middle - start)))
+    grown = holders(walk(subject.roots(), before, lambda: progress(end)))
 
-    run.attributed_work = end - middle
-    least = max(run.samples.noise / 2, SHARE * (run.bytes_per_unit or 0) * run.attributed_work)
-    found = holders(after)
-    least_held = min(least, max(256, SHARE * found[0].bytes)) if found and run.verdict == "leak" else least
-    run.holders = [holder for holder in found if holder.bytes >= least_held][:LISTED]
-    growth = _growth(short, long, (middle - start) / (end - middle))
+    found = Attribution(attributed_work=end - middle, artefacts={"flame graph": sites.FLAME_GRAPH})
+    least = least_held = max(
+        run.samples.noise / 2, MIN_LISTED_SHARE * (run.bytes_per_unit or 0) * (end - middle)
+    )
+    if grown and run.verdict == "leak":
+        least_held = min(least, max(256, MIN_LISTED_SHARE * grown[0].bytes))
+    found.holders = [holder for holder in grown if holder.bytes >= least_held][:MAX_LISTED]
+    growth = sites.growth_between(short, long, (middle - start) / (end - middle))
     sizes: Counter[str] = Counter()
     for each in growth:
-        sizes[_where(each.stack)] += each.size
-    run.sites = [Site(where, size) for where, size in sizes.most_common(LISTED) if size >= least]
-    if run.verdict == "leak" and not run.holders:
-        run.notes.append("No Python container holds the growth: look for it in native code.")
-    shown = [each for each in growth if each.size > 0 and sizes[_where(each.stack)] > 0]
-    _draw(shown, long, folder, growth=True)
-    run.artefacts["flame graph"] = FLAME_GRAPH
+        sizes[sites.place(each.stack)] += each.size
+    found.sites = [Site(where, size) for where, size in sizes.most_common(MAX_LISTED) if size >= least]
+    if run.verdict == "leak" and not found.holders:
+        found.notes.append("No Python container holds the growth: look for it in native code.")
+    shown = [each for each in growth if each.size > 0 and sizes[sites.place(each.stack)] > 0]
+    sites.draw(shown, long, folder, growth=True)
+    return found
 
 
 def _stretches(subject: Subject, work: int, run: Run) -> tuple[int, int, int]:
@@ -95,7 +73,7 @@ def _stretches(subject: Subject, work: int, run: Run) -> tuple[int, int, int]:
     if stride > 1:
         # Rounds are alike, so a few will do, and more only if the verdict needed more.
         warm = max(2, round(work * WARM_UP / stride))
-        rounds = min(warm - 1, max(1, round(SHORT * work / max(1, run.horizon) / stride)))
+        rounds = min(warm - 1, max(1, round(SHORT_STRETCH_UNITS * work / max(1, run.horizon) / stride)))
         return (warm - rounds) * stride, warm * stride, (warm + 2 * rounds) * stride
     # Both ends lie in troughs, so that the phase of a sawtooth is not taken for growth.
     samples, work = run.samples, _enough(run, work)
@@ -111,7 +89,9 @@ def _stretches(subject: Subject, work: int, run: Run) -> tuple[int, int, int]:
 
     middle, end = trough(WARM_UP, 0.55), trough(0.78, 1)
     if run.cpu_seconds:
-        affordable = max(2, int(TRACKED_SECONDS / SLOWDOWN * run.horizon / run.cpu_seconds * 2 / 3))
+        affordable = max(
+            2, int(MAX_TRACKED_SECONDS / MEMRAY_SLOWDOWN * run.horizon / run.cpu_seconds * 2 / 3)
+        )
         middle = max(middle, end - affordable)
     return max(0, middle - (end - middle) // 2), middle, end
 
@@ -137,72 +117,3 @@ def _advance(subject: Subject, done: int, goal: int, progress: Callable[[int], N
         done = subject.advance(min(goal, done + piece))
         progress(done)
     return done
-
-
-def _track(subject: Subject, done: int, goal: int, progress: Callable[[int], None]) -> tuple[Capture, int]:
-    with tempfile.TemporaryDirectory(prefix="schedleak-") as scratch:
-        file = Path(scratch, "capture.bin")
-        gc.collect()
-        with memray.Tracker(
-            file,
-            trace_python_allocators=os.environ.get("PYTHONMALLOC") != "malloc",
-            file_format=memray.FileFormat.AGGREGATED_ALLOCATIONS,
-        ):
-            done = _advance(subject, done, goal, progress)
-            gc.collect()
-        with memray.FileReader(file) as reader:
-            kept = _by_stack(reader.get_leaked_allocation_records())
-            peak = _by_stack(reader.get_high_watermark_allocation_records())
-            capture = Capture(kept, peak, reader.metadata, list(reader.get_memory_snapshots()))
-    return capture, done
-
-
-def _by_stack(records: Iterable[memray.AllocationRecord]) -> dict[Stack, Allocations]:
-    """Sum the records by stack, without the frames from this module outwards."""
-    sums: dict[Stack, Allocations] = {}
-    for record in records:
-        if not record.size:
-            continue
-        frames = record.stack_trace()
-        ours = next((index for index, frame in enumerate(frames) if frame[1] == __file__), None)
-        if ours != 0:
-            stack = tuple(frames[:ours])
-            _, size, count, *_ = sums.get(stack, (stack, 0, 0))
-            sums[stack] = Allocations(stack, size + record.size, count + record.n_allocations)
-    return sums
-
-
-def _growth(short: Capture, long: Capture, ratio: float) -> list[Allocations]:
-    """Return what each stack added in the long stretch.
-
-    A stretch leaves a fixed amount, plus an amount in proportion to its length. Two lengths tell them apart.
-    """
-    growth = []
-    for stack in {**short.kept, **long.kept}:
-        nothing = Allocations(stack, 0, 0)
-        little, much = short.kept.get(stack, nothing), long.kept.get(stack, nothing)
-        size = min(much.size, (much.size - little.size) / (1 - ratio))
-        count = min(much.n_allocations, (much.n_allocations - little.n_allocations) / (1 - ratio))
-        growth.append(Allocations(stack, round(size), max(1, round(count))))
-    return growth
-
-
-def _where(stack: Stack) -> str:
-    if not stack:
-        return "a native thread"
-    # A dataclass's generated methods have no source, so their caller says more.
-    function, file, line = next((frame for frame in stack if not frame[1].startswith("<")), stack[0])
-    return f"{function} ({'/'.join(Path(file).parts[-2:])}:{line})"
-
-
-def _draw(records: Iterable[Any], capture: Capture, folder: Path, *, growth: bool) -> None:
-    from memray.reporters.flamegraph import FlameGraphReporter
-
-    reporter = FlameGraphReporter.from_snapshot(records, memory_records=capture.timeline, native_traces=False)
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{FLAME_GRAPH}.part"
-    with partial.open("w", encoding="utf-8") as page:
-        reporter.render(
-            page, capture.metadata, show_memory_leaks=growth, merge_threads=True, inverted=False, no_web=True
-        )
-    partial.replace(folder / FLAME_GRAPH)

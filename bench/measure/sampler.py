@@ -9,34 +9,34 @@ from schedleak.reports.record import Samples
 
 from ..probes.python.heap import clear_caches
 from ..subject import Subject
-from ..verdict import WARM_UP, WIDE
+from ..verdict.shapes import WARM_UP, WIDE_SWING_NOISES
 
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
-CAPACITY = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
-PEEKS = 2  # rounds
-BEAT = 0.05  # seconds between signs of progress
-LONGEST_WAIT = 5.0  # seconds between readings, which is where the budget is checked
-WIDEST_GAP = 2048  # strides between two glances
+MAX_READINGS = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
+PEAK_ROUNDS = 2  # in which the heap is sampled in mid-work
+HEARTBEAT_SECONDS = 0.05
+MAX_READING_GAP_SECONDS = 5.0  # the budget is checked only at a reading
+MAX_POLL_GAP_STRIDES = 2048
 
 
 class Sampler:
     """Checkpoints fall at irregular distances, so that they cannot keep step with a cycle in the subject.
 
-    Where they are several strides apart, cheap glances at the heap add a checkpoint just after a fall, which
-    finds the troughs of a sawtooth, and after each `leap` bytes of growth, which catches a fast leak.
+    Where they are several strides apart, cheap polls of the heap add a checkpoint just after a fall, which
+    finds the troughs of a sawtooth, and after each `growth_step` bytes of growth, which catches a fast leak.
     """
 
-    def __init__(self, subject: Subject, leap: int, progress: Callable[[int], None]) -> None:
-        self.subject, self._leap, self._progress = subject, leap, progress
+    def __init__(self, subject: Subject, growth_step: int, progress: Callable[[int], None]) -> None:
+        self.subject, self._growth_step, self._progress = subject, growth_step, progress
         self.work = self.count = self.noise = 0
-        self.highest = 0  # of the peeks
+        self.highest = 0  # heap seen in mid-work
         self.cpu_seconds = 0.0  # up to the horizon
-        self._columns = {name: array("q", [0]) * CAPACITY for name in ("work", "heap", "rss", "uss")}
+        self._columns = {name: array("q", [0]) * MAX_READINGS for name in ("work", "heap", "rss", "uss")}
         self._gauges: dict[str, array[float]] = {}
         self._random = random.Random(0)
-        self._planned = self._dips = self._peeks = 0
+        self._planned = self._dips = self._peak_rounds = 0
         self._gap, self._change, self._swings = 1, 0, False
-        self._peeking_seconds = 0.0
+        self._probe_seconds = 0.0
 
     def step(self, stop: int) -> None:
         """Take the next reading, at `stop` units of work at the latest."""
@@ -48,20 +48,20 @@ class Sampler:
         goal = min(self._planned, stop)
         counted = self.work < subject.horizon
         started = subject.probe.cpu_seconds()
-        self._peeking_seconds = 0.0
-        if self._peeks < PEEKS and self.count and self.work >= subject.horizon * WARM_UP:
-            self._peeks += 1
+        self._probe_seconds = 0.0
+        if self._peak_rounds < PEAK_ROUNDS and self.count and self.work >= subject.horizon * WARM_UP:
+            self._peak_rounds += 1
             self.work = subject.advance(self.work + subject.stride, self._sample_peak)
         elif goal > self.work + subject.stride:
-            self._glance_to(goal)
+            self._poll_heap_until(goal)
         else:
             self.work = subject.advance(goal)
         if counted:
-            self.cpu_seconds += max(0.0, subject.probe.cpu_seconds() - started - self._peeking_seconds)
+            self.cpu_seconds += max(0.0, subject.probe.cpu_seconds() - started - self._probe_seconds)
         self._record()
         self._progress(self.work)
 
-    def latest(self, name: str) -> float:
+    def rise(self, name: str) -> float:
         """Return how far the heap or a gauge is above its first reading."""
         column = self._columns.get(name) or self._gauges.get(name)
         return column[self.count - 1] - column[0] if column else 0
@@ -71,7 +71,7 @@ class Sampler:
         gauges = {name: column[: self.count].tolist() for name, column in self._gauges.items()}
         return Samples(work=work, heap=heap, rss=rss, uss=uss, gauges=gauges, noise=self.noise)
 
-    def _glance_to(self, goal: int) -> None:
+    def _poll_heap_until(self, goal: int) -> None:
         """Go on to `goal`, or stop sooner at a point that is worth a reading."""
         subject, noise = self.subject, self.noise
         rested = before = self._columns["heap"][self.count - 1]
@@ -82,47 +82,47 @@ class Sampler:
             worked = time.perf_counter()
             heap = subject.probe.heap()
             ended = time.perf_counter()
-            self._peeking_seconds += ended - worked
-            if ended - heartbeat > BEAT:
+            self._probe_seconds += ended - worked
+            if ended - heartbeat > HEARTBEAT_SECONDS:
                 heartbeat = ended
                 self._progress(self.work)
             change, last = heap - before, self._change
             before, self._change = heap, change
-            self._swings |= min(change, heap - rested) < -WIDE * noise
-            self._pace(abs(change), (ended - worked) / (worked - started + 1e-9))
-            if self.count >= CAPACITY // 2:
+            self._swings |= min(change, heap - rested) < -WIDE_SWING_NOISES * noise
+            self._space_polls(abs(change), (ended - worked) / (worked - started + 1e-9))
+            if self.count >= MAX_READINGS // 2:
                 continue
-            if heap > rested + self._leap or ended - began > LONGEST_WAIT:
+            if heap > rested + self._growth_step or ended - began > MAX_READING_GAP_SECONDS:
                 return
             dropped, turned = change < -8 * abs(last) - noise, last < 0 < change
             if (dropped or turned) and self._dips < 2 and heap < rested - noise:
                 self._dips += 1
                 return
 
-    def _pace(self, change: int, cost: float) -> None:
-        """Set the gap to the next glance, given the last one's time as a share of the work before it.
+    def _space_polls(self, change: int, cost: float) -> None:
+        """Set the gap to the next poll, given the last one's time as a share of the work before it.
 
-        A glance walks malloc's free lists, so its cost depends on the subject. Under a sawtooth it is worth
-        much more: whatever is gathered between the fall and the glance blurs the trough.
+        A poll walks malloc's free lists, so its cost depends on the subject. Under a sawtooth it is worth
+        much more: whatever is gathered between the fall and the poll blurs the trough.
         """
         allowed = 6 if self._swings and change > self.noise / 2 else 0.5
-        if change > self._leap / 2 or cost < allowed / 3:
+        if change > self._growth_step / 2 or cost < allowed / 3:
             self._gap = max(1, self._gap // 2)
         elif cost > allowed:
-            self._gap = min(WIDEST_GAP, self._gap + 1 + self._gap // 2)
+            self._gap = min(MAX_POLL_GAP_STRIDES, self._gap + 1 + self._gap // 2)
 
     def _sample_peak(self) -> None:
         probe = self.subject.probe
         started = probe.cpu_seconds()
         clear_caches()  # as a reading does; their contents depend on addresses, and so differ between runs
         self.highest = max(self.highest, probe.heap())
-        self._peeking_seconds += probe.cpu_seconds() - started
+        self._probe_seconds += probe.cpu_seconds() - started
 
     def _record(self) -> None:
         reading = self.subject.probe.read()
         gauges = reading.gauges | self.subject.gauges()
         if gauges and not self._gauges:
-            self._gauges = {name: array("d", [0.0]) * CAPACITY for name in gauges}
+            self._gauges = {name: array("d", [0.0]) * MAX_READINGS for name in gauges}
             del gauges, reading
             self._record()  # again, now that the storage is part of the heap
             return

@@ -16,10 +16,12 @@ import msgspec
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
-from ..run.executor import Outcome
+from ..run.runner import Outcome
 
 FOLDER = ".unfinished"
-STALE = 20 * 3600  # seconds without a write, after which a night is over: the next one measures afresh
+STALE_SECONDS = (
+    20 * 3600
+)  # seconds without a write, after which a night is over: the next one measures afresh
 
 
 def digest(*parts: object) -> str:
@@ -64,7 +66,7 @@ def _claim(root: Path, key: str) -> tuple[Path, int]:
     for folder in sorted(root.glob("*_*")):
         stale = False
         with suppress(FileNotFoundError):
-            stale = time.time() - folder.stat().st_mtime > STALE
+            stale = time.time() - folder.stat().st_mtime > STALE_SECONDS
         if (stale or folder.name.startswith(f"{key}_")) and (lock := _lock(folder)) is not None:
             if not stale:
                 return folder, lock

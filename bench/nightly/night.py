@@ -18,9 +18,9 @@ from schedleak.workloads.errors import InputError
 
 from .. import terminal
 from ..job import Job
-from ..run import executor as task
-from ..run import session
-from ..run.executor import Outcome, Pool
+from ..run import machine, session
+from ..run.executor import Pool
+from ..run.runner import Outcome
 from . import journal, matrix
 from .suite import Case, Suite
 
@@ -141,7 +141,7 @@ def _key(suite: Suite, request: Request) -> str:
     """Return what must be the same for a night to be resumed: the jobs, and all the code under test."""
     jobs = [job for case in suite.cases for job in case.jobs]
     builds = [Path(path).stat() for path in sorted({job.target.path for job in jobs}) if path]
-    code = task.fingerprint(), request.commit, [(build.st_size, build.st_mtime_ns) for build in builds]
+    code = machine.fingerprint(), request.commit, [(build.st_size, build.st_mtime_ns) for build in builds]
     return journal.digest([journal.digest(job) for job in jobs], code)
 
 

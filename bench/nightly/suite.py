@@ -20,7 +20,6 @@ from schedleak.workloads.builtin import BUILTINS
 from schedleak.workloads.errors import InputError, unknown
 from schedleak.workloads.ops import Value
 
-from ..commands.options import kube_setup
 from ..job import Job, Limits
 from ..run import plan
 from ..targets import spec as targets
@@ -207,11 +206,13 @@ def _arms(
     def near(name: str) -> Path:
         return folder / Path(name).expanduser()
 
-    gates = [f"{name}={str(on).lower()}" for name, on in item.feature_gates.items()]
     config = near(item.scheduler_config) if item.scheduler_config else None
-    default, real = Limits(), targets.is_real(target)
+    kind, colon, path = target.partition(":")
+    own_build = bool(colon) and "," not in kind  # its path is relative to the suite
+    located = f"{kind}:{near(path)}" if own_build else target
+    default = Limits()
     setup = replace(
-        kube_setup(item.scheduler_flags, gates, config),
+        plan.scheduler_setup(item.scheduler_flags, item.feature_gates, config),
         settings=item.settings | point,
         seed=item.seed or 0,
         seeds=item.seeds,
@@ -225,19 +226,18 @@ def _arms(
             timeout=item.timeout or default.timeout,
             memory=item.memory_mib and item.memory_mib << 20,
         ),
-        attribution=real,  # a binary is profiled as it runs; the model runs again if it shows a fault
     )
     workload = item.workload
     if workload not in BUILTINS and (Path(workload).suffix or "/" in workload or near(workload).is_file()):
         workload = str(near(workload))
-    own_build = target.startswith("kube:")
-    located = f"kube:{near(target.removeprefix('kube:'))}" if own_build else target
     planned = plan.for_run(workload, located or None, item.without or [], setup)
     suite.notes += [note for note in planned.notes if note not in suite.notes]
     arms: dict[str, list[Job]] = {}
     for job in planned.jobs:
         assert job.workload
-        arms.setdefault(job.workload.name, []).append(job)
+        # Where attribution is a second pass, it is made later, and only for a case that leaks.
+        attribution = job.attribution and not job.target.traits.in_process
+        arms.setdefault(job.workload.name, []).append(replace(job, attribution=attribution))
     for name, jobs in arms.items():
         stem = f"{item.name}/{name}" if item.name and item.labels else item.name or name
         if item.trace and not item.name:

@@ -19,12 +19,13 @@ from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
 from ..job import Job
-from . import executor as task
-from . import plan
-from .executor import Outcome, Pool
+from ..targets import kinds
+from . import machine
+from .executor import Pool
+from .runner import Outcome, failure, perform
 
-CONNECT = 15  # seconds
-PATIENCE = 120  # seconds with no worker at all
+CONNECT_SECONDS = 15
+NO_WORKER_TIMEOUT_SECONDS = 120
 
 _running: dict[Event, str] = {}  # on a worker: the stop signal of each run under way, to its batch
 
@@ -42,7 +43,7 @@ def connect(address: str) -> Iterator[Pool]:
     start: Any = Client
     try:
         get_address_host_port(address, strict=False)  # a Client that fails on it hangs as it is collected
-        client = start(address, timeout=CONNECT, set_as_default=False)
+        client = start(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--cluster {address}: not an address such as tcp://HOST:8786: {error}") from error
     except (OSError, RuntimeError) as error:
@@ -55,8 +56,8 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
     """Dask gives a dead worker's runs to another. A run that kills several workers fails alone."""
     from distributed import KilledWorker
 
-    batch, code = secrets.token_hex(8), task.fingerprint()
-    paths = {job.target.path for job in jobs.values() if job.target.name.startswith("kube:")}
+    batch, code = secrets.token_hex(8), machine.fingerprint()
+    paths = {job.target.path for job in jobs.values() if job.target.path}
     contents = {path: Path(path).read_bytes() for path in paths}
     pending = {}
     try:
@@ -74,7 +75,7 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
             for key in [key for key, future in pending.items() if future.done()]:
                 future = pending[key]
                 try:
-                    outcome = msgspec.msgpack.decode(future.result(timeout=CONNECT), type=Outcome)
+                    outcome = msgspec.msgpack.decode(future.result(timeout=CONNECT_SECONDS), type=Outcome)
                 except TimeoutError:
                     continue  # its worker died with the answer, so it is being made again
                 except Exception as error:
@@ -83,15 +84,15 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
                     cause = (
                         "lost every worker that tried it" if isinstance(error, KilledWorker) else repr(error)
                     )
-                    outcome = task.failure(jobs[key], f"the cluster could not make the run: {cause}")
+                    outcome = failure(jobs[key], f"the cluster could not make the run: {cause}")
                 del pending[key]
                 yield key, outcome
             if client.status != "running":
                 raise ConnectionError("it closed the connection")
             if client.nthreads():
                 staffed = time.monotonic()
-            elif time.monotonic() - staffed > PATIENCE:
-                raise ConnectionError(f"it has had no worker for {PATIENCE} s")
+            elif time.monotonic() - staffed > NO_WORKER_TIMEOUT_SECONDS:
+                raise ConnectionError(f"it has had no worker for {NO_WORKER_TIMEOUT_SECONDS} s")
             time.sleep(0.2)
     except OSError as error:
         raise TargetError(
@@ -109,16 +110,16 @@ def _work(message: bytes, build: bytes | None, code: str, batch: str) -> bytes:
     job, stop = msgspec.msgpack.decode(message, type=Job), Event()
     _running[stop] = batch
     try:
-        if task.fingerprint() != code:
+        if machine.fingerprint() != code:
             raise TargetError(
                 "a Dask worker has another schedleak than this machine; install the same on all"
             )
         with tempfile.TemporaryDirectory(prefix="schedleak-") as folder:
-            outcome = task.perform(_localise(job, build, Path(folder)), stop)
-    except (InputError, TargetError) as error:
-        outcome = task.failure(job, str(error))
+            outcome = perform(_localise(job, build, Path(folder)), stop)
+    except (InputError, TargetError, OSError) as error:
+        outcome = failure(job, str(error))
     except KeyboardInterrupt:  # how a stopped run ends; it must not end the worker
-        outcome = task.failure(job, "the run was cancelled")
+        outcome = failure(job, "the run was cancelled")
     finally:
         del _running[stop]
     return msgspec.msgpack.encode(outcome)
@@ -126,15 +127,15 @@ def _work(message: bytes, build: bytes | None, code: str, batch: str) -> bytes:
 
 def _localise(job: Job, build: bytes | None, folder: Path) -> Job:
     """Return the job with this machine's copies of the binaries."""
-    if job.target.kind != "kube" or not job.workload:
+    if not job.workload:
         return job
     target = job.target
     if build is not None:
-        copy = folder / "kube-scheduler"
+        copy = folder / Path(target.path).name
         copy.write_bytes(build)
         copy.chmod(0o700)
         target = replace(target, path=str(copy))
-    return replace(job, target=plan.admit(target, job.workload))
+    return replace(job, target=kinds.admit(target, job.workload))
 
 
 def _stop(batch: str) -> None:

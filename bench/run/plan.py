@@ -1,7 +1,7 @@
 """From what the user asked for to jobs. Bad input is refused here, before anything starts."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from schedleak.reference_impl.fixes import Fix
 from schedleak.reports.record import Comparison
+from schedleak.workloads import documents
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.load import Request, load
 from schedleak.workloads.ops import Value, Workload
 
 from ..job import Job, KubeOptions, Limits, TargetSpec
 from ..targets import spec as targets
+from ..targets.kinds import admit
 
 SEEDS = 3
 
@@ -66,16 +68,15 @@ class Plan(Struct):
         self.comparisons.append(comparison)
 
 
-def admit(target: TargetSpec, workload: Workload) -> TargetSpec:
-    """Refuse a workload that the target cannot carry out, and return the target ready to start."""
-    if target.kind == "kube":
-        from ..targets import kube_scheduler as kube
-
-        return kube.admit(target, workload)
-    from ..targets import reference
-
-    reference.admit(target, workload)
-    return target
+def scheduler_setup(flags: Sequence[str], gates: Mapping[str, bool], config: Path | None) -> Setup:
+    """Return a set-up that holds the options of a real scheduler, and the defaults otherwise."""
+    document = documents.read(config) if config else {}
+    if config and not (isinstance(document, dict) and document.get("kind") == "KubeSchedulerConfiguration"):
+        raise InputError(f"{config}: expected kind: KubeSchedulerConfiguration")
+    words = [f"--scheduler-flag={flag}" for flag in flags]
+    words += [f"--feature-gate={name}={str(on).lower()}" for name, on in gates.items()]
+    words += [f"--scheduler-config={config}"] if config else []
+    return Setup(kube=KubeOptions(flags=[*flags], feature_gates={**gates}, config=document), kube_words=words)
 
 
 def cases(workload: str, setup: Setup, real: bool, seeds: int) -> list[list[Workload]]:
@@ -101,7 +102,7 @@ def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup
     case = by_seed[0].name + (f"[{','.join(given)}]" if given else "") + f" on {target.name}"
     if setup.labels:
         setup = replace(setup, labels=None, case=by_seed[0].name)
-    if target.kind != "kube":
+    if not target.traits.scheduler_options:
         setup = replace(setup, kube_words=[])
     return [
         Job(
@@ -119,12 +120,12 @@ def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup
 
 def for_run(workload: str, target: str | None, without: Sequence[str], setup: Setup) -> Plan:
     """Plan a workload on a target, or on its own default one. A real binary gets one seed by default."""
-    plan, real = Plan(), targets.is_real(target or "")
+    plan, real = Plan(), bool(target and not targets.parse(target).traits.deterministic)
     refused: list[InputError] = []
     selected = cases(workload, setup, real, 1 if real else SEEDS)
     for by_seed in selected:
         spec = targets.switch(targets.parse(target or by_seed[0].target, setup.kube), without, on=False)
-        _check_kube_options(setup, [spec])
+        check_scheduler_options(setup, [spec])
         plan.notes += [note for note in targets.mask_warnings(spec) if note not in plan.notes]
         try:
             plan.jobs += arm(workload, by_seed, spec, setup)
@@ -139,7 +140,7 @@ def for_run(workload: str, target: str | None, without: Sequence[str], setup: Se
 def for_fixes(fixes: Sequence[Fix], workload: str | None, setup: Setup) -> Plan:
     """Plan each fix off against on, with the fixes that mask it off in both arms."""
     plan = Plan()
-    _check_kube_options(setup, [])
+    check_scheduler_options(setup, [])
     for fix in fixes:
         name = workload or fix.workload
         exposing: dict[str, Value] = {**fix.params} if name == fix.workload else {}
@@ -166,22 +167,20 @@ def for_fixes(fixes: Sequence[Fix], workload: str | None, setup: Setup) -> Plan:
 def for_targets(workload: str, before: str, after: str, setup: Setup) -> Plan:
     """Plan one workload on two targets. If either is real, both get the sizes that suit a binary."""
     specs = [targets.parse(name, setup.kube) for name in (before, after)]
-    _check_kube_options(setup, specs)
+    check_scheduler_options(setup, specs)
     plan = Plan(notes=[note for spec in specs for note in targets.mask_warnings(spec)])
     command = _command(
         "compare", "--workload", workload, "--before", before, "--after", after, *setup.words()
     )
-    for by_seed in cases(workload, setup, any(spec.kind == "kube" for spec in specs), SEEDS):
+    for by_seed in cases(workload, setup, not all(spec.traits.deterministic for spec in specs), SEEDS):
         first, second = (arm(workload, by_seed, spec, setup) for spec in specs)
         plan.add_pair(first, second, Comparison(before=[], after=[], command=command))
     return plan
 
 
-def _check_kube_options(setup: Setup, specs: Sequence[TargetSpec]) -> None:
-    if setup.kube_words and not any(spec.kind == "kube" for spec in specs):
-        raise InputError(
-            f"{setup.kube_words[0].partition('=')[0]} applies only to a kube@VERSION or kube:PATH target"
-        )
+def check_scheduler_options(setup: Setup, specs: Sequence[TargetSpec]) -> None:
+    if setup.kube_words and not any(spec.traits.scheduler_options for spec in specs):
+        raise InputError(f"{setup.kube_words[0].partition('=')[0]} applies only to a real kube-scheduler")
 
 
 def _command(*words: str) -> str:

@@ -1,17 +1,17 @@
-"""Turns jobs into runs: each pass in a fresh process, and as many at once as there are cores."""
+"""Turns one job into one run, with a fresh process for each pass."""
 
 import hashlib
-import os
 import re
-import sys
-import tempfile
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from threading import Event
-from typing import Literal
 
-import msgspec
+import psutil
+from msgspec import Struct
+from msgspec.structs import replace
 
 from schedleak.reports.record import Run
 from schedleak.reports.store import write_atomic
@@ -20,11 +20,27 @@ from schedleak.workloads.errors import InputError
 from ..errors import TargetError
 from ..job import Job
 from ..probes.python.heap import ENVIRONMENT
-from . import worker
-from .process import cores, supervise
+from . import machine, passes, worker
 
-SOURCES: dict[str, Literal["binary", "callable"]] = {"kube": "binary", "callable": "callable"}
 VERDICT_SHARE = 0.4  # of the progress of a job that has an attribution pass too
+
+
+class Outcome(Struct):
+    """A run, with nothing of it left on the machine that made it."""
+
+    run: Run
+    files: dict[str, bytes] = {}  # the artefacts, by their paths in the run
+    machine: str = ""  # equal on machines whose timings can be compared
+    pace: float | None = None  # CPU seconds for the yardstick, the median while the run lasted
+    bad_input: bool = False  # the run failed on input that only the worker could find bad
+
+    def keep(self, out: Path) -> Run:
+        """Write the artefacts under `out`, and return the run. Raises InputError for bad input."""
+        if self.bad_input:
+            raise InputError(self.run.error)
+        for path, content in self.files.items():
+            write_atomic(out / path, content)
+        return self.run
 
 
 def blank_run(job: Job) -> Run:
@@ -35,7 +51,8 @@ def blank_run(job: Job) -> Run:
         workload=workload.name if workload else job.target.name,
         params=dict(workload.params) if workload else {},
         target=job.target.name,
-        source=SOURCES.get(job.target.kind, "model"),
+        source=job.target.traits.source,
+        deterministic=job.target.traits.deterministic,
         fixes=job.target.fixes,
         seed=job.seed,
         unit=workload.unit if workload else "step",
@@ -44,86 +61,54 @@ def blank_run(job: Job) -> Run:
     )
 
 
-def run_job(
-    job: Job, out: Path, report: Callable[[float], None] = lambda share: None, stop: Event | None = None
-) -> Run:
-    """Make one run, with its artefacts under `out`. A failure of the worker or target is in the run.
-
-    Raises InputError for input that only the worker could find bad.
-    """
-    stop = stop or Event()
-    # A real binary is profiled from outside during its one pass.
-    second = job.attribution and job.target.kind != "kube"
-    share = VERDICT_SHARE if second else 1.0
-    run = blank_run(job)
-    with tempfile.TemporaryDirectory(prefix="schedleak-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name)
-        (scratch / worker.ARTEFACTS).mkdir()
-        (scratch / worker.JOB).write_bytes(msgspec.msgpack.encode(job))
-        try:
-            run = _pass(job, run, "verdict", scratch, lambda done: report(share * done), stop)
-            if second and run.samples.work:
-                run = _pass(
-                    job, run, "attribution", scratch, lambda done: report(share + (1 - share) * done), stop
-                )
-        except TargetError as error:
-            during = f"after the verdict {run.verdict!r}, in the attribution pass, " if run.verdict else ""
-            return msgspec.structs.replace(blank_run(job), status="failed", error=f"{during}{error}")
-        for title, file in run.artefacts.items():
-            kept = Path("runs", _folder(job), file)
-            (out / kept).parent.mkdir(parents=True, exist_ok=True)
-            write_atomic(out / kept, (scratch / worker.ARTEFACTS / file).read_bytes())
-            run.artefacts[title] = kept.as_posix()
-    return run
+def failure(job: Job, cause: str, bad_input: bool = False) -> Outcome:
+    return Outcome(replace(blank_run(job), status="failed", error=cause), bad_input=bad_input)
 
 
-def run_jobs(
-    jobs: Sequence[Job],
-    out: Path,
-    report: Callable[[int, float], None] = lambda index, share: None,
-    finished: Callable[[int, Run], None] = lambda index, run: None,
-) -> list[Run]:
-    """Make every run, and return them in the jobs' order. `finished` is called as each one ends.
-
-    Real binaries go one at a time and in order: each is several processes, and its arms stay interleaved.
-    """
-    real = any(job.target.kind == "kube" for job in jobs)
-    order = sorted(range(len(jobs)), key=lambda index: not real and not jobs[index].attribution)
-    stop = Event()
-    runs: dict[int, Run] = {}
-
-    def one(index: int) -> Run:
-        return run_job(jobs[index], out, lambda share: report(index, share), stop)
-
-    pool = ThreadPoolExecutor(1 if real else cores())
+def perform(job: Job, stop: Event, report: Callable[[float], None] = lambda share: None) -> Outcome:
+    """Make the run. Whatever goes wrong is in the outcome. Raises KeyboardInterrupt once `stop` is set."""
+    second_pass = job.attribution and job.target.traits.in_process
+    stages = [(0, VERDICT_SHARE), (VERDICT_SHARE, 1)] if second_pass else [(0, 1)]
+    outcome, paces = Outcome(blank_run(job), machine=machine.identity()), [machine.yardstick()]
     try:
-        futures = {pool.submit(one, index): index for index in order}
-        for future in as_completed(futures):
-            index = futures[future]
-            runs[index] = future.result()
-            finished(index, runs[index])
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-    return [runs[index] for index in range(len(jobs))]
+        for start, end in stages:
+            with worker.start(passes.__name__, ENVIRONMENT, job.limits.timeout) as process:
+                process.send(passes.Request(job, outcome.run))
+                started, share = time.monotonic(), 0.0
+                while (run := process.receive(Run)) is None:
+                    _enforce_limits(process, job, time.monotonic() - started, stop)
+                    if process.share_done != share:
+                        share = process.share_done
+                        paces.append(machine.yardstick())
+                        report(start + (end - start) * share)
+                    worker.wait([process])
+                for title, file in run.artefacts.items():
+                    path = run.artefacts[title] = f"runs/{_folder(job)}/{file}"
+                    outcome.files[path] = (process.scratch / worker.ARTEFACTS / file).read_bytes()
+                outcome.run = run
+    except (InputError, TargetError) as error:
+        verdict = outcome.run.verdict
+        during = f"after the verdict {verdict!r}, in the attribution pass, " if verdict else ""
+        return failure(job, f"{during}{error}", isinstance(error, InputError))
+    return replace(outcome, pace=median(paces))
 
 
-def worker_environment() -> dict[str, str]:
-    return {"OPENBLAS_NUM_THREADS": "1", **os.environ, **ENVIRONMENT}
+def run_job(job: Job, out: Path, stop: Event | None = None) -> Run:
+    """Make one run, with its artefacts under `out`."""
+    return perform(job, stop or Event()).keep(out)
 
 
-def _pass(job: Job, run: Run, which: str, scratch: Path, report: Callable[[float], None], stop: Event) -> Run:
-    (scratch / worker.RUN).write_bytes(msgspec.msgpack.encode(run))
-    (scratch / worker.ANSWER).unlink(missing_ok=True)
-    # -P keeps the user's folder off the path, so that their files cannot shadow a library.
-    command = [sys.executable, "-P", "-m", worker.__name__, str(scratch), which]
-    output = supervise(command, worker_environment(), scratch, job.limits, report, stop)
-    if not (scratch / worker.ANSWER).exists():
-        raise TargetError(f"the worker exited before it had an answer. {output}".strip())
-    answer = msgspec.msgpack.decode((scratch / worker.ANSWER).read_bytes(), type=worker.Answer)
-    if answer.run is None:
-        raise (InputError if answer.bad_input else TargetError)(answer.error)
-    return answer.run
+def _enforce_limits(process: worker.Worker, job: Job, seconds: float, stop: Event) -> None:
+    """A worker stops itself at its budget and its memory limit. This is for one that cannot."""
+    limits = job.limits
+    if stop.is_set():
+        raise KeyboardInterrupt
+    if seconds > 2 * limits.budget + limits.timeout:
+        raise process.failure(f"ran far past its budget of {limits.budget:g} s (--budget raises that)")
+    ceiling = 2 * limits.memory + (1 << 30) if limits.memory else psutil.virtual_memory().total * 3 // 4
+    with suppress(psutil.Error):
+        if psutil.Process(process.pid).memory_info().rss > ceiling:
+            raise process.failure(f"took more than {ceiling >> 20:,} MiB of memory at once")
 
 
 def _folder(job: Job) -> str:

@@ -4,6 +4,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -15,9 +16,10 @@ from schedleak.reports.record import Comparison, Results, Run
 from schedleak.workloads.errors import InputError
 
 from .. import terminal
+from ..job import Job
+from . import executor
 from .machine import environment
 from .plan import Plan
-from .runner import run_jobs
 
 
 def execute(plan: Plan, out: Path) -> int:
@@ -28,12 +30,24 @@ def execute(plan: Plan, out: Path) -> int:
     # Matplotlib takes as long to import as a short run takes to measure, and this process only waits.
     loading = Thread(target=import_module, args=["schedleak.reports.charts"])
     loading.start()
-    with terminal.progress([job.case for job in plan.jobs]) as report:
-        runs = run_jobs(plan.jobs, out, report, lambda index, run: report(index, 1.0))
+    runs = run_all(plan.jobs, out)
     loading.join()
     results = assemble(runs, plan.comparisons, plan.notes)
     terminal.show(results, save(results, out))
     return findings.exit_code(results.findings)
+
+
+def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1) -> list[Run]:
+    """Make every run on this machine under a progress bar, and return them in the jobs' order."""
+    runs = {}
+    with (
+        terminal.progress([job.case for job in jobs]) as report,
+        closing(executor.local(dict(enumerate(jobs)), report, exclusive_at_once)) as outcomes,
+    ):
+        for index, outcome in outcomes:
+            runs[index] = outcome.keep(out)
+            report(index, 1.0)
+    return [runs[index] for index in sorted(runs)]
 
 
 def prepare(out: Path) -> None:

@@ -1,73 +1,153 @@
-"""The fresh process in which one pass of one job runs."""
+"""The one protocol between the harness and a worker process.
+
+The harness sends requests and the worker sends replies, as typed messages on a socket. The worker shows that
+it is alive by rewriting a small file, which costs it no memory and wakes nobody. Its output is kept only for
+error messages.
+"""
 
 import os
+import signal
+import struct
 import sys
+import tempfile
+import time
 import traceback
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from multiprocessing import connection
 from pathlib import Path
+from subprocess import Popen
+from typing import NoReturn, TypeVar
 
 import msgspec
 
-from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
-from ..job import Job
-from ..subject import Subject
-from .process import Pulse
+from ..process import guarded
 
-# Files in the scratch folder.
-JOB, RUN, ANSWER, ARTEFACTS = "job", "run", "answer", "artefacts"
+POLL_SECONDS = 0.1
+TAIL_BYTES = 2000  # of output, for an error message
+MAX_OUTPUT_BYTES = 64 << 20  # between two heartbeats
+ARTEFACTS = "artefacts"  # a folder in the worker's scratch folder, for files that the harness keeps
+_PULSE = struct.Struct("qqq")  # heartbeats, work done, work planned
+
+T = TypeVar("T")
 
 
-class Answer(msgspec.Struct):
-    run: Run | None = None
+class _Reply(msgspec.Struct):
+    body: bytes = b""
     error: str = ""
     bad_input: bool = False
 
 
-def open_subject(job: Job, folder: Path, progress: Callable[[int], None]) -> AbstractContextManager[Subject]:
-    if job.target.kind == "callable":
-        from ..targets import callable as function
+class Worker:
+    """The harness's side. `timeout` is how long the worker may go without a heartbeat while it is busy."""
 
-        return function.open_subject(job, progress)
-    from ..targets import rounds
+    def __init__(
+        self, child: Popen[bytes], socket: connection.Connection, scratch: Path, timeout: float
+    ) -> None:
+        assert child.stdout
+        self.pid, self.scratch, self.socket, self.output = child.pid, scratch, socket, child.stdout.fileno()
+        self.share_done = 0.0
+        self._child, self._timeout = child, timeout
+        self._tail, self._printed, self._heartbeats, self._heard = b"", 0, 0, time.monotonic()
 
-    return rounds.open_subject(job, folder, progress)
+    def send(self, request: object) -> None:
+        self._heard = time.monotonic()
+        with suppress(ConnectionError):  # `receive` says how the worker ended
+            self.socket.send_bytes(msgspec.msgpack.encode(request))
+
+    def receive(self, kind: type[T]) -> T | None:
+        """Return the next reply if one has come. Call it only while the worker has a request to answer.
+
+        Raises the worker's own InputError or TargetError, and TargetError if it has died or hung.
+        """
+        code = self._child.poll()  # first, so that all that a dead worker sent is still read
+        if connection.wait([self.output], 0):
+            output = os.read(self.output, 1 << 16)
+            self._tail, self._printed = (self._tail + output)[-TAIL_BYTES:], self._printed + len(output)
+            time.sleep(0 if output else POLL_SECONDS / 10)  # a closed pipe is always ready
+        with suppress(EOFError, ConnectionError):
+            if self.socket.poll():
+                reply = msgspec.msgpack.decode(self.socket.recv_bytes(), type=_Reply)
+                if reply.error:
+                    raise (InputError if reply.bad_input else TargetError)(reply.error)
+                self._heard = time.monotonic()
+                return msgspec.msgpack.decode(reply.body, type=kind)
+        if code is not None and code < 0:
+            raise self.failure(f"was killed by signal {-code} ({signal.strsignal(-code)})")
+        if code is not None:
+            raise self.failure(f"exited with code {code}" if code else "exited before it had an answer")
+        heartbeats, work, planned = _PULSE.unpack((self.scratch / "pulse").read_bytes())
+        if heartbeats != self._heartbeats:
+            self._heartbeats, self._heard, self._printed = heartbeats, time.monotonic(), 0
+            self.share_done = min(1.0, work / planned) if planned else 0.0
+        if self._printed > MAX_OUTPUT_BYTES:
+            self._tail = self._tail[-200:]
+            raise self.failure(f"printed over {MAX_OUTPUT_BYTES >> 20} MiB without making progress")
+        if time.monotonic() - self._heard > self._timeout:
+            raise self.failure(f"hung: no progress for {self._timeout:g} s (--timeout raises that)")
+        return None
+
+    def failure(self, what: str) -> TargetError:
+        text = self._tail.decode(errors="replace").strip()
+        return TargetError(f"the worker {what}" + (f". Its last output:\n{text}" if text else ""))
 
 
-def measure(scratch: Path, which: str) -> Run:
-    job = msgspec.msgpack.decode((scratch / JOB).read_bytes(), type=Job)
-    run = msgspec.msgpack.decode((scratch / RUN).read_bytes(), type=Run)
-    pulse = Pulse(scratch)
-    pulse(0)
-    with open_subject(job, scratch / ARTEFACTS, pulse) as subject:
-        pulse.planned = subject.horizon
-        if which == "verdict":
-            from ..measure.verdict_pass import verdict_pass
-
-            verdict_pass(subject, job.limits, run, pulse)
-        else:
-            from ..measure.attribution_pass import attribution_pass
-
-            attribution_pass(subject, run.samples.work[-1], run, scratch / ARTEFACTS, pulse)
-    return run
+@contextmanager
+def start(module: str, environment: Mapping[str, str], timeout: float) -> Iterator[Worker]:
+    """Run a module that calls `serve`, with `environment` added to ours. All that it starts ends with it."""
+    ours, theirs = connection.Pipe()
+    with ours, theirs, tempfile.TemporaryDirectory(prefix="schedleak-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        (scratch / ARTEFACTS).mkdir()
+        (scratch / "pulse").write_bytes(_PULSE.pack(0, 0, 0))
+        # -P keeps the user's folder off the path, so that their files cannot shadow a library.
+        command = [sys.executable, "-P", "-m", module, name, str(theirs.fileno())]
+        variables = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **environment}
+        with guarded(command, variables, scratch, [theirs.fileno()]) as child:
+            theirs.close()
+            yield Worker(child, ours, scratch, timeout)
 
 
-def main(scratch: Path, which: str) -> None:
+def wait(workers: Iterable[Worker]) -> None:
+    """Sleep until one of the workers has a reply or output, but no longer than `POLL_SECONDS`."""
+    connection.wait([stream for each in workers for stream in (each.socket, each.output)], POLL_SECONDS)
+
+
+class Channel:
+    """The worker's side."""
+
+    def __init__(self, scratch: Path, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self.artefacts, self.socket = scratch / ARTEFACTS, connection.Connection(descriptor)
+        self.planned = self._heartbeats = self._work = 0
+        self._pulse = os.open(scratch / "pulse", os.O_WRONLY)
+
+    def heartbeat(self, work: int = 0) -> None:
+        """Show that the worker is alive, and how much of the `planned` work it has done."""
+        self._heartbeats, self._work = self._heartbeats + 1, max(work, self._work)
+        os.pwrite(self._pulse, _PULSE.pack(self._heartbeats, self._work, self.planned), 0)
+
+    def send(self, reply: object) -> None:
+        self.socket.send_bytes(msgspec.msgpack.encode(_Reply(msgspec.msgpack.encode(reply))))
+
+
+def serve(kind: type[T], handle: Callable[[T, Channel], object]) -> NoReturn:
+    """Answer each request with what `handle` returns. An error is the last reply."""
+    channel = Channel(Path(sys.argv[1]), int(sys.argv[2]))
     try:
-        answer = Answer(measure(scratch, which))
+        while True:
+            request = msgspec.msgpack.decode(channel.socket.recv_bytes(), type=kind)
+            channel.heartbeat()
+            channel.send(handle(request, channel))
     except (InputError, TargetError) as error:
-        answer = Answer(error=str(error), bad_input=isinstance(error, InputError))
+        last = _Reply(error=str(error), bad_input=isinstance(error, InputError))
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        answer = Answer(
+        last = _Reply(
             error=f"{type(error).__name__}: {error} (at {Path(place.filename).name}:{place.lineno})"
         )
-    (scratch / ANSWER).write_bytes(msgspec.msgpack.encode(answer))
+    channel.socket.send_bytes(msgspec.msgpack.encode(last))
     os._exit(0)  # the subject may have left threads that would never let the interpreter end
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])

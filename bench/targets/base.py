@@ -1,11 +1,52 @@
-"""What a scheduler target does, so that a sequence of operations means the same on all of them."""
+"""A `TargetKind` reads a target's name and starts it. The running `Target` carries out operations."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from schedleak.reports.record import Run
-from schedleak.workloads.ops import Outcome, Stage
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import DropWatch, Outcome, Stage, Workload
 
-from ..subject import Probe
+from ..job import Job, KubeOptions, TargetSpec, Traits
+from ..subject import Attribution, Observations, Probe, Subject
+
+DROP_WATCH = "drop-watch"
+
+
+def needs(workload: Workload) -> set[str]:
+    """Return the abilities that a target must have to carry out the workload."""
+    return workload.stages() | {DROP_WATCH for op in workload.ops() if isinstance(op, DropWatch)}
+
+
+class TargetKind(ABC):
+    traits: Traits
+    forms: Mapping[str, str]  # each way to write such a target, with its meaning
+
+    @abstractmethod
+    def parse(self, text: str, options: KubeOptions) -> TargetSpec:
+        """Read a target's name, without downloading or building anything. Raises InputError."""
+
+    def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
+        """Return the error for a workload that needs abilities which this kind lacks."""
+        return InputError(f"{workload.name} needs {', '.join(missing)}, which {spec.name} does not have")
+
+    def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
+        """Refuse what is still wrong, then download or build. Preparing it again must be cheap."""
+        return spec
+
+    @abstractmethod
+    def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> "AbstractContextManager[Target]":
+        """Start a prepared target. It may leave artefacts in `folder`, and calls `heartbeat` as it waits."""
+
+    def open_subject(
+        self, job: Job, folder: Path, progress: Callable[[int], None]
+    ) -> AbstractContextManager[Subject]:
+        from .rounds import open_rounds
+
+        return open_rounds(job, self.open(job, folder, lambda: progress(0)), progress)
 
 
 class Target(Protocol):
@@ -64,5 +105,7 @@ class Target(Protocol):
 
     def roots(self) -> dict[str, object]: ...
 
-    def finish(self, run: Run) -> None:
-        """Add notes, exemptions and whatever attribution the target makes itself."""
+    def finish(self) -> Observations:
+        """Return its notes and exemptions. The caller adds the counters and what is stranded."""
+
+    def explain(self, run: Run) -> Attribution: ...

@@ -9,19 +9,20 @@ import inspect
 import resource
 import sys
 import traceback
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError, unknown
 
 from ..errors import TargetError
-from ..job import Job
+from ..job import Job, KubeOptions, Traits
 from ..probes.python.heap import LocalProbe
-from ..subject import Probe, Subject
+from ..subject import Attribution, Observations, Probe, Subject
+from .base import TargetKind
 
 HORIZON = 200_000  # steps: a third of it is warm-up, which outlasts a cache of 50,000 entries
 HARNESS = ("schedleak.bench", "memray", "__main__")
@@ -60,8 +61,11 @@ class CallableSubject:
         others = {name: it for name, it in sys.modules.copy().items() if not name.startswith(HARNESS)}
         return {self._module.__name__: self._module, **others}
 
-    def finish(self, run: Run) -> None:
-        """A function has no counters."""
+    def finish(self) -> Observations:
+        return Observations()
+
+    def explain(self, run: Run) -> Attribution:
+        return Attribution()
 
     def _first_call(self) -> None:
         """Only the result shows whether a call does its work, or hands back something that would."""
@@ -89,8 +93,32 @@ class _Unsuitable(Exception):
     pass
 
 
-@contextmanager
-def open_subject(job: Job, progress: Callable[[int], None]) -> Iterator[Subject]:
+class PythonCallable(TargetKind):
+    """The target of `schedleak check`. It has no operations, so no workload can be run on it."""
+
+    traits = Traits(
+        source="callable",
+        deterministic=False,
+        exclusive=False,
+        in_process=True,
+        scheduler_options=False,
+        abilities=(),
+    )
+    forms = {}
+
+    def parse(self, text: str, options: KubeOptions) -> NoReturn:
+        raise InputError(f"target {text!r}: a function runs no workload; use `schedleak check`")
+
+    def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> NoReturn:
+        self.parse(job.target.name, job.target.kube)
+
+    def open_subject(
+        self, job: Job, folder: Path, progress: Callable[[int], None]
+    ) -> AbstractContextManager[Subject]:
+        return nullcontext(_prepare(job))
+
+
+def _prepare(job: Job) -> Subject:
     faulthandler.enable()  # so that a crash says where it was
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
@@ -100,7 +128,7 @@ def open_subject(job: Job, progress: Callable[[int], None]) -> Iterator[Subject]
     subject = CallableSubject(job.target.name, module, function, job.limits.horizon or HORIZON)
     gc.collect()
     gc.freeze()  # later collections need not walk what was imported
-    yield subject
+    return subject
 
 
 def load(name: str, search_path: Sequence[str] = ()) -> tuple[ModuleType, Callable[[], object]]:

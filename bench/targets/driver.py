@@ -9,9 +9,9 @@ from schedleak.workloads.ops import ROUND, Op, Stage, Workload, Write
 
 from .base import Target
 
-POLL = 1.0  # seconds between two looks at a barrier, as in scheduler_perf
-PATIENCE = 30.0  # seconds that a barrier waits with no pod moving, when the scheduler never goes quiet
-PEEK_EVERY = 256  # operations
+BARRIER_POLL_SECONDS = 1.0  # as in scheduler_perf
+BARRIER_TIMEOUT_SECONDS = 30.0  # with no pod moving, when the scheduler never goes quiet
+PEAK_SAMPLE_OPERATIONS = 256  # between two samples of the peak
 
 
 @dataclass
@@ -91,7 +91,7 @@ class Driver:
                 self._control(op)
             if self._streams:
                 self._tick()
-            if index % PEEK_EVERY == 0:
+            if index % PEAK_SAMPLE_OPERATIONS == 0:
                 self._look()
 
     def _write(self, op: Write) -> None:
@@ -188,11 +188,11 @@ class Driver:
         while (count := target.count(op.namespace, op.stage, op.labels)) < op.count:
             if count > best or any(not stream.endless for stream in self._streams):
                 best, moved = max(best, count), target.now()
-            if quiet or (self._streams and target.now() - moved > PATIENCE):
+            if quiet or (self._streams and target.now() - moved > BARRIER_TIMEOUT_SECONDS):
                 self.counters["barriers_missed"] += 1
                 return
             if self._streams:
-                self._wait(POLL)
+                self._wait(BARRIER_POLL_SECONDS)
             else:
                 target.settle()
                 quiet = True

@@ -1,7 +1,10 @@
 """The reference core as a target: operations become writes to the simulated API server."""
 
+import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -9,38 +12,76 @@ from schedleak.reference_impl import manifests
 from schedleak.reference_impl.api import WATCH_DELAY, ApiServer
 from schedleak.reference_impl.clock import MINUTE, SECOND, Clock
 from schedleak.reference_impl.errors import ManifestError
+from schedleak.reference_impl.fixes import NEWEST_PRESET, OLDEST_PRESET, toggles
 from schedleak.reference_impl.holds import Holds
 from schedleak.reference_impl.kube.scheduler import Scheduler
 from schedleak.reference_impl.objects import Budget, Namespace, Node, Object, Pod
 from schedleak.reference_impl.yunikorn.scheduler import YuniKorn
 from schedleak.reports.record import Run
-from schedleak.workloads.errors import InputError
+from schedleak.workloads.errors import InputError, unknown
 from schedleak.workloads.ops import Outcome, Stage, Workload, flatten
 
-from ..job import TargetSpec
-from ..subject import Probe
+from ..job import Job, KubeOptions, TargetSpec, Traits
+from ..subject import Attribution, Observations, Probe
+from .base import DROP_WATCH, Target, TargetKind
+from .spec import switch
 
-WRITE = 100  # microseconds between two writes of a workload: a few dozen clients at once
-QUIET = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
-PATIENCE = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
-MIN_ROUNDS, UNITS, OPERATIONS = 12, 4000, 9000  # for the default horizon
+PRESETS = [f"reference@1.{minor}" for minor in range(OLDEST_PRESET[1], NEWEST_PRESET[1] + 1)]
+WRITE_GAP = 100  # microseconds between two writes of a workload: a few dozen clients at once
+QUIET_GAP = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
+RETRY_TIMEOUT = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
+MIN_ROUNDS, HORIZON_UNITS, HORIZON_OPERATIONS = 12, 4000, 9000  # for the default horizon
 HINTS_GATE = "SchedulerQueueingHints"
 # Gates that only switch on what the core always does.
 MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")
 
 
-def admit(spec: TargetSpec, workload: Workload) -> None:
-    """Refuse a workload that the core cannot carry out."""
-    stages = (YuniKorn if spec.kind == "reference-yunikorn" else Scheduler).stages
-    if missing := sorted(workload.stages() - stages):
-        raise InputError(
-            f"{workload.name} holds pods at {', '.join(missing)}, a stage that {spec.name} does not have"
-        )
-    for name, template in workload.templates.items():
-        try:
-            manifests.decode(template, "default")
-        except ManifestError as error:
-            raise InputError(f"{workload.name}: template {name!r} is {error}") from error
+class KubeModel(TargetKind):
+    traits = Traits(
+        source="model",
+        deterministic=True,
+        exclusive=False,
+        in_process=True,
+        scheduler_options=False,
+        abilities=(*sorted(Scheduler.stages), DROP_WATCH),
+    )
+    forms = {
+        "reference": "the kube-scheduler model with every fix on",
+        "reference@VERSION": f"the same, with the fixes that a release had: {PRESETS[0]} to {PRESETS[-1]}",
+        "reference,+FIX,-FIX": "any reference target, with fixes turned on or off",
+    }
+
+    def parse(self, text: str, options: KubeOptions) -> TargetSpec:
+        name, *changes = (part.strip() for part in text.split(","))
+        kind, release = name.partition("@")[0], None
+        if name not in self.forms or "@" in name:
+            found = re.fullmatch(r"reference@v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?", name)
+            release = (int(found[1]), int(found[2]), int(found[3] or 0)) if found else (0, 0, 0)
+            if not OLDEST_PRESET <= release[:2] <= NEWEST_PRESET:
+                raise unknown("target", name, ["reference", "reference-yunikorn", *PRESETS])
+        spec = TargetSpec(name=name, kind=kind, traits=self.traits, fixes=toggles(kind, release))
+        for change in changes:
+            if change[:1] not in ("+", "-"):
+                raise InputError(f"target {text!r}: write {change!r} as +FIX or -FIX")
+            spec = switch(spec, [change[1:]], on=change[0] == "+")
+        return spec
+
+    def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
+        for name, template in workload.templates.items():
+            try:
+                manifests.decode(template, "default")
+            except ManifestError as error:
+                raise InputError(f"{workload.name}: template {name!r} is {error}") from error
+        return spec
+
+    def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
+        assert job.workload
+        return nullcontext(Reference(job.target, job.workload, job.seed))
+
+
+class YuniKornModel(KubeModel):
+    traits = replace(KubeModel.traits, abilities=(*sorted(YuniKorn.stages), DROP_WATCH))
+    forms = {"reference-yunikorn": "the YuniKorn model with every fix on"}
 
 
 class Reference:
@@ -66,9 +107,9 @@ class Reference:
         return LocalProbe()
 
     def default_horizon(self, stride: int) -> int:
-        """About `UNITS` in whole rounds, but fewer where a unit takes many operations."""
+        """About `HORIZON_UNITS` in whole rounds, but fewer where a unit takes many operations."""
         length = sum(1 for _ in flatten(self._workload.round))
-        return stride * max(MIN_ROUNDS, min(UNITS // stride, OPERATIONS // max(1, length)))
+        return stride * max(MIN_ROUNDS, min(HORIZON_UNITS // stride, HORIZON_OPERATIONS // max(1, length)))
 
     def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None:
         made = self._decode(template, name)
@@ -78,7 +119,7 @@ class Reference:
             self.api.create_pod(made, name, labels)
         elif made and (isinstance(made, Namespace) or self._find(kind, name) is None):
             self._put(None, made, name, labels)
-        self.clock.advance(WRITE)
+        self.clock.advance(WRITE_GAP)
 
     def update(self, kind: str, name: str, template: str, labels: dict[str, str], resize: bool) -> None:
         old = self._find(kind, name)
@@ -90,7 +131,7 @@ class Reference:
             self.api.write(old, None if old.terminating and not changed.finalizers else changed)
         elif old and new and type(old) is type(new) and not isinstance(new, Pod):
             self._put(old, new, name, labels)
-        self.clock.advance(WRITE)
+        self.clock.advance(WRITE_GAP)
 
     def delete(self, kind: str, name: str, force: bool) -> None:
         if kind == "Pod":
@@ -98,10 +139,10 @@ class Reference:
                 return
         elif kind != "Namespace":
             self.api.write(self._find(kind, name), None)
-        self.clock.advance(WRITE)
+        self.clock.advance(WRITE_GAP)
 
     def observe(self) -> None:
-        self.clock.advance(WATCH_DELAY - WRITE)
+        self.clock.advance(WATCH_DELAY - WRITE_GAP)
 
     def hold(self, pod: str, stage: Stage) -> None:
         self.holds.arm(pod, stage)
@@ -161,8 +202,11 @@ class Reference:
     def roots(self) -> dict[str, object]:
         return {"scheduler": self.scheduler}
 
-    def finish(self, run: Run) -> None:
-        workload = self._workload
+    def explain(self, run: Run) -> Attribution:
+        return Attribution()
+
+    def finish(self) -> Observations:
+        workload, notes = self._workload, []
         missing = {
             what for template in workload.templates.values() for what in manifests.unmodelled(template)
         }
@@ -179,19 +223,18 @@ class Reference:
                 what for pod in self._decoded.values() if isinstance(pod, Pod) for what in _kube_only(pod)
             }
         elif workload.feature_gates.get(HINTS_GATE) is False:
-            run.notes.append(f"The workload turns {HINTS_GATE} off, so no pod is ever tracked as in flight.")
+            notes.append(f"The workload turns {HINTS_GATE} off, so no pod is ever tracked as in flight.")
         if missing:
-            run.notes.append(
-                f"The reference core does not model, and so ignored: {'; '.join(sorted(missing))}."
-            )
+            notes.append(f"The reference core does not model, and so ignored: {'; '.join(sorted(missing))}.")
+        return Observations(notes=notes)
 
     def _run(self, done: Callable[[], bool]) -> None:
         """Run until `done`, or until the scheduler is quiet or has only retried in vain for a while."""
         clock, api = self.clock, self.api
-        seen, deadline = api.changes, clock.now + PATIENCE
-        while not done() and clock.step(clock.now + QUIET):
+        seen, deadline = api.changes, clock.now + RETRY_TIMEOUT
+        while not done() and clock.step(clock.now + QUIET_GAP):
             if api.changes != seen:
-                seen, deadline = api.changes, clock.now + PATIENCE
+                seen, deadline = api.changes, clock.now + RETRY_TIMEOUT
             elif clock.now > deadline:
                 return
 

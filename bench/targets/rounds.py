@@ -2,36 +2,24 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
 
 from schedleak.reports.record import Run
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Workload
 
 from ..job import Job
+from ..subject import Attribution, Observations
 from .base import Target
 from .driver import Driver
 
 Progress = Callable[[int], None]
 
 
-def open_target(job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
-    """Start the job's target. It may leave files in `folder`, and calls `heartbeat` during long waits."""
-    assert job.workload
-    if job.target.kind == "kube":
-        from . import kube_scheduler as kube
-
-        return kube.open_target(job, folder, heartbeat)
-    from .reference import Reference
-
-    return nullcontext(Reference(job.target, job.workload, job.seed))
-
-
 @contextmanager
-def open_subject(job: Job, folder: Path, progress: Progress) -> Iterator["Rounds"]:
+def open_rounds(job: Job, opening: AbstractContextManager[Target], progress: Progress) -> Iterator["Rounds"]:
     assert job.workload
-    with open_target(job, folder, lambda: progress(0)) as target:
+    with opening as target:
         subject = Rounds(job.workload, target, job.limits.horizon, progress)
         gc.collect()
         gc.freeze()  # later collections need not walk the cluster and the workload again
@@ -70,19 +58,20 @@ class Rounds:
     def roots(self) -> dict[str, object]:
         return self._target.roots()
 
-    def finish(self, run: Run) -> None:
-        run.counters = {name: total - self._start.get(name, 0) for name, total in self._counters.items()}
-        run.counters["pods_scheduled_per_round"] = self._first_round
-        if missed := run.counters["barriers_missed"]:
-            run.notes.append(
+    def finish(self) -> Observations:
+        observed = self._target.finish()
+        observed.counters = {name: total - self._start.get(name, 0) for name, total in self._counters.items()}
+        observed.counters["pods_scheduled_per_round"] = self._first_round
+        if missed := observed.counters["barriers_missed"]:
+            observed.notes.append(
                 f"{missed} barriers gave up: fewer pods were scheduled than the workload waits for."
             )
-        # A leak stands whatever caused it, but a flat line proves nothing if nothing was provoked.
-        if run.verdict != "leak" and (reason := self._why_empty(run.counters)):
-            run.verdict, run.reason = "inconclusive", reason
-        self._target.finish(run)
         self._driver.drain()
-        run.stranded = self._target.charged()
+        observed.stranded = self._target.charged()
+        return observed
+
+    def explain(self, run: Run) -> Attribution:
+        return self._target.explain(run)
 
     def _totals(self) -> dict[str, int]:
         return self._driver.counters | self._target.counters()
@@ -97,14 +86,3 @@ class Rounds:
         if workload.unit == "event":
             return len(writes)
         return sum(isinstance(op, ops.Create) and workload.kind(op) == "Pod" for op in writes)
-
-    def _why_empty(self, counters: dict[str, int]) -> str:
-        if not counters["pods_scheduled"]:
-            return "No pod was scheduled. Check that the workload's pods fit its nodes."
-        if counters["hazards_fired"]:
-            return ""
-        if counters["hazards_missed"]:
-            return "No hazard fired: no pod reached the stage that the workload waits for."
-        if "hazard_rate" in self._workload.params:
-            return "No hazard fired. Raise hazard_rate, or run steady-churn for the control."
-        return ""

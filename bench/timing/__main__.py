@@ -17,10 +17,11 @@ from schedleak.workloads.builtin import BUILTINS
 from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
+from ..probes.python.heap import ENVIRONMENT
 from ..run import plan
-from ..run.runner import run_job, worker_environment
+from ..run.runner import run_job
+from ..targets import kinds
 from ..targets.driver import Driver
-from ..targets.rounds import open_target
 from . import child
 
 MIB = 2**20
@@ -39,7 +40,7 @@ def overhead(repeats: int = 5) -> None:
     rows, plain = [], {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     for name in BUILTINS:
         pairs = [
-            (timed(name, "plain", plain), timed(name, "measured", worker_environment()))
+            (timed(name, "plain", plain), timed(name, "measured", plain | ENVIRONMENT))
             for _ in range(repeats)
         ]
         rounds, whole = (median(measured[part] / bare[part] for bare, measured in pairs) for part in (0, 1))
@@ -73,7 +74,9 @@ def throughput(
         with tempfile.TemporaryDirectory(prefix="schedleak-") as scratch:
             folder = Path(scratch, "artefacts")
             folder.mkdir()
-            with open_target(replace(job, workload=once), folder, lambda: None) as target:
+            with kinds.named(job.target.kind).open(
+                replace(job, workload=once), folder, lambda: None
+            ) as target:
                 started = target.probe.cpu_seconds()
                 Driver(once, target).set_up()
                 seconds, pods = target.probe.cpu_seconds() - started, target.counters()["pods_scheduled"]

@@ -46,7 +46,7 @@ def test_bad_usage_exits_with_2(args, message, capsys, tmp_path, monkeypatch):
 def test_list_names_every_fix_workload_and_parameter(capsys):
     assert main(["list"]) == 0
     shown = capsys.readouterr().out
-    params = {f"{param.name}=" for builtin in BUILTINS.values() for param in builtin.params}
+    params = {f"{param.name}=" for builtin in BUILTINS.values() for param in builtin.all_params}
     assert [name for name in (*CATALOGUE, *BUILTINS, *params) if name not in shown] == []
 
 
@@ -83,7 +83,7 @@ def start(tmp_path):
         started.append(harness)
         until(lambda: any(any(pulse.read_bytes()) for pulse in scratch.glob("*/pulse")))
         children = psutil.Process(harness.pid).children()
-        (worker,) = [child for child in children if "schedleak.bench.run.worker" in child.cmdline()]
+        (worker,) = [child for child in children if "schedleak.bench.run.passes" in child.cmdline()]
         return harness, worker, children
 
     yield launch

@@ -4,10 +4,8 @@ from textwrap import dedent
 import pytest
 
 from schedleak.bench.job import Job
-from schedleak.bench.run import plan
-from schedleak.bench.targets import spec
+from schedleak.bench.targets import kinds, spec
 from schedleak.bench.targets.driver import Driver
-from schedleak.bench.targets.rounds import open_target
 
 
 @pytest.fixture
@@ -36,8 +34,10 @@ def one_round(tmp_path_factory):
     """Return a function that carries out one round on a target, and gives the counters."""
 
     def run(workload, target="reference"):
-        job = Job(case=workload.name, target=plan.admit(spec.parse(target), workload), workload=workload)
-        with open_target(job, tmp_path_factory.mktemp("target"), lambda: None) as scheduler:
+        job = Job(case=workload.name, target=kinds.admit(spec.parse(target), workload), workload=workload)
+        with kinds.named(job.target.kind).open(
+            job, tmp_path_factory.mktemp("target"), lambda: None
+        ) as scheduler:
             driver = Driver(workload, scheduler, lambda: None)
             driver.set_up()
             driver.round()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from schedleak.reports.record import Holder, Run, Site
 
+from ...subject import Attribution
 from ...verdict import WARM_UP
 from . import pprof
 from .heap import Heap
@@ -22,39 +23,40 @@ HOLDERS = {
 }
 
 
-def attribute(run: Run, probe: GoProbe, folder: Path) -> None:
+def attribute(run: Run, probe: GoProbe, folder: Path) -> Attribution:
     """Compare the reading at the end of warm-up with the last one."""
     work = run.samples.work
     start = bisect_left(work, work[-1] * WARM_UP) if work else 0
     if start >= len(work) - 1:
-        return
+        return Attribution()
     short, long = probe.profiles[start - len(work)], probe.profiles[-1]
     (folder / SHORT).write_bytes(short)
     (folder / LONG).write_bytes(long)
-    run.artefacts |= {"heap profile after warm-up": SHORT, "heap profile at the end": LONG}
-    run.attributed_work = work[-1] - work[start]
     before, after = (Heap(pprof.records(profile), probe.first) for profile in (short, long))
+    found = name_holders(run, start, after.bytes - before.bytes) if run.verdict == "leak" else Attribution()
+    found.artefacts = {"heap profile after warm-up": SHORT, "heap profile at the end": LONG}
+    found.attributed_work = work[-1] - work[start]
     growth = after.sites(before).most_common(LISTED)
-    run.sites = [Site(where, size) for where, size in growth if size >= run.samples.noise]
-    if run.verdict == "leak":
-        name_holders(run, start, after.bytes - before.bytes)
+    found.sites = [Site(where, size) for where, size in growth if size >= run.samples.noise]
+    return found
 
 
-def name_holders(run: Run, start: int, grown: int) -> None:
+def name_holders(run: Run, start: int, grown: int) -> Attribution:
     """A gauge counts entries and not bytes, so the growth goes to the one that rose most."""
     rises = {name: _rise(run.samples.gauges.get(name, [])[start:]) for name in HOLDERS}
-    rising = sorted((name for name in rises if rises[name]), key=lambda name: -rises[name])
-    for index, name in enumerate(rising):
+    found = Attribution()
+    for name in sorted((name for name in rises if rises[name]), key=lambda name: -rises[name]):
         path, kind = HOLDERS[name]
-        run.holders.append(Holder(path, 0 if index else grown, rises[name], kind))
-    if not rising:
+        found.holders.append(Holder(path, 0 if found.holders else grown, rises[name], kind))
+    if not found.holders:
         blind = (
             "" if "in_flight_events" in run.samples.gauges else " In-flight events have no gauge before 1.32."
         )
-        run.notes.append(
+        found.notes.append(
             f"No gauge of the scheduler rose with this leak, so nothing names its holder.{blind}"
             " The allocation sites show where the memory was made, not what keeps it."
         )
+    return found
 
 
 def _rise(values: list[float]) -> int:

@@ -29,7 +29,7 @@ from schedleak.reports.record import Holder
 ELEMENT, KEY = "[*]", "[key]"
 NAMED_KEYS = 32  # a dict with no more keys than this is a record, and its keys are part of a path
 NAMED_ATTRIBUTES = 2000
-DEEPEST = 40
+MAX_DEPTH = 40
 ATOMS = frozenset({str, bytes, int, float, bool, complex, bytearray, type(None), CodeType})
 FRAMES = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
 
@@ -63,7 +63,7 @@ class Node:
             if above.edge == edge and (owner is not dict or label != ELEMENT or self.depth > 8):
                 return above
             above = above.parent
-        if self.depth >= DEEPEST:
+        if self.depth >= MAX_DEPTH:
             return self
         earlier = self.earlier.children.get(label) if self.earlier else None
         if label not in (ELEMENT, KEY) and self.depth and not earlier:

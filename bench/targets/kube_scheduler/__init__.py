@@ -1,18 +1,58 @@
 """A real kube-scheduler as a target, with an etcd and an API server of its own."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Workload
 
-from ...job import Job, TargetSpec
+from ...job import Job, KubeOptions, TargetSpec, Traits
+from ..base import Target, TargetKind
+from . import settings
 
 if TYPE_CHECKING:
     from .target import Kube
+
+
+class StockScheduler(TargetKind):
+    traits = Traits(
+        source="binary",
+        deterministic=False,
+        exclusive=True,
+        in_process=False,
+        scheduler_options=True,
+        abilities=settings.STAGES,
+    )
+    forms = {
+        "kube@VERSION": "a real kube-scheduler from conda-forge, such as kube@1.34.3",
+        "kube:PATH": "your own kube-scheduler binary",
+    }
+
+    def parse(self, text: str, options: KubeOptions) -> TargetSpec:
+        spec = TargetSpec(name=text, kind="kube", traits=self.traits, kube=options)
+        if text.startswith("kube:"):
+            path = Path(text.removeprefix("kube:")).expanduser()
+            if not path.is_file() or not os.access(path, os.X_OK):
+                raise InputError(f"target {text!r}: {path} is not an executable file")
+            return replace(spec, path=str(path.resolve()))
+        if "," in text or "@" not in text:
+            raise InputError(f"target {text!r}: expected kube@VERSION or kube:PATH; a binary has no toggles")
+        return replace(spec, version=text.removeprefix("kube@").removeprefix("v"))
+
+    def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
+        settings.check_workload(spec, workload)
+        return super().refusal(spec, workload, missing)
+
+    def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
+        return admit(spec, workload)
+
+    def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
+        return open_target(job, folder, heartbeat)
 
 
 def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:
@@ -21,7 +61,6 @@ def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:
     Whatever can be refused without the binary is refused before the download.
     """
     from ..cluster import releases
-    from . import settings
 
     settings.check_workload(spec, workload)
     settings.check_options(spec, workload)

@@ -14,6 +14,7 @@ from ...job import Job
 from ...probes.go.attribution import attribute
 from ...probes.go.heap import EXEMPTION, EXEMPTION_REASON
 from ...probes.go.probe import GoProbe
+from ...subject import Attribution, Observations
 from ..cluster.objects import Objects
 from ..cluster.releases import release
 from . import introspection, settings
@@ -146,14 +147,16 @@ class Kube:
     def roots(self) -> dict[str, object]:
         return {}
 
-    def finish(self, run: Run) -> None:
-        run.notes += settings.notes(self._job.target, self._workload)
+    def finish(self) -> Observations:
+        observed = Observations(notes=settings.notes(self._job.target, self._workload))
         if not self._job.target.name.endswith(f"@{self._job.target.version}"):
             server = self.cluster.binaries.apiserver.parent.name.rpartition("-")[2]
-            run.notes.append(
+            observed.notes.append(
                 f"The scheduler is version {self._job.target.version}, and the API server {server}."
             )
         if self.probe.last:
-            run.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
-        if self._job.attribution:
-            attribute(run, self.probe, self._folder)
+            observed.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
+        return observed
+
+    def explain(self, run: Run) -> Attribution:
+        return attribute(run, self.probe, self._folder)

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from schedleak.bench.run.process import uninterrupted
+from schedleak.bench.process import uninterrupted
 from schedleak.workloads import file
 from support import CLI, results, schedleak
 

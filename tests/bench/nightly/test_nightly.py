@@ -14,7 +14,7 @@ import records
 
 from schedleak.bench.nightly import journal, matrix, night
 from schedleak.bench.nightly import suite as suites
-from schedleak.bench.run import executor as task
+from schedleak.bench.run import machine, runner
 from schedleak.reports import history, store
 from support import CLI, results, schedleak
 
@@ -55,7 +55,7 @@ class Invented:
                 fields = {"case": job.case, "seed": job.seed} | shape(job)
                 self.jobs.append(job)
                 made = records.failed(**fields) if "error" in fields else records.run(**fields)
-                yield key, task.Outcome(made, {"runs/flame.html": b"x"}, "machine", 0.001)
+                yield key, runner.Outcome(made, {"runs/flame.html": b"x"}, "machine", 0.001)
 
         self.jobs = []
         request = night.Request(history=self.home / "history", out=self.home / "out", **options)
@@ -65,7 +65,7 @@ class Invented:
 @pytest.fixture
 def invented(home, monkeypatch):
     monkeypatch.setattr("schedleak.reports.charts.svg", lambda figure: "")  # the slow part, tested elsewhere
-    monkeypatch.setattr(task, "fingerprint", lambda: "same")
+    monkeypatch.setattr(machine, "fingerprint", lambda: "same")
     return Invented(home)
 
 

@@ -104,8 +104,7 @@ def test_a_profile_gives_the_stacks_that_have_something_in_use():
 
 def named(**gauges):
     run = Run(case="", workload="", target="", samples=Samples(gauges=gauges))
-    attribution.name_holders(run, 0, 5000)
-    return run
+    return attribution.name_holders(run, 0, 5000).added_to(run)
 
 
 def test_the_gauge_that_rose_names_the_holder():

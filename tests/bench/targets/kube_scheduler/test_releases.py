@@ -11,16 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from msgspec.structs import replace
 
 from schedleak.bench.errors import TargetError
-from schedleak.bench.job import TargetSpec
+from schedleak.bench.targets import spec
 from schedleak.bench.targets.cluster import releases
 from schedleak.workloads.errors import InputError
 
 rattler = pytest.importorskip("rattler")
 
 OFFER = [("etcd", "3.4.16"), *(("kubernetes-server", v) for v in ("1.29.4", "1.32.2", "1.32.10", "1.34.3"))]
-SPEC = TargetSpec(name="kube@1.34.3", kind="kube", version="1.34.3")
+SPEC = spec.parse("kube@1.34.3")
 
 
 def package(name, version):
@@ -102,7 +103,7 @@ def test_a_minor_version_means_its_newest_patch(channel):
     ("build", "server"), [("1.32.5", "1.32.10"), ("1.33.0", "1.32.10"), ("1.36.0", "1.34.3")]
 )
 def test_a_users_build_gets_the_nearest_api_server(channel, build, server):
-    found = releases.binaries(TargetSpec(name="kube:mine", kind="kube", version=build, path="/mine"))
+    found = releases.binaries(replace(SPEC, name="kube:mine", version=build, path="/mine"))
     assert (says(found.apiserver), str(found.scheduler)) == (f"kube-apiserver {server}", "/mine")
 
 

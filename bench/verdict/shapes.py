@@ -1,4 +1,4 @@
-"""The verdict: one rule for every target, and a pure function of the readings at rest.
+"""The rule that judges one series of readings at rest, by its shape.
 
 The first third of a run is warm-up. A leak must then show in one of three shapes (`_climbs`, `_lifts`,
 `_doubles`), and the absence of one in one of two (`_level`, `_fades`). Anything else is `inconclusive`,
@@ -14,21 +14,21 @@ from typing import Literal, NamedTuple
 
 from schedleak.reports.record import Verdict
 
-WARM_UP = 1 / 3  # of the work done
-FEWEST = 7  # readings after warm-up
-MANY = 24  # readings after warm-up, enough for eight windows
-STEADY = 0.8  # the later rate, as a share of the earlier, below which growth is slowing
-JUMP = 3  # times the rate around it, at which one rise is a resized table and not the trend
-RISES = 12  # separate rises that tell a trend from a few late allocations
-DOMINANT = 30  # rise over deepest fall, at which the falls no longer matter
-SIGMAS = 6  # standard deviations of a random walk
-CREEPING = 6  # floors of eight that are never undercut: the others may be troughs that a reading missed
-WIDE = 16  # times the noise: a series that falls further could hide a leak under its swings
-PATIENT = 4  # horizons, before such a series counts as level
-FADED = 8  # horizons, before growth that is still dying away counts as over
-# Of a rate. Lists over-allocate, and malloc may hand out a block larger than it had to, so it errs high.
+WARM_UP = 1 / 3  # the share of the work that is not judged
+MIN_READINGS = 7  # after warm-up
+READINGS_FOR_EIGHT_WINDOWS = 24  # after warm-up; fewer are cut into four
+STEADY_RATE_SHARE = 0.8  # growth is slowing if its later rate is below this share of its earlier rate
+JUMP_RATE_FACTOR = 3  # one rise this much steeper than the rest is a resized table, and not the trend
+MIN_RISES = 12  # separate rises, which tell a trend from a few late allocations
+RISE_OVER_FALL = 30  # falls do not matter beside a rise this many times as large
+RANDOM_WALK_SIGMAS = 6  # a rise must be this unlikely for a series that only wanders
+MIN_LASTING_FLOORS = 6  # of eight; the other two may be troughs that a reading missed
+WIDE_SWING_NOISES = 16  # a series that falls by this many times the noise could hide a leak under its swings
+SWINGING_MIN_HORIZONS = 4  # such a series counts as level only after this long
+FADING_MIN_HORIZONS = 8  # growth that is still dying away counts as over only after this long
+# Shares of a rate. Lists over-allocate and malloc rounds up, so a measured rate tends to be too high.
 SLACK_BELOW, SLACK_ABOVE = 1 / 8, 0.02
-STUDENT = {3: 3.18, 7: 2.36}  # t at 95%, by degrees of freedom
+STUDENT_T = {3: 3.18, 7: 2.36}  # at 95%, by degrees of freedom
 
 Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "short"]
 
@@ -91,12 +91,12 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     """Judge readings at rest. `noise` is how far two readings of the same state can differ."""
     whole = Series(work, values)
     late = whole.after(work[-1] * WARM_UP if work else 0)
-    if len(late.work) < FEWEST or len(late.windows(4)) < 4:
+    if len(late.work) < MIN_READINGS or len(late.windows(4)) < 4:
         return Judgement("inconclusive", "short")
     horizons = work[-1] / horizon
 
     if _climbs(late, noise):
-        knots = [*late.floors(8 if len(late.work) >= MANY else 4), late.points[-1]]
+        knots = [*late.floors(8 if len(late.work) >= READINGS_FOR_EIGHT_WINDOWS else 4), late.points[-1]]
         return _leak("climbs", knots, late, noise)
     if _lifts(late, noise):
         floors = late.floors(8)
@@ -111,12 +111,12 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     detectable = 2 * (noise + wander) / (late.span / 2)
     interval = (rate - detectable, rate + detectable)
     since = late.work[0]
-    patient = horizons >= PATIENT
-    tolerance = noise + (wander if patient and not _creeps(late, noise) else 0)
-    if (patient or _deepest_fall(late.values) <= WIDE * noise) and _level(late, tolerance):
+    long_enough = horizons >= SWINGING_MIN_HORIZONS
+    tolerance = noise + (wander if long_enough and not _creeps(late, noise) else 0)
+    if (long_enough or _deepest_fall(late.values) <= WIDE_SWING_NOISES * noise) and _level(late, tolerance):
         rose = max(late.values) - values[0] > 8 * noise
         return Judgement("bounded" if rose else "clean", "level", since, rate, interval, detectable)
-    if horizons >= FADED and _fades(whole, noise):
+    if horizons >= FADING_MIN_HORIZONS and _fades(whole, noise):
         return Judgement("bounded", "fades", since, rate, interval, detectable + max(rate, 0))
     return Judgement("inconclusive", "unsettled", since, rate, interval)
 
@@ -143,9 +143,9 @@ def _climbs(late: Series, noise: float) -> bool:
         if level > mark + noise:
             rises, mark = rises + 1, level
     return (
-        rises >= min(RISES, len(late.work) // 2)
-        and _slope(knots[2], knots[4]) >= STEADY * _slope(knots[0], knots[2])
-        and _trend(late, knots[2], knots[4]) >= STEADY * _trend(late, knots[0], knots[2])
+        rises >= min(MIN_RISES, len(late.work) // 2)
+        and _slope(knots[2], knots[4]) >= STEADY_RATE_SHARE * _slope(knots[0], knots[2])
+        and _trend(late, knots[2], knots[4]) >= STEADY_RATE_SHARE * _trend(late, knots[0], knots[2])
         and _drifts(late, knots[4].value - knots[0].value, noise)
     )
 
@@ -153,13 +153,13 @@ def _climbs(late: Series, noise: float) -> bool:
 def _lifts(late: Series, noise: float) -> bool:
     """Under a sawtooth, eight troughs lie on a rising line. A container may add a jump on the way."""
     floors = late.floors(8)
-    if len(late.work) < MANY or len(floors) < 8 or _deepest_fall(late.values) <= noise:
+    if len(late.work) < READINGS_FOR_EIGHT_WINDOWS or len(floors) < 8 or _deepest_fall(late.values) <= noise:
         return False
     slopes = [_slope(*pair) for pair in pairwise(floors)]
     return (
-        floors[-1].value - floors[0].value > RISES * noise
-        and min(slopes) >= STEADY * median(slopes) > 0
-        and median(slopes[-3:]) >= STEADY * median(slopes[:3])
+        floors[-1].value - floors[0].value > MIN_RISES * noise
+        and min(slopes) >= STEADY_RATE_SHARE * median(slopes) > 0
+        and median(slopes[-3:]) >= STEADY_RATE_SHARE * median(slopes[:3])
     )
 
 
@@ -170,17 +170,17 @@ def _doubles(whole: Series, noise: float) -> bool:
     return (
         octaves[0] > noise
         and all(1.35 * before <= after <= 3 * before for before, after in pairwise(octaves))
-        and (fall <= noise or sum(octaves) >= DOMINANT * fall)
+        and (fall <= noise or sum(octaves) >= RISE_OVER_FALL * fall)
     )
 
 
 def _drifts(late: Series, rise: float, noise: float) -> bool:
     """The rise is more than a random walk with the same jitter, such as a backlog, could make by chance."""
     fall = _deepest_fall(late.values)
-    if fall <= noise or rise >= DOMINANT * fall:
+    if fall <= noise or rise >= RISE_OVER_FALL * fall:
         return True
     moves = [b.value - a.value - rise / late.span * (b.work - a.work) for a, b in pairwise(late.points)]
-    return rise >= SIGMAS * math.hypot(*moves)
+    return rise >= RANDOM_WALK_SIGMAS * math.hypot(*moves)
 
 
 def _trend(late: Series, start: Point, end: Point) -> float:
@@ -190,7 +190,7 @@ def _trend(late: Series, start: Point, end: Point) -> float:
     before, after = max(pairwise(stretch), key=lambda pair: pair[1].value - pair[0].value)
     rise = stretch[-1].value - stretch[0].value - (after.value - before.value)
     rest = rise / max(1, end.work - start.work - (after.work - before.work))
-    return rest if rise and _slope(before, after) > JUMP * rest else _slope(start, end)
+    return rest if rise and _slope(before, after) > JUMP_RATE_FACTOR * rest else _slope(start, end)
 
 
 def _creeps(late: Series, noise: float) -> bool:
@@ -199,7 +199,7 @@ def _creeps(late: Series, noise: float) -> bool:
     lasting = sum(
         all(later > floor + noise for later in floors[index + 1 :]) for index, floor in enumerate(floors)
     )
-    return lasting >= CREEPING
+    return lasting >= MIN_LASTING_FLOORS
 
 
 def _level(late: Series, tolerance: float) -> bool:
@@ -236,7 +236,7 @@ def _leak(shape: Shape, knots: list[Point], series: Series, noise: float) -> Jud
     rate = _slope(start, end)
     slopes = [_slope(before, after) for before, after in pairwise(knots) if after.work > before.work]
     offsets = [point.value - rate * point.work for point in series.points]
-    uneven = STUDENT[3 if len(slopes) < 7 else 7] * stdev(slopes) / len(slopes) ** 0.5
+    uneven = STUDENT_T[3 if len(slopes) < 7 else 7] * stdev(slopes) / len(slopes) ** 0.5
     margin = max(uneven, (max(offsets) - min(offsets)) / series.span) + noise / (end.work - start.work)
     low, high = rate * (1 - SLACK_BELOW) - margin, rate * (1 + SLACK_ABOVE) + margin
     return Judgement("leak", shape, start.work, rate, (max(rate / 4, low), high))

@@ -1,0 +1,74 @@
+"""Child processes that cannot outlive the harness."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import current_thread, main_thread
+
+# Waits for its input to close, which happens even if the harness is killed, then ends the group.
+_GUARD = 'read group; read _; kill -s KILL -- "-$group" 2>/dev/null; rm -rf -- "$1"'
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C, and any signal that is treated like it, until the block is over."""
+    if current_thread() is not main_thread():  # the only one that Python interrupts
+        yield
+        return
+    heard: list[int] = []
+    endings = [each for each in signal.Signals if signal.getsignal(each) is signal.default_int_handler]
+    try:
+        for ending in endings:
+            signal.signal(ending, lambda number, frame: heard.append(number))
+        yield
+    finally:
+        for ending in endings:
+            signal.signal(ending, signal.default_int_handler)
+    if heard:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def guarded(
+    command: Sequence[str], env: Mapping[str, str], scratch: Path, descriptors: Sequence[int] = ()
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a process in a group of its own, with its output on a pipe, and end the group afterwards.
+
+    If the harness dies first, a guard ends the group and removes `scratch`.
+    """
+    null = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, "schedleak-guard", scratch],
+        stdin=subprocess.PIPE,
+        stdout=null,
+        stderr=null,
+        bufsize=0,
+        start_new_session=True,
+    ) as guard:
+        try:
+            with subprocess.Popen(
+                command,
+                env=env,
+                stdin=null,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                start_new_session=True,
+            ) as child:
+                try:
+                    assert guard.stdin
+                    guard.stdin.write(b"%d\n" % child.pid)
+                    yield child
+                finally:
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(child.pid, signal.SIGKILL)
+        finally:
+            guard.kill()

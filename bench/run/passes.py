@@ -1,0 +1,31 @@
+"""The worker that makes one pass over one job."""
+
+from msgspec import Struct
+
+from schedleak.reports.record import Run
+
+from ..job import Job
+from ..measure.verdict_pass import verdict_pass
+from ..targets import kinds
+from .worker import Channel, serve
+
+
+class Request(Struct):
+    job: Job
+    run: Run  # blank for the verdict pass, and judged for the attribution pass
+
+
+def make_pass(request: Request, channel: Channel) -> Run:
+    job, run, folder = request.job, request.run, channel.artefacts
+    with kinds.named(job.target.kind).open_subject(job, folder, channel.heartbeat) as subject:
+        channel.planned = subject.horizon
+        if run.verdict:
+            from ..measure.attribution_pass import attribution_pass
+
+            return attribution_pass(subject, run, folder, channel.heartbeat).added_to(run)
+        run = verdict_pass(subject, job.limits, run, channel.heartbeat)
+        return subject.explain(run).added_to(run) if job.attribution else run
+
+
+if __name__ == "__main__":
+    serve(Request, make_pass)

@@ -1,0 +1,37 @@
+"""The table of the kinds of target. To add one, write a `TargetKind` and give it a line here."""
+
+from pkgutil import resolve_name
+
+from schedleak.workloads.errors import unknown
+from schedleak.workloads.ops import Workload
+
+from ..job import TargetSpec
+from .base import TargetKind, needs
+
+# A target's name starts with its kind. Each is imported only when it is used, which keeps workers small.
+KINDS = {
+    "reference": "reference:KubeModel",
+    "reference-yunikorn": "reference:YuniKornModel",
+    "kube": "kube_scheduler:StockScheduler",
+    "callable": "callable:PythonCallable",
+}
+
+
+def named(kind: str) -> TargetKind:
+    if kind not in KINDS:
+        raise unknown("target", kind, forms())
+    found: TargetKind = resolve_name(f"{__package__}.{KINDS[kind]}")()
+    return found
+
+
+def forms() -> dict[str, str]:
+    """Return each way to write a target, with its meaning."""
+    return {form: meaning for kind in KINDS for form, meaning in named(kind).forms.items()}
+
+
+def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:
+    """Refuse a workload that the target cannot carry out, and return the target ready to start."""
+    kind = named(spec.kind)
+    if missing := sorted(needs(workload).difference(spec.traits.abilities)):
+        raise kind.refusal(spec, workload, missing)
+    return kind.prepare(spec, workload)
