@@ -32,7 +32,7 @@ def attribute(run: Run, probe: GoProbe, folder: Path) -> Attribution:
     short, long = probe.profiles[start - len(work)], probe.profiles[-1]
     (folder / SHORT).write_bytes(short)
     (folder / LONG).write_bytes(long)
-    before, after = (Heap(pprof.records(profile), probe.first) for profile in (short, long))
+    before, after = (Heap(pprof.read(profile).records, probe.first) for profile in (short, long))
     found = name_holders(run, start, after.bytes - before.bytes) if run.verdict == "leak" else Attribution()
     found.artefacts = {"heap profile after warm-up": SHORT, "heap profile at the end": LONG}
     found.attributed_work = work[-1] - work[start]

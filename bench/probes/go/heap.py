@@ -13,18 +13,18 @@ EXEMPTION_REASON = (
 )
 # A cached Event also keeps strings that were decoded with its pod: at most a name of 256 bytes, a UID of 48
 # and a few blocks of 16.
-BORROWED = 400
+SHARED_BYTES_PER_EVENT = 400
 
 _CACHE = "k8s.io/client-go/tools/events.(*eventBroadcasterImpl).recordToSink"
 _RECORDER = "k8s.io/client-go/tools/events.(*recorderImpl)."
 _EVENT = "k8s.io/api/events/v1.(*Event).DeepCopy"
-_LENDERS = (
+_POD_DECODERS = (
     "k8s.io/apimachinery/pkg/apis/meta/v1.(*ObjectMeta).Unmarshal",
     "k8s.io/api/core/v1.(*Pod).Unmarshal",
 )
 _WATCH = "k8s.io/apimachinery/pkg/watch.(*StreamWatcher).receive"
 _SERVING = "net/http.(*conn).serve"  # the scheduler's port, which only the harness uses
-TINY = 16  # Go packs smaller strings together, and charges the block to whichever came first
+TINY_BLOCK_BYTES = 16  # Go packs smaller strings together, and charges the block to whichever came first
 
 
 class Heap:
@@ -43,7 +43,7 @@ class Heap:
                 self.shared_with_events += record.bytes if _shared_with_events(record, names) else 0
         grown = self.shared_with_events - start.shared_with_events if start else 0
         # However many pod names and UIDs are held, only as many as the cached Events can explain are exempt.
-        self.borrowed = max(0, min(grown, events * BORROWED))
+        self.borrowed = max(0, min(grown, events * SHARED_BYTES_PER_EVENT))
         self.exempt = cached + self.borrowed
         self.bytes = sum(record.bytes for record in self.judged) - self.borrowed
 
@@ -69,7 +69,7 @@ class Heap:
         """Return the growth of each allocation site since an earlier reading."""
         growth: Counter[str] = Counter()
         for sign, heap in ((1, self), (-1, earlier)):
-            # What the Events borrow is spread over the sites that lend it.
+            # The exempt strings are taken off the sites that decoded them, in proportion.
             kept = 1 - heap.borrowed / heap.shared_with_events if heap.shared_with_events else 1
             for record in heap.judged:
                 share = kept if _shared_with_events(record, [frame.function for frame in record.stack]) else 1
@@ -79,7 +79,9 @@ class Heap:
 
 def _shared_with_events(record: Record, names: list[str]) -> bool:
     size = record.bytes / record.objects
-    return _WATCH in names and (size < TINY + 4 or (tuple(names[:2]) == _LENDERS and size < 280))
+    return _WATCH in names and (
+        size < TINY_BLOCK_BYTES + 4 or (tuple(names[:2]) == _POD_DECODERS and size < 280)
+    )
 
 
 def _site(stack: Stack) -> str:

@@ -1,15 +1,30 @@
-"""Reads Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto.
-
-Four kinds of field are needed, which does not justify a protobuf compiler and its runtime. Most samples
-are of objects long freed, so a stack is decoded only if it has something in use.
-"""
+"""Reads Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto."""
 
 import gzip
-from collections.abc import Iterator
+import io
+import zlib
+from datetime import UTC, datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-SAMPLE, LOCATION, FUNCTION, STRING = 2, 4, 5, 6  # fields of a Profile
+from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+
+MAX_UNPACKED_BYTES = 128 << 20  # a scheduler's profile of every allocation unpacks to a few MiB
+COLUMNS = ("inuse_objects", "inuse_space", "alloc_space")
+# The fields of profile.proto that are used here, as "[repeated] type name number".
+SCHEMA = {
+    "Profile": "repeated ValueType sample_type 1, repeated Sample sample 2, repeated Location location 4,"
+    " repeated Function function 5, repeated bytes string_table 6, int64 time_nanos 9, int64 period 12",
+    "ValueType": "int64 type 1, int64 unit 2",
+    "Sample": "repeated uint64 location_id 1, repeated int64 value 2",
+    "Location": "uint64 id 1, repeated Line line 4",
+    "Line": "uint64 function_id 1, int64 line 2",
+    "Function": "uint64 id 1, int64 name 2, int64 filename 4",
+}
+
+
+class ProfileError(ValueError):
+    """The bytes are not a heap profile. The message reads on from the file's name: "is damaged"."""
 
 
 class Frame(NamedTuple):
@@ -30,76 +45,54 @@ class Record(NamedTuple):
     allocated: int  # bytes, since the process began
 
 
-def records(profile: bytes) -> list[Record]:
-    parts: dict[int, list[bytes]] = {SAMPLE: [], LOCATION: [], FUNCTION: [], STRING: []}
-    for number, value in _fields(gzip.decompress(profile)):
-        if number in parts and isinstance(value, bytes):
-            parts[number].append(value)
-    # Go writes the identifier first in both.
-    locations, functions = ({_varint(m, 1)[0]: m for m in parts[kind]} for kind in (LOCATION, FUNCTION))
-
-    @cache
-    def function(identifier: int) -> tuple[str, str]:
-        fields = _numbers(functions[identifier])
-        name, file = (parts[STRING][fields.get(field, 0)].decode(errors="replace") for field in (2, 4))
-        return name, file
-
-    @cache
-    def frames(location: int) -> list[Frame]:
-        """There are several where calls were inlined."""
-        fields = _fields(locations[location])
-        lines = (_numbers(value) for number, value in fields if number == 4 and isinstance(value, bytes))
-        return [Frame(*function(line[1]), line.get(2, 0)) for line in lines]
-
-    found = []
-    for sample in parts[SAMPLE]:
-        # Go writes the four values first, packed. The last two, what is in use, are most often zero.
-        end = 2 + sample[1]
-        if sample[end - 2 : end] != b"\0\0":
-            _, allocated, objects, size = _unpack(sample[2:end])
-            stack = [frame for location in _repeated(sample, 1) for frame in frames(location)]
-            found.append(Record(tuple(stack), objects, size, allocated))
-    return found
+class Profile(NamedTuple):
+    records: list[Record]  # only those with something in use
+    time: datetime | None  # when it was taken, if it says
+    sampling_rate: int  # mean bytes allocated between two samples
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
-    """Yield each field's number and value. A profile has only integers and length-prefixed fields."""
-    at, end = 0, len(message)
-    while at < end:
-        key, value = message[at], message[at + 1]  # no field's number is over 15, so a key is one byte
-        value, at = (value, at + 2) if value < 128 else _varint(message, at + 1)
-        if key & 7:
-            yield key >> 3, message[at : at + value]
-            at += value
-        else:
-            yield key >> 3, value
+def read(data: bytes) -> Profile:
+    """Decode a heap profile, gzipped or not. Raises ProfileError for anything else."""
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_UNPACKED_BYTES + 1)
+        if len(data) > MAX_UNPACKED_BYTES:
+            raise ProfileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
+        profile = _profile_class().FromString(data)
+        time = datetime.fromtimestamp(profile.time_nanos / 1e9, UTC) if profile.time_nanos else None
+        return Profile(_records(profile), time, profile.period)
+    except (OSError, EOFError, zlib.error, message.DecodeError, LookupError) as error:
+        raise ProfileError("is damaged, or is not a pprof profile") from error
 
 
-def _numbers(message: bytes) -> dict[int, int]:
-    return {number: value for number, value in _fields(message) if isinstance(value, int)}
+def _records(profile: Any) -> list[Record]:
+    strings = [text.decode(errors="replace") for text in profile.string_table]
+    columns = [strings[column.type] for column in profile.sample_type]
+    if not set(COLUMNS) <= set(columns):
+        raise ProfileError(f"is not a heap profile: its sample types are {', '.join(columns) or 'missing'}")
+    objects, size, allocated = map(columns.index, COLUMNS)
+    functions = {each.id: (strings[each.name], strings[each.filename]) for each in profile.function}
+    frames = {  # a location has several where calls were inlined
+        location.id: [Frame(*functions[line.function_id], line.line) for line in location.line]
+        for location in profile.location
+    }
+    records = []
+    for sample in profile.sample:
+        if (values := sample.value)[size]:
+            stack = tuple(frame for location in sample.location_id for frame in frames[location])
+            records.append(Record(stack, values[objects], values[size], values[allocated]))
+    return records
 
 
-def _repeated(message: bytes, wanted: int) -> list[int]:
-    found: list[int] = []
-    for number, value in _fields(message):
-        if number == wanted:
-            found += [value] if isinstance(value, int) else _unpack(value)
-    return found
-
-
-def _unpack(packed: bytes) -> list[int]:
-    found, value, shift = [], 0, 0
-    for byte in packed:
-        if byte > 127:
-            value, shift = value | (byte & 127) << shift, shift + 7
-        else:
-            found.append(value | byte << shift)
-            value = shift = 0
-    return found
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while (byte := data[at]) > 127:
-        value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
-    return value | byte << shift, at + 1
+@cache
+def _profile_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="profile.proto", syntax="proto3")
+    for name, fields in SCHEMA.items():
+        described: Any = file.message_type.add(name=name)
+        for *repeated, kind, field, number in map(str.split, fields.split(",")):
+            typed = {"type_name": kind} if kind in SCHEMA else {"type": f"TYPE_{kind.upper()}"}
+            label = "LABEL_REPEATED" if repeated else "LABEL_OPTIONAL"
+            described.field.add(name=field, number=int(number), label=label, **typed)
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Profile"))

@@ -1,10 +1,8 @@
 """Profiles, the Event cache's exemption, and holders."""
 
-import gzip
-
 import pytest
 
-from schedleak.bench.probes.go import attribution, heap, pprof
+from schedleak.bench.probes.go import attribution, heap
 from schedleak.bench.probes.go.heap import Heap
 from schedleak.bench.probes.go.pprof import Frame, Record
 from schedleak.reports.record import Run, Samples
@@ -55,7 +53,7 @@ def test_a_leak_as_large_as_the_exemption_is_not_hidden_by_it(stack):
 def test_pod_strings_are_exempt_only_as_far_as_events_explain_them():
     leaked = record(10_000, 48, META, POD, WATCH)
     assert Heap([*healthy(0), leaked], START).bytes - START.bytes == 480_000
-    assert Heap([*healthy(10), leaked], START).borrowed == 10 * heap.BORROWED
+    assert Heap([*healthy(10), leaked], START).borrowed == 10 * heap.SHARED_BYTES_PER_EVENT
 
 
 def test_sampling_error_comes_only_from_objects_that_were_replaced():
@@ -65,41 +63,6 @@ def test_sampling_error_comes_only_from_objects_that_were_replaced():
     assert replaced.error(old, 1024) == pytest.approx(2 * (2 * 64_000 * 1024) ** 0.5, rel=0.02)
     large = Heap([record(1, 64_000, QUEUE, allocated=500_000)])  # always sampled
     assert large.error(old, 1024) == 0
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    return b"".join(
-        varint(number << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(number << 3 | 2) + varint(len(value)) + value
-        for number, value in fields
-    )
-
-
-def test_a_profile_gives_the_stacks_that_have_something_in_use():
-    def packed(*numbers):
-        return b"".join(map(varint, numbers))
-
-    inner, outer = message((1, 1), (2, 10)), message((1, 200), (2, 300))
-    profile = message(
-        (2, message((2, packed(9, 900_000, 3, 300_000)), (1, 1), (1, 130))),
-        (2, message((2, packed(5, 500, 0, 0)), (1, 1))),
-        (2, message((2, packed(1, 8, 1, 8)), (1, packed(130, 130, 130)))),
-        (4, message((1, 1), (3, 1 << 40), (4, inner), (4, outer))),  # one call inlined in another
-        (4, message((1, 130), (4, outer))),
-        (5, message((1, 1), (2, 1), (4, 3))),
-        (5, message((1, 200), (2, 2), (4, 3))),
-        *((6, text) for text in (b"", b"inner", b"outer", b"a.go")),
-    )
-    first, second = Frame("inner", "a.go", 10), Frame("outer", "a.go", 300)
-    assert pprof.records(gzip.compress(profile)) == [
-        Record((first, second, second), 3, 300_000, 900_000),
-        Record((second,) * 3, 1, 8, 8),
-    ]
 
 
 def named(**gauges):

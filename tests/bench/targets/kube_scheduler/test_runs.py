@@ -81,7 +81,7 @@ def test_a_users_build_of_1_34_leaks_on_a_tiny_round_and_the_holder_is_named(tmp
     assert run["holders"][0]["path"].endswith("inFlightEvents")
     assert any("Unmarshal" in site["where"] for site in run["sites"])
     short, long = (
-        pprof.records((tmp_path / "out" / file).read_bytes()) for file in run["artefacts"].values()
+        pprof.read((tmp_path / "out" / file).read_bytes()).records for file in run["artefacts"].values()
     )
     assert sum(each.bytes for each in long) > sum(each.bytes for each in short)
 
