@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from schedleak.reports import compare
+from schedleak.reports.arm import Arm, before_and_after, by_case
 from schedleak.reports.record import Results, Run
 from schedleak.reports.units import size
 
@@ -54,19 +54,19 @@ def progress(names: Sequence[str]) -> Iterator[Callable[[int, float], None]]:
 
 
 def show(results: Results, report: Path) -> None:
-    runs = results.runs
     if results.comparisons:
         rows = table("Change", "Before", "After", "Effect")
         rows.columns[0].no_wrap = rows.columns[3].no_wrap = True
         for each in results.comparisons:
-            before, after = [runs[i] for i in each.before], [runs[i] for i in each.after]
-            name = each.fix or f"{before[0].workload}\n{before[0].target}\n{after[0].target}"
-            rows.add_row(_plain(name), _arm(before), _arm(after), "\n".join(each.effects) or "none")
+            before, after = before_and_after(each, results.runs)
+            name = each.fix or f"{before.first.workload}\n{before.first.target}\n{after.first.target}"
+            rows.add_row(
+                _plain(name), _verdict_cell(before), _verdict_cell(after), "\n".join(each.effects) or "none"
+            )
     else:
         rows = table("Case", "Result", "Horizon")
-        for case in dict.fromkeys(run.case for run in runs):
-            arm = [run for run in runs if run.case == case]
-            rows.add_row(_plain(case), _arm(arm), _reach(arm))
+        for case, arm in by_case(results.runs).items():
+            rows.add_row(_plain(case), _verdict_cell(arm), _coverage(arm.runs))
     if rows.row_count:
         console().print(rows, "")
     for finding in results.findings:
@@ -78,19 +78,19 @@ def _plain(text: str) -> Text:
     return Text(_CONTROL.sub("?", text))
 
 
-def _arm(runs: Sequence[Run]) -> Text:
-    verdict = compare.arm_verdict(runs)
+def _verdict_cell(arm: Arm) -> Text:
+    verdict = arm.verdict
     cell = Text.assemble((verdict or "failed", STYLES.get(verdict, "green")))
     if verdict == "leak":
-        cell.append(f"\n{compare.growth(runs)}")
-    elif verdict and (peak := compare.peak(runs)) is not None:
+        cell.append(f"\n{arm.growth}")
+    elif verdict and (peak := arm.peak_bytes) is not None:
         cell.append(f"\npeak {size(peak)}")
-    if stranded := max(run.stranded.get("pods", 0) for run in runs):
+    if stranded := arm.stranded.get("pods"):
         cell.append(f"\n{stranded:,} stranded", "red")
     return cell
 
 
-def _reach(runs: Sequence[Run]) -> str:
+def _coverage(runs: Sequence[Run]) -> str:
     """Say how far the runs looked, and what they could have seen."""
     work = min(run.samples.work[-1] if run.samples.work else 0 for run in runs)
     floors = [run.detectable_bytes_per_unit for run in runs if run.detectable_bytes_per_unit is not None]

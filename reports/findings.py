@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from .compare import arm_verdict
+from .arm import NO_LEAK, Arm, before_and_after, by_case
 from .record import Comparison, Finding, Run
-from .units import growth
 
 OK, FOUND, BAD_INPUT, INCONCLUSIVE, FAILED = 0, 1, 2, 3, 4
 UNSURE = ("inconclusive", "not-shown")
@@ -21,53 +20,46 @@ def exit_code(findings: Sequence[Finding]) -> int:
 
 def collect(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> list[Finding]:
     """Judge each comparison, and each case that is in none. A before arm is allowed its fault."""
-    findings: list[Finding] = []
-    for comparison in comparisons:
-        findings += _of_comparison(runs, comparison)
-    compared = {index for each in comparisons for index in (*each.before, *each.after)}
-    arms: dict[str, list[int]] = {}
-    for index, run in enumerate(runs):
-        if index not in compared:
-            arms.setdefault(run.case, []).append(index)
-    return findings + [finding for arm in arms.values() for finding in of_arm(runs, arm)]
+    findings = [finding for each in comparisons for finding in _of_comparison(runs, each)]
+    return findings + [finding for arm in by_case(runs, comparisons).values() for finding in _of_arm(arm)]
 
 
-def of_arm(runs: Sequence[Run], arm: Sequence[int]) -> Iterator[Finding]:
-    """Yield the findings of one case, given the indexes of its seeds."""
+def of_arm(runs: Sequence[Run], indexes: Sequence[int]) -> Iterator[Finding]:
+    return _of_arm(Arm(runs, indexes))
 
-    def found(kind: str, index: int, what: str) -> Finding:
-        return Finding(kind=kind, run=index, message=f"{runs[index].case} {what}")
 
-    if failed := [index for index in arm if runs[index].status != "ok"]:
-        yield found("failed", failed[0], f"failed: {runs[failed[0]].error}")
-    first, verdict = runs[arm[0]], arm_verdict([runs[index] for index in arm])
-    if verdict == "leak":
-        holder = f", held by {first.holders[0].path}" if first.holders else ""
-        yield found("leak", arm[0], f"leaks {growth(first)}{holder}.")
-    elif verdict == "inconclusive":
-        unsure = next((index for index in arm if runs[index].verdict == "inconclusive"), None)
-        why = (
-            "Its seeds disagree on whether it leaks. Raise --horizon."
-            if unsure is None
-            else runs[unsure].reason
-        )
-        yield found("inconclusive", arm[0] if unsure is None else unsure, f"is inconclusive. {why}")
-    if stranding := [index for index in arm if runs[index].stranded]:
-        pods = runs[stranding[0]].stranded.get("pods", 0)
-        yield found("stranded", stranding[0], f"strands capacity: {pods:,} deleted pods are still charged.")
-    if leaking := [index for index in arm if runs[index].leaked]:
-        for what, count in runs[leaking[0]].leaked.items():
-            kind = "thread-leak" if "thread" in what else "descriptor-leak"
-            yield found(kind, leaking[0], f"leaks {what}: {count:,} more at the end.")
+def _finding(kind: str, arm: Arm, run: Run, what: str) -> Finding:
+    return Finding(kind=kind, run=arm.index(run), message=f"{run.case} {what}")
+
+
+def _inconclusive(arm: Arm) -> Finding:
+    why = arm.unsure[0].reason if arm.unsure else "Its seeds disagree on whether it leaks. Raise --horizon."
+    return _finding("inconclusive", arm, (arm.unsure or arm.runs)[0], f"is inconclusive. {why}")
+
+
+def _of_arm(arm: Arm) -> Iterator[Finding]:
+    if arm.failed:
+        yield _finding("failed", arm, arm.failed[0], f"failed: {arm.failed[0].error}")
+    if arm.verdict == "leak":
+        yield _finding("leak", arm, arm.leaking[0], f"leaks {arm.leak}.")
+    elif arm.verdict == "inconclusive":
+        yield _inconclusive(arm)
+    if arm.stranded:
+        what = f"strands capacity: {arm.stranded.get('pods', 0):,} deleted pods are still charged."
+        yield _finding("stranded", arm, next(run for run in arm.runs if run.stranded), what)
+    for name, count in arm.leaked.items():
+        kind = "thread-leak" if "thread" in name else "descriptor-leak"
+        run = next(run for run in arm.runs if name in run.leaked)
+        yield _finding(kind, arm, run, f"leaks {name}: {count:,} more at the end.")
 
 
 def _of_comparison(runs: Sequence[Run], comparison: Comparison) -> list[Finding]:
-    before = [each for each in of_arm(runs, comparison.before) if each.kind in ("failed", "inconclusive")]
-    findings = before + list(of_arm(runs, comparison.after))
+    before, after = before_and_after(comparison, runs)
+    findings = [finding for finding in _of_arm(before) if finding.kind in ("failed", "inconclusive")]
+    if not (findings or before.settled) and after.verdict in NO_LEAK:
+        findings.append(_inconclusive(before))  # a fix is shown only if every before run leaks
+    findings += _of_arm(after)
     if comparison.fix and not comparison.effects and not findings:
-        first = comparison.before[0]
-        message = (
-            f"{comparison.fix} changed nothing measurable: {runs[first].workload} did not show its fault."
-        )
-        findings.append(Finding(kind="not-shown", run=first, message=message))
+        what = f"changed nothing measurable: {before.first.workload} did not show its fault."
+        findings.append(Finding(kind="not-shown", run=before.indexes[0], message=f"{comparison.fix} {what}"))
     return findings

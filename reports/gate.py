@@ -1,18 +1,25 @@
 """The nightly gate: judges one case against its history, and says why in a sentence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from . import compare, shifts, units
+from . import shifts, units
+from .arm import NO_LEAK, Arm, describe_leak
 from .history import Entry, Night
 from .record import Metric, Run, Shift, Trend
 
-NOISY_NIGHTS = 5  # before a figure that jitters is gated
-RECENT = 30  # nights that the noise is estimated from
-WORSE = 2  # an accepted leak fails again at this many times its accepted rate
+MIN_NOISY_NIGHTS = 5  # good nights needed before a figure that jitters is gated
+NOISE_WINDOW_NIGHTS = 30  # nights that the noise is estimated from
+ACCEPTED_LEAK_FACTOR = 2  # an accepted leak fails again at this many times its accepted rate
+STOPPED = {
+    "leak": "no longer leaks, so its known_leak can leave the suite",
+    "stranded": "strands nothing now, so its known_stranding can leave the suite",
+}
+
+_Fault = Literal["leak", "stranded"]
 
 
 class Rules(Struct, kw_only=True, frozen=True):
@@ -37,25 +44,21 @@ class _Past(NamedTuple):
 
 
 def summarise(runs: Sequence[Run], definition: str, machine: str, pace: float | None) -> Entry:
-    """Return a case's line in the history. A leak on any seed counts, whatever became of the others."""
-    typical = compare.typical(runs)
-    verdict = "leak" if typical.verdict == "leak" else compare.arm_verdict(runs)
-    if verdict == "leak" and any(run.verdict in ("clean", "bounded") for run in runs):
-        verdict = "inconclusive"
-    peak = compare.peak(runs)
+    """Return a case's line in the history."""
+    arm = Arm(runs)
     return Entry(
-        case=typical.case,
+        case=arm.first.case,
         definition=definition,
         machine=machine,
-        exact=typical.source == "model",
-        verdict=verdict,
-        unit=typical.unit,
-        bytes_per_unit=typical.bytes_per_unit,
-        holder=compare.holder(runs),
-        stranded=compare.stranded(runs),
-        peak_bytes=None if peak is None else max(0, peak),
+        exact=bool(arm.typical.deterministic),
+        verdict=arm.verdict,
+        unit=arm.typical.unit,
+        bytes_per_unit=arm.typical.bytes_per_unit,
+        holder=arm.holder,
+        stranded=arm.stranded,
+        peak_bytes=None if arm.peak_bytes is None else max(0, arm.peak_bytes),
         noise=max(run.samples.noise for run in runs),
-        cpu_seconds=compare.cost(runs),
+        cpu_seconds=arm.cpu_seconds,
         pace=pace,
     )
 
@@ -69,21 +72,19 @@ def judge(tonight: Entry, nights: Sequence[Night], rules: Rules) -> Judgement:
         if entry.case == tonight.case and entry.verdict not in (None, "inconclusive")
     ]
     judgement = Judgement()
-    _leak(tonight, past, rules.known_leak, judgement)
-    _stranding(tonight, past, rules.known_stranding, judgement)
-    if _sound(tonight):  # a leak's peak and cost depend on when its run stopped
-        like = [p for p in past if p.entry.definition == tonight.definition and _sound(p.entry)]
-        if not like and any(p.entry.definition != tonight.definition for p in past):
+    _judge_fault("leak", tonight, past, rules.known_leak, judgement)
+    _judge_fault("stranded", tonight, past, rules.known_stranding, judgement)
+    if tonight.verdict in NO_LEAK:  # a leak's peak and cost depend on when its run stopped
+        comparable = [
+            p for p in past if p.entry.definition == tonight.definition and p.entry.verdict in NO_LEAK
+        ]
+        if not comparable and any(p.entry.definition != tonight.definition for p in past):
             sentence = "has a new workload, seeds or horizon, so its peak and CPU baselines start again."
             judgement.remarks.append(("no-baseline", f"{tonight.case} {sentence}"))
-        _figure("peak", tonight, like, len(nights), rules.peak, judgement)
-        like = [p for p in like if p.entry.machine == tonight.machine]
-        _figure("cpu", tonight, like, len(nights), rules.cpu, judgement)
+        _judge_figure("peak", tonight, comparable, len(nights), rules.peak, judgement)
+        comparable = [p for p in comparable if p.entry.machine == tonight.machine]
+        _judge_figure("cpu", tonight, comparable, len(nights), rules.cpu, judgement)
     return judgement
-
-
-def _sound(entry: Entry) -> bool:
-    return entry.verdict in ("clean", "bounded")
 
 
 def _name(night: Night) -> str:
@@ -98,112 +99,94 @@ def _since(past: Sequence[_Past], start: int) -> str:
     return f"{began}, and the last good night was {_name(past[start - 1].night)}."
 
 
-def _streak(past: Sequence[_Past], faulty: Callable[[Entry], bool]) -> int:
+def _has(fault: _Fault, entry: Entry) -> bool:
+    return entry.verdict == "leak" if fault == "leak" else bool(entry.stranded)
+
+
+def _streak_start(past: Sequence[_Past], fault: _Fault) -> int:
     """Return where the unbroken run of faulty nights that ends the history starts."""
     start = len(past)
-    while start and faulty(past[start - 1].entry):
+    while start and _has(fault, past[start - 1].entry):
         start -= 1
     return start
 
 
-def _accepted(past: Sequence[_Past], kind: str, faulty: Callable[[Entry], bool]) -> _Past | None:
+def _accepted(past: Sequence[_Past], fault: _Fault) -> _Past | None:
     """Return the latest accepted night with the fault, unless the baseline has been free of it since."""
     for p in reversed(past):
         if p.night.accepted or p.night.passed:
-            if not faulty(p.entry):
+            if not _has(fault, p.entry):
                 return None
-            if p.night.accepted and kind in p.entry.breaches:
+            if p.night.accepted and fault in p.entry.breaches:
                 return p
     return None
 
 
-def _leak(tonight: Entry, past: list[_Past], known: str, judgement: Judgement) -> None:
-    def leaks(entry: Entry) -> bool:
-        return entry.verdict == "leak"
-
-    if not leaks(tonight):
-        if known and _sound(tonight):
-            sentence = f"{tonight.case} no longer leaks, so its known_leak can leave the suite ({known})."
-            judgement.remarks.append(("stopped-leaking", sentence))
+def _judge_fault(fault: _Fault, tonight: Entry, past: list[_Past], known: str, judgement: Judgement) -> None:
+    """Judge a leak or stranded capacity, which needs no baseline. `known` is the suite's excuse for it."""
+    if not _has(fault, tonight):
+        if known and tonight.verdict in NO_LEAK:
+            judgement.remarks.append(("stopped-leaking", f"{tonight.case} {STOPPED[fault]} ({known})."))
         return
-    fact = f"{tonight.case} leaks {units.rate(tonight.bytes_per_unit, tonight.unit)}"
-    fact += f", held by {tonight.holder}" if tonight.holder else ""
+    leak = describe_leak(units.rate(tonight.bytes_per_unit, tonight.unit), tonight.holder)
+    what = f"leaks {leak}" if fault == "leak" else f"strands {units.capacity(tonight.stranded)}"
+    fact, rate = f"{tonight.case} {what}", tonight.bytes_per_unit or 0
     if known:
         judgement.remarks.append(("known", f"{fact} ({known})."))
-    elif not (accepted := _accepted(past, "leak", leaks)):
-        judgement.breaches["leak"] = f"{fact}; {_since(past, _streak(past, leaks))}"
-    elif (tonight.bytes_per_unit or 0) > WORSE * (accepted.entry.bytes_per_unit or 0):
+    elif not (accepted := _accepted(past, fault)):
+        judgement.breaches[fault] = f"{fact}; {_since(past, _streak_start(past, fault))}"
+    elif fault == "leak" and rate > ACCEPTED_LEAK_FACTOR * (accepted.entry.bytes_per_unit or 0):
         was = units.rate(accepted.entry.bytes_per_unit, accepted.entry.unit)
-        judgement.breaches["leak"] = f"{fact}, up from the {was} accepted on {_name(accepted.night)}."
+        judgement.breaches[fault] = f"{fact}, up from the {was} accepted on {_name(accepted.night)}."
     else:
         judgement.remarks.append(("accepted", f"{fact}, as accepted on {_name(accepted.night)}."))
-
-
-def _stranding(tonight: Entry, past: list[_Past], known: str, judgement: Judgement) -> None:
-    def strands(entry: Entry) -> bool:
-        return bool(entry.stranded)
-
-    if not strands(tonight):
-        if known and _sound(tonight):
-            sentence = (
-                f"{tonight.case} strands nothing now, so its known_stranding can leave the suite ({known})."
-            )
-            judgement.remarks.append(("stopped-leaking", sentence))
-        return
-    fact = f"{tonight.case} strands {units.capacity(tonight.stranded)}"
-    if known:
-        judgement.remarks.append(("known", f"{fact} ({known})."))
-    elif accepted := _accepted(past, "stranded", strands):
-        judgement.remarks.append(("accepted", f"{fact}, as accepted on {_name(accepted.night)}."))
-    else:
-        judgement.breaches["stranded"] = f"{fact}; {_since(past, _streak(past, strands))}"
 
 
 def _value(metric: Metric, entry: Entry) -> float | None:
     return entry.peak_bytes if metric == "peak" else entry.cpu_seconds
 
 
-def _figure(
+def _judge_figure(
     metric: Metric,
     tonight: Entry,
-    like: list[_Past],
+    comparable: list[_Past],
     place: int,
     tolerance: float | None,
     judgement: Judgement,
 ) -> None:
     if _value(metric, tonight) is None:
         return
-    past = [p for p in like if _value(metric, p.entry) is not None]
+    past = [p for p in comparable if _value(metric, p.entry) is not None]
     values = [_value(metric, entry) or 0.0 for entry in (*(p.entry for p in past), tonight)]
     trend = Trend(case=tonight.case, metric=metric, nights=[*(p.place for p in past), place], values=values)
     judgement.trends.append(trend)
 
     # Accepting a night moves only the baselines that it breached.
     first = max((n for n, p in enumerate(past) if p.night.accepted and metric in p.entry.breaches), default=0)
-    kept = [n for n in range(first, len(past)) if past[n].night.passed or past[n].night.accepted]
+    good = [n for n in range(first, len(past)) if past[n].night.passed or past[n].night.accepted]
     exact = tonight.exact and metric == "peak"
-    trend.shifts = _lasting(trend, tonight, exact)
-    if tolerance is None or len(kept) < (1 if exact else NOISY_NIGHTS):
+    trend.shifts = _lasting_shifts(trend, tonight, exact)
+    if tolerance is None or len(good) < (1 if exact else MIN_NOISY_NIGHTS):
         return
-    baseline = [values[n] for n in kept]
+    baseline = [values[n] for n in good]
     # The lowest level, not the latest: a baseline that followed the series would follow a slow drift too.
-    trend.level = shifts.lowest_level(baseline, shifts.SETTLED if exact else NOISY_NIGHTS)
-    recent = baseline[-RECENT:]
-    # A short history knows its own noise badly, and so gets more room.
+    trend.level = shifts.lowest_level(baseline, shifts.MIN_LEVEL_NIGHTS if exact else MIN_NOISY_NIGHTS)
+    recent = baseline[-NOISE_WINDOW_NIGHTS:]
+    # In standard deviations. A short history estimates them badly, so it is allowed more of them.
     noise = (4 if exact else 4 + 15 / len(recent)) * shifts.scatter(recent)
-    if exact and len(recent) < NOISY_NIGHTS:
+    if exact and len(recent) < MIN_NOISY_NIGHTS:
         noise = 0  # too few steps to tell one real change from noise, of which there is next to none
     room = max(tolerance, noise) * trend.level
     trend.limit = trend.level + max(room, _resolution(metric, tonight))
     if metric == "cpu":
-        trend.limit *= _slowdown(tonight, [past[n].entry for n in kept], trend.level)
+        trend.limit *= _slowdown(tonight, [past[n].entry for n in good], trend.level)
     if values[-1] > trend.limit:
-        judgement.breaches[metric] = _rise(trend, past, first, trend.level, trend.limit)
+        judgement.breaches[metric] = _describe_rise(trend, past, first, trend.level, trend.limit)
 
 
-def _lasting(trend: Trend, tonight: Entry, exact: bool) -> list[Shift]:
+def _lasting_shifts(trend: Trend, tonight: Entry, exact: bool) -> list[Shift]:
     """Return the shifts worth listing. A noisy figure must have held both levels for some nights."""
-    edge = 1 if exact else NOISY_NIGHTS
+    edge = 1 if exact else MIN_NOISY_NIGHTS
     return [
         shift
         for shift in shifts.find(trend.values, least=0.02 if exact else 0.2)
@@ -224,7 +207,7 @@ def _slowdown(tonight: Entry, baseline: list[Entry], level: float) -> float:
     return max(1.0, tonight.pace / median(paces)) if paces and tonight.pace else 1.0
 
 
-def _rise(trend: Trend, past: list[_Past], first: int, level: float, limit: float) -> str:
+def _describe_rise(trend: Trend, past: list[_Past], first: int, level: float, limit: float) -> str:
     values = trend.values
     start = len(past)
     while start > first and (values[start - 1] > limit or trend.metric in past[start - 1].entry.breaches):

@@ -1,7 +1,7 @@
 """A history: a folder with one small JSON file a night. Writers never share a file, so they need no lock."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -102,7 +102,7 @@ def accept(folder: Path, name: str) -> Night:
     night, path = found[0], history.paths[found[0].night]
     if not night.passed:
         # Not through `Night`, which would drop any field that it does not know.
-        whole = store.decode(store.read(path), dict[str, Any], path, "history file")
+        whole = store.decode(store.read(path), dict[str, object], path, "history file")
         store.write_atomic(path, store.encode(whole | {"accepted": True}))
         night.accepted = True
     return night

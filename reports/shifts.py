@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from .record import Shift
 
-LEAST_SCATTER = 0.002  # so that a deterministic series does not shift at every stray byte
-PENALTY = 4  # for a change point, in variances times log(nights); twice Schwarz's criterion
-SETTLED = 3  # nights at a level before it counts as one
+MIN_SCATTER = 0.002  # so that a deterministic series does not shift at every stray byte
+CHANGE_POINT_PENALTY = 4  # in variances times log(nights); twice Schwarz's criterion
+MIN_LEVEL_NIGHTS = 3  # nights at a level before it counts as one
 
 Logs = NDArray[np.float64]
 
@@ -30,13 +30,13 @@ def scatter(values: Sequence[float]) -> float:
 def segments(values: Sequence[float]) -> list[tuple[int, int]]:
     """Split a series into stretches of one level, as slice bounds. A single odd night splits nothing."""
     logs = _smooth(values)
-    sigma = max(scatter(values), LEAST_SCATTER)
-    if len(values) < SETTLED or np.ptp(logs) < 2 * sigma:
+    sigma = max(scatter(values), MIN_SCATTER)
+    if len(values) < MIN_LEVEL_NIGHTS or np.ptp(logs) < 2 * sigma:
         return [(0, len(values))]
     import ruptures  # takes a second, as it loads SciPy
 
     search = ruptures.KernelCPD("linear", min_size=1).fit((logs - logs.mean()) / sigma)
-    return list(pairwise([0, *map(int, search.predict(pen=PENALTY * np.log(len(values))))]))
+    return list(pairwise([0, *map(int, search.predict(pen=CHANGE_POINT_PENALTY * np.log(len(values))))]))
 
 
 def _smooth(values: Sequence[float]) -> Logs:

@@ -41,32 +41,32 @@ def encode(record: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
 
 
-def read(path: Path) -> bytes:
-    """Return a JSON file as UTF-8, whichever Unicode encoding an editor or a shell saved it in."""
+def read(path: Path) -> object:
+    """Return what a JSON file holds. It may be in UTF-8, UTF-16 or UTF-32."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)  # a pipe has no size
-        if max(size, len(data)) > MAX_BYTES:
-            raise RecordError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
-        encoding = json.detect_encoding(data)
-        return data if encoding == "utf-8" else data.decode(encoding).encode()
     except OSError as error:
         raise RecordError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise RecordError(f"{path}: not a JSON file ({error})") from error
-
-
-def decode(data: bytes, kind: type[T], path: Path, what: str) -> T:
+    if max(size, len(data)) > MAX_BYTES:
+        raise RecordError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        return json.loads(data, parse_constant=str)  # NaN stays text, which no numeric field accepts
+    except (ValueError, RecursionError) as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else error
+        raise RecordError(f"{path}: not a JSON file: {cause}") from error
+
+
+def decode(data: object, kind: type[T], path: Path, what: str) -> T:
+    """Return what `read` gave as a record of the given kind."""
+    try:
+        return msgspec.convert(data, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise RecordError(f"{path}: not a readable {what}: {error}") from error
-    except RecursionError as error:
-        raise RecordError(f"{path}: not a readable {what}: nested too deeply") from error
 
 
-def decode_versioned(data: bytes, kind: type[T], path: Path, what: str, newest: int) -> T:
+def decode_versioned(data: object, kind: type[T], path: Path, what: str, newest: int) -> T:
     """Like `decode`, but looks at `format` first, since a later format may change any other field."""
     found = decode(data, _Header, path, what).format
     if found > newest:
@@ -86,25 +86,22 @@ def load(path: Path) -> Results:
     """Read a results.json, or raise `RecordError`."""
     data, what = read(path), "results file"
     results = decode_versioned(data, Results, path, what, FORMAT)
-    if "runs" not in decode(data, dict[str, msgspec.Raw], path, what):
+    if "runs" not in decode(data, dict[str, object], path, what):
         raise RecordError(f"{path}: not a results file: it has no `runs`")
-    if fault := _fault(results):
+    if fault := _contradiction(results):
         raise RecordError(f"{path}: {fault}")
     return results
 
 
-def _fault(results: Results) -> str:
+def _contradiction(results: Results) -> str:
     """Return what the record contradicts itself in, or nothing."""
-    uses = [(f"findings[{n}].run", [f.run]) for n, f in enumerate(results.findings) if f.run is not None]
-    for n, comparison in enumerate(results.comparisons):
-        uses += [
-            (f"comparisons[{n}].before", comparison.before),
-            (f"comparisons[{n}].after", comparison.after),
-        ]
-    if results.nightly:
-        remarks = enumerate(results.nightly.remarks)
-        uses += [(f"nightly.remarks[{n}].run", [f.run]) for n, f in remarks if f.run is not None]
-    for where, indexes in uses:
+    uses: dict[str, list[int]] = {}  # each field that holds indexes into `runs`
+    remarks = results.nightly.remarks if results.nightly else []
+    for field, findings in (("findings", results.findings), ("nightly.remarks", remarks)):
+        uses |= {f"{field}[{n}].run": [each.run] for n, each in enumerate(findings) if each.run is not None}
+    for n, each in enumerate(results.comparisons):
+        uses |= {f"comparisons[{n}].before": each.before, f"comparisons[{n}].after": each.after}
+    for where, indexes in uses.items():
         if not indexes:
             return f"{where} names no run"
         for index in indexes:
@@ -114,13 +111,11 @@ def _fault(results: Results) -> str:
         if run.status == "ok" and run.verdict is None:
             return f"runs[{n}] has status ok and no verdict"
         if len(run.samples.work) != len(run.samples.heap):
-            return (
-                f"runs[{n}].samples has {len(run.samples.work)} work and {len(run.samples.heap)} heap entries"
-            )
-    return _nightly_fault(results.nightly) if results.nightly else ""
+            return f"runs[{n}].samples has a different number of work and heap entries"
+    return _nightly_contradiction(results.nightly) if results.nightly else ""
 
 
-def _nightly_fault(nightly: Nightly) -> str:
+def _nightly_contradiction(nightly: Nightly) -> str:
     if not nightly.nights:
         return "nightly.nights is empty"
     for n, trend in enumerate(nightly.trends):

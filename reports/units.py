@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from .record import Metric, Run
 
 PREFIXES = ("B", "KiB", "MiB", "GiB", "TiB")
-LEAST_SPAN = (
-    16 * 1024
-)  # bytes on a chart's axis; on a tighter one a flat line's jitter would look like growth
+MIN_AXIS_BYTES = 16 * 1024  # on a shorter axis, the jitter of a flat line would look like growth
 
 
 def number(value: float) -> str:

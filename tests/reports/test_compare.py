@@ -4,25 +4,6 @@ from records import arm, compared, failed, run
 from schedleak.reports import compare, units
 
 
-@pytest.mark.parametrize(
-    ("verdicts", "expected"),
-    [
-        (["leak", "leak"], "leak"),
-        (["clean", "clean"], "clean"),
-        (["clean", "bounded"], "bounded"),
-        (["leak", "clean"], "inconclusive"),
-        (["clean", "inconclusive"], "inconclusive"),
-        ([], None),
-    ],
-)
-def test_an_arm_has_a_verdict_only_if_its_seeds_agree(verdicts, expected):
-    assert compare.arm_verdict([run(verdict) for verdict in verdicts]) == expected
-
-
-def test_one_failed_run_leaves_an_arm_with_no_verdict():
-    assert compare.arm_verdict([run(), failed()]) is None
-
-
 def deleted(*counts, rounds=20, source="model"):
     return [
         run(seed=seed, source=source, counters={"rounds": rounds, "victims_deleted": count})
@@ -35,6 +16,8 @@ CASES = {
     "a new leak": (arm(), arm("leak"), ["regressed"]),
     "a smaller leak": (arm("leak"), arm("leak", peak_bytes=9), []),
     "one seed still leaks": (arm("leak"), [run(), run("leak", 1)], []),
+    "an unsure before seed": ([run("leak"), run("inconclusive", 1)], arm(), []),
+    "a new leak with an unsure seed": (arm(), [run("leak"), run("inconclusive", 1)], ["regressed"]),
     "an inconclusive after arm": (arm("leak"), arm("inconclusive"), []),
     "a failed after run": (arm("leak", stranded={"cpu": 1}), [run(), failed()], []),
     "a peak 20% lower": (arm(peak_bytes=100_000), arm(peak_bytes=80_000), ["peak-reduced"]),
@@ -71,7 +54,7 @@ def test_effects(name):
 @pytest.mark.parametrize(
     ("name", "sentence"),
     [
-        ("a new leak", "A leak of 801 B/pod in scheduler.queue.in_flight.events is new."),
+        ("a new leak", "There is a new leak of 801 B/pod, held by scheduler.queue.in_flight.events."),
         ("one seed still leaks", "The after arm is inconclusive: only 1 of 2 seeds leak; raise --horizon."),
         ("a failed after run", "The after arm failed: The worker died."),
         ("a peak 20% lower", "The peak falls from 97.7 KiB to 78.1 KiB (-20%). Neither arm leaks."),

@@ -11,7 +11,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 from records import HOSTILE, arm, compared, failed, results, run
 
-from schedleak.reports import markup, render, summary, timings
+from schedleak.reports import render, timings
 from schedleak.reports.errors import RecordError
 from schedleak.reports.record import (
     Cell,
@@ -27,6 +27,7 @@ from schedleak.reports.record import (
     Timing,
     Trend,
 )
+from schedleak.reports.render import markup, summary
 
 GOLDEN = Path(__file__).parent / "golden"
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -1,15 +1,17 @@
 import errno
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 from records import arm, compared, entry, night
 
-from schedleak.reports import history, render, store
+from schedleak.reports import compare, findings, gate, history, render, store
+from schedleak.reports.arm import before_and_after
 from schedleak.reports.errors import RecordError
 
-SAMPLES = Path(__file__).parent / "samples"
+RELEASED = Path(__file__).parent / "samples" / "0.1.0"  # written by that release, and never edited
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def saved(tmp_path):
     return tmp_path / "results.json"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_results_come_back_as_saved_whatever_was_added(saved, encoding):
     saved.write_text(json.dumps(json.loads(saved.read_text()) | {"later": [1]}), encoding=encoding)
     assert store.load(saved) == compared(arm("leak"), arm())
@@ -27,7 +29,8 @@ def test_results_come_back_as_saved_whatever_was_added(saved, encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "truncated"),
+        ("", "not a JSON file"),
+        ('{"format": 1, "runs": [{"cpu_seconds": NaN}]}', r"runs\[0\].cpu_seconds"),
         ("[]", "Expected `object`"),
         ('{"runs": []}', "`format`"),
         ('{"format": 1}', "no `runs`"),
@@ -65,15 +68,38 @@ def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
-@pytest.mark.parametrize("format", render.FORMATS)
-def test_a_stored_format_1_file_is_still_drawn(tmp_path, format):
-    assert "churn" in render.write(store.load(SAMPLES / "results-1.json"), tmp_path, format).read_text()
+def kept(stored, loaded):
+    """Tell whether everything that a file stored is in what was loaded from it."""
+    if isinstance(stored, dict):
+        return all(key in loaded and kept(value, loaded[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(loaded) and all(map(kept, stored, loaded))
+    return stored == loaded
 
 
-def test_a_stored_format_1_night_is_still_read():
-    (only,) = history.load(SAMPLES / "history-1").nights
-    assert not only.passed
-    assert only.cases[0].holder == "scheduler.queue.in_flight.events"
+@pytest.mark.parametrize("name", ["compare.json", "nightly.json"])
+def test_results_of_the_first_release_open_whole_and_are_drawn(tmp_path, name):
+    results = store.load(RELEASED / name)
+    assert kept(json.loads((RELEASED / name).read_text()), json.loads(store.encode(results)))
+    assert all(run.deterministic for run in results.runs)
+    for format in render.FORMATS:
+        assert re.search("terminating-pods|done-on-skip", render.write(results, tmp_path, format).read_text())
+
+
+def test_a_comparison_of_the_first_release_keeps_its_meaning():
+    results = store.load(RELEASED / "compare.json")
+    before, after = before_and_after(*results.comparisons, results.runs)
+    assert compare.effects(before.runs, after.runs) == results.comparisons[0].effects == ["leak-fixed"]
+    assert findings.collect(results.runs, results.comparisons) == results.findings
+
+
+def test_a_history_of_the_first_release_opens_whole_and_gates_as_it_did():
+    found = history.load(RELEASED / "history")
+    good, bad = found.nights
+    for each in found.nights:
+        assert kept(json.loads(found.paths[each.night].read_text()), json.loads(store.encode(each)))
+    (finding,) = store.load(RELEASED / "nightly.json").findings
+    assert gate.judge(bad.cases[0], [good], gate.Rules()).breaches == {"leak": finding.message}
 
 
 def test_a_damaged_night_is_named_and_the_rest_are_read(tmp_path):

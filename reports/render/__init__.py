@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ..errors import RecordError
+from ..record import Results
+from ..store import write_atomic
 from . import exports, markdown, summary
-from .errors import RecordError
-from .record import Results
-from .store import write_atomic
 
 # Each returns its files by path, the main one last, so that it never points to one that is not there yet.
 _RENDERERS: dict[str, Callable[[Results], Mapping[str, str]]] = {
@@ -28,11 +28,6 @@ def write(results: Results, folder: Path, format: str = "markdown") -> Path:
         files = _RENDERERS[format](results)
     except OverflowError as error:
         raise RecordError(f"the results hold a number that is too large to draw: {error}") from error
-    return write_files(files, folder)
-
-
-def write_files(files: Mapping[str, str], folder: Path) -> Path:
-    """Write files in order, and return the last."""
     for name, content in files.items():
         write_atomic(folder / name, content)
     return folder / list(files)[-1]

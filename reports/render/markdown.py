@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from . import compare, detail, overview, trends, units
+from .. import compare, units
+from ..arm import Arm, before_and_after, by_case
+from ..record import Comparison, Finding, Nightly, Results, Run
+from . import detail, overview, trends
 from .markup import blocks, bullets, code, fence, folded, link, text, titled, url
-from .record import Comparison, Finding, Nightly, Results, Run
 
 LEGEND = (
     "Figures are medians over the seeds, and an arrow runs from the first checkpoint to the last. "
@@ -15,7 +17,7 @@ LEGEND = (
 TREND_KEY = (
     "The dashed line is tonight's limit, a grey line marks a shift, and a dot a failed night above the limit."
 )
-MOST_PANELS = 12
+MAX_PANELS = 12
 
 
 class Gallery:
@@ -34,8 +36,8 @@ class Gallery:
         self.files[path] = svg
         return "!" + link(caption, path)
 
-    def memory(self, name: str, arms: Mapping[str, Sequence[Run]]) -> str:
-        if not any(run.samples.heap for runs in arms.values() for run in runs):
+    def memory(self, name: str, arms: Mapping[str, Arm]) -> str:
+        if not any(run.samples.heap for arm in arms.values() for run in arm.runs):
             return ""
         from . import charts
 
@@ -50,36 +52,29 @@ def files(results: Results) -> dict[str, str]:
 
 
 def _measured(results: Results, gallery: Gallery) -> str:
-    cases = overview.lone_cases(results)
+    cases = by_case(results.runs, results.comparisons)
     hunted = [finding for finding in results.findings if finding.file or finding.steps]
     told = {results.runs[finding.run].case for finding in hunted if finding.run is not None}
     return blocks(
-        "# schedleak report",
-        overview.comparison_table(results),
-        overview.case_table(cases),
-        "" if results.runs or results.findings else "Nothing was found.",
+        *overview.answer(results),
         overview.provenance(results.runs),
         titled("## Findings", overview.finding_list(results.findings)),
-        titled("## Notes", overview.note_list(results)),
+        titled("## Notes", bullets(map(text, results.notes))),
         *(_comparison(comparison, results.runs, gallery) for comparison in results.comparisons),
         *(_sequence(n, finding, results, gallery) for n, finding in enumerate(hunted, 1)),
-        *(
-            blocks(f"## {text(name)}", _case(runs, gallery))
-            for name, runs in cases.items()
-            if name not in told
-        ),
+        *(blocks(f"## {text(name)}", _case(arm, gallery)) for name, arm in cases.items() if name not in told),
     )
 
 
 def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
     from . import charts
 
-    cases = overview.by_case(results.runs)
+    cases = by_case(results.runs)
     # Those that breached or shifted come first, as there is room for only so many.
     ranked = sorted(nightly.trends, key=lambda t: (not trends.breached(t), not t.shifts))
     panels = []
     for metric, name in trends.FIGURES.items():
-        drawn = [trend for trend in ranked if trend.metric == metric and len(trend.values) > 1][:MOST_PANELS]
+        drawn = [trend for trend in ranked if trend.metric == metric and len(trend.values) > 1][:MAX_PANELS]
         if drawn:
             chart = gallery.add(f"trend-{metric}", f"{name} by night", charts.trends(drawn, nightly.nights))
             if metric == "peak" or trends.breached(drawn[0]):
@@ -100,7 +95,7 @@ def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
         trends.advice(nightly),
         trends.case_table(results, nightly),
         f"{overview.provenance(results.runs)} {trends.baselines(nightly)}".strip(),
-        titled("## Notes", overview.finding_list(nightly.remarks), overview.note_list(results)),
+        titled("## Notes", overview.finding_list(nightly.remarks), bullets(map(text, results.notes))),
         *(blocks(f"## {text(name)}", _case(cases[name], gallery)) for name in trends.troubled(results)),
         titled("## Trends", trends.shift_table(nightly), *panels, trends.night_table(nightly)),
         titled("## Sweeps", *sweeps),
@@ -110,14 +105,14 @@ def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
 
 
 def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -> str:
-    before, after = overview.arms(comparison, runs)
+    before, after = before_and_after(comparison, runs)
     name = overview.title(comparison, runs)
     if comparison.fix:
         labels = "Before: fix off", "After: fix on"
         setting = f"{_setting(after)}, with the fix off and then on."
     else:
-        labels = f"Before: {before[0].target}", f"After: {after[0].target}"
-        setting = f"{_setting(before)}, and then on {_target(after[0])}."
+        labels = f"Before: {before.first.target}", f"After: {after.first.target}"
+        setting = f"{_setting(before)}, and then on {_target(after.first)}."
     if comparison.masks:
         masks = units.series([code(mask) for mask in comparison.masks])
         setting += f" Off in both arms, so as not to mask it: {masks}."
@@ -131,42 +126,42 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
         detail.evidence({"Before": before, "After": after}),
         _repeat(
-            comparison.command or "\n".join(dict.fromkeys([before[0].command, after[0].command])).strip()
+            comparison.command
+            or "\n".join(dict.fromkeys([before.first.command, after.first.command])).strip()
         ),
     )
 
 
-def _case(runs: Sequence[Run], gallery: Gallery) -> str:
+def _case(arm: Arm, gallery: Gallery) -> str:
     """Return the body of one case's section."""
     return blocks(
-        f"{_setting(runs)}.",
-        gallery.memory(runs[0].case, {runs[0].case: runs}),
-        detail.evidence({"Measured": runs}),
-        _repeat(runs[0].command),
+        f"{_setting(arm)}.",
+        gallery.memory(arm.first.case, {arm.first.case: arm}),
+        detail.evidence({"Measured": arm}),
+        _repeat(arm.first.command),
     )
 
 
 def _sequence(number: int, finding: Finding, results: Results, gallery: Gallery) -> str:
     length = f", {units.count(finding.operations, 'operation')}" if finding.operations else ""
     fixes = " or ".join(map(code, finding.ended_by))
-    name = None if finding.run is None else results.runs[finding.run].case
-    runs = [run for run in results.runs if run.case == name]
+    arm = None if finding.run is None else by_case(results.runs)[results.runs[finding.run].case]
     return blocks(
         f"## Sequence {number}{length}",
         f"**{text(finding.message)}**",
         "\n".join(f"{n}. {text(step)}" for n, step in enumerate(finding.steps, 1)),
         fixes and f"Turning on {fixes} ends it.",
         f"Saved as the workload {link(finding.file, finding.file)}." if finding.file else "",
-        _case(runs, gallery) if runs else "",
+        _case(arm, gallery) if arm else "",
     )
 
 
 def _target(run: Run) -> str:
-    return f"{code(run.target)} ({'real binary' if run.source == 'binary' else run.source})"
+    return f"{code(run.target)} ({'real binary' if run.source == 'binary' else text(run.source)})"
 
 
-def _setting(runs: Sequence[Run]) -> str:
-    run = runs[0]
+def _setting(arm: Arm) -> str:
+    run, runs = arm.first, arm.runs
     if run.source == "callable":
         return f"Repeated calls of {code(run.target)}, {units.count(len(runs), 'run')}"
     return f"Workload {code(run.workload)}, {units.count(len(runs), 'seed')}, on {_target(run)}"

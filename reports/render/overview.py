@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from . import compare, units
+from .. import compare, units
+from ..arm import Arm, before_and_after, by_case
+from ..record import Comparison, Environment, Finding, Results, Run
 from .markup import bullets, code, table, text
-from .record import Comparison, Environment, Finding, Results, Run
 
 SOURCES = {
     "model": "the reference model (a Python simulation, so the byte counts are not a real scheduler's)",
@@ -13,47 +14,37 @@ SOURCES = {
 }
 
 
-def arms(comparison: Comparison, runs: Sequence[Run]) -> tuple[list[Run], list[Run]]:
-    return [runs[index] for index in comparison.before], [runs[index] for index in comparison.after]
-
-
-def by_case(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    cases: dict[str, list[Run]] = {}
-    for run in runs:
-        cases.setdefault(run.case, []).append(run)
-    return cases
-
-
-def lone_cases(results: Results) -> dict[str, list[Run]]:
-    """Return the cases that are in no comparison."""
-    compared = {index for each in results.comparisons for index in (*each.before, *each.after)}
-    return by_case([run for index, run in enumerate(results.runs) if index not in compared])
-
-
 def title(comparison: Comparison, runs: Sequence[Run]) -> str:
-    before, after = arms(comparison, runs)
-    return comparison.fix or f"{before[0].target} to {after[0].target}"
+    before, after = before_and_after(comparison, runs)
+    return comparison.fix or f"{before.first.target} to {after.first.target}"
 
 
 def provenance(runs: Sequence[Run]) -> str:
     """Return the sentence that says whether the figures are a model's or a binary's."""
-    found = [words for source, words in SOURCES.items() if any(run.source == source for run in runs)]
+    found = [SOURCES.get(name, f"a source of kind {code(name)}") for name in sorted({r.source for r in runs})]
     return f"Measured on {units.series(found)}." if found else ""
 
 
-def state(runs: Sequence[Run]) -> str:
+def state(arm: Arm) -> str:
     """Return an arm's verdict as a table cell, with whatever is wrong in bold."""
-    verdict = compare.arm_verdict(runs)
+    verdict = arm.verdict
     word = verdict if verdict in ("clean", "bounded") else f"**{verdict or 'failed'}**"
-    extras = ["**stranded**"] if compare.stranded(runs) else []
-    extras += [f"**leaks {text(name)}**" for name in sorted({name for run in runs for name in run.leaked})]
+    extras = ["**stranded**"] if arm.stranded else []
+    extras += [f"**leaks {text(name)}**" for name in arm.leaked]
     return ", ".join([word, *extras])
+
+
+def answer(results: Results) -> list[str]:
+    """Return the title and the tables that open a report."""
+    empty = "" if results.runs or results.findings else "Nothing was found."
+    cases = by_case(results.runs, results.comparisons)
+    return ["# schedleak report", comparison_table(results), case_table(cases), empty]
 
 
 def comparison_table(results: Results) -> str:
     rows = []
     for comparison in results.comparisons:
-        before, after = arms(comparison, results.runs)
+        before, after = before_and_after(comparison, results.runs)
         effects = ", ".join(f"**{effect}**" for effect in comparison.effects)
         sentence = text(compare.describe(comparison, results.runs))
         name = text(title(comparison, results.runs))
@@ -62,15 +53,12 @@ def comparison_table(results: Results) -> str:
     return table([first, "Before", "After", "What changed"], rows)
 
 
-def case_table(cases: dict[str, list[Run]]) -> str:
-    holders = {
-        case: code(compare.holder(runs)) if any(run.verdict == "leak" for run in runs) else ""
-        for case, runs in cases.items()
-    }
+def case_table(cases: dict[str, Arm]) -> str:
+    holders = {case: code(arm.holder) if arm.leaking else "" for case, arm in cases.items()}
     width = 5 if any(holders.values()) else 4
     rows = [
-        [text(case), state(runs), text(compare.growth(runs)), units.size(compare.peak(runs)), holders[case]]
-        for case, runs in cases.items()
+        [text(case), state(arm), text(arm.growth), units.size(arm.peak_bytes), holders[case]]
+        for case, arm in cases.items()
     ]
     headers = ["Case", "Verdict", "Growth", "Peak", "Top holder"]
     return table(headers[:width], [row[:width] for row in rows], "llrr")
@@ -80,10 +68,6 @@ def finding_list(findings: Sequence[Finding]) -> str:
     """Return one line a finding. The rest of a long message, such as a log, is in its case's section."""
     lines = (f"**{text(f.kind)}**: {text(f.message.strip().partition(chr(10))[0])}" for f in findings)
     return bullets(dict.fromkeys(lines))
-
-
-def note_list(results: Results) -> str:
-    return bullets(map(text, results.notes))
 
 
 def machine(environment: Environment) -> str:

@@ -4,17 +4,20 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from . import compare, overview, trends, units
-from .markup import blocks, code, fence, text, titled
-from .record import Results, Run, Trend
+from .. import units
+from ..arm import Arm, before_and_after, by_case
+from ..record import Results, Trend
+from . import overview, trends
+from .markup import blocks, bullets, code, fence, text, titled
 
-LIMIT = 60_000  # bytes; a comment takes 65,536 characters, and a step summary 1 MiB
-SECTION = 14_000  # bytes for any one list or table
-MOST_CHARTS = 6
-POINTS = 40
+MAX_BYTES = 60_000  # a comment takes 65,536 characters, and a step summary 1 MiB
+MAX_SECTION_BYTES = 14_000  # for any one list or table
+MAX_CHARTS = 6
+CHART_POINTS = 40
 
 
 def files(results: Results) -> dict[str, str]:
+    notes = bullets(map(text, results.notes))
     if nightly := results.nightly:
         sections = [
             trends.heading(results, nightly),
@@ -22,27 +25,20 @@ def files(results: Results) -> dict[str, str]:
             trends.advice(nightly),
             trends.case_table(results, nightly),
             overview.finding_list(nightly.remarks),
-            overview.note_list(results),
+            notes,
             titled("## Shifts", trends.shift_table(nightly)),
             titled("## What each fix costs in time", trends.timing_table(nightly.timings)),
         ]
     else:
-        sections = [
-            "# schedleak report",
-            overview.comparison_table(results),
-            overview.case_table(overview.lone_cases(results)),
-            "" if results.runs or results.findings else "Nothing was found.",
-            overview.finding_list(results.findings),
-            overview.note_list(results),
-        ]
+        sections = [*overview.answer(results), overview.finding_list(results.findings), notes]
     ending = blocks(
         overview.provenance(results.runs), results.command and _cut(f"Made by {code(results.command)}.", 2000)
     )
     page = ""
-    room = LIMIT - _bytes(ending) - 100
+    room = MAX_BYTES - _bytes(ending) - 100
     for section in sections:
-        page = blocks(page, _cut(section, min(SECTION, room - _bytes(page))))
-    for _, chart in zip(range(MOST_CHARTS), _charts(results), strict=False):
+        page = blocks(page, _cut(section, min(MAX_SECTION_BYTES, room - _bytes(page))))
+    for _, chart in zip(range(MAX_CHARTS), _charts(results), strict=False):
         if _bytes(page) + _bytes(chart) <= room:
             page = blocks(page, chart)
     return {"summary.md": blocks(page, ending) + "\n"}
@@ -70,29 +66,29 @@ def _cut(markdown: str, room: int) -> str:
 
 def _charts(results: Results) -> Iterator[str]:
     """Yield charts, the most telling first. Names go in the captions: Mermaid cannot quote all text."""
-    cases = overview.lone_cases(results)
+    cases = by_case(results.runs, results.comparisons)
     for comparison in results.comparisons:
-        before, after = overview.arms(comparison, results.runs)
+        before, after = before_and_after(comparison, results.runs)
         name = text(overview.title(comparison, results.runs))
-        if "leak" in (compare.arm_verdict(before), compare.arm_verdict(after)):
+        if "leak" in (before.verdict, after.verdict):
             yield _memory(
                 f"**{name}**: live heap at rest, before (orange) and after (blue).", [before, after]
             )
         elif "peak-reduced" in comparison.effects:
-            peaks = [compare.peak(before) or 0, compare.peak(after) or 0]
+            peaks = [before.peak_bytes or 0, after.peak_bytes or 0]
             yield _chart(f"**{name}**: peak above the floor.", '["Before", "After"]', "Peak", [peaks], "bar")
     for case in trends.troubled(results) if results.nightly else cases:
-        if case in cases and (compare.arm_verdict(cases[case]) == "leak" or not results.nightly):
+        if case in cases and (cases[case].verdict == "leak" or not results.nightly):
             yield _memory(f"**{text(case)}**: live heap at rest.", [cases[case]])
     moved = results.nightly.trends if results.nightly else []
     for trend in sorted(moved, key=lambda trend: not trends.breached(trend)):
-        lately = any(shift.end > len(trend.values) - POINTS for shift in trend.shifts)
+        lately = any(shift.end > len(trend.values) - CHART_POINTS for shift in trend.shifts)
         if trends.breached(trend) or (trend.metric == "peak" and lately):
             yield _trend(trend)
 
 
-def _memory(caption: str, arms: Sequence[Sequence[Run]]) -> str:
-    runs = [compare.typical(arm) for arm in arms]
+def _memory(caption: str, arms: Sequence[Arm]) -> str:
+    runs = [arm.typical for arm in arms]
     if any(len(run.samples.work) < 2 for run in runs):
         return ""
     import numpy as np
@@ -101,14 +97,14 @@ def _memory(caption: str, arms: Sequence[Sequence[Run]]) -> str:
     first, last = max(run.samples.work[0] for run in runs), min(run.samples.work[-1] for run in runs)
     if first >= last:
         return ""
-    work = np.linspace(first, last, POINTS)
+    work = np.linspace(first, last, CHART_POINTS)
     lines = [list(np.interp(work, r.samples.work, r.samples.heap) - r.samples.heap[0]) for r in runs]
     unit = runs[0].unit if re.fullmatch("[a-z]{1,20}", runs[0].unit) else "unit"
     return _chart(caption, f'"Work done ({unit}s)" {first} --> {last}', "Growth", lines)
 
 
 def _trend(trend: Trend) -> str:
-    values = trend.values[-POINTS:]
+    values = trend.values[-CHART_POINTS:]
     if len(values) < 2:
         return ""
     limit = [] if trend.limit is None else [[trend.limit] * len(values)]
@@ -127,7 +123,7 @@ def _trend(trend: Trend) -> str:
 def _chart(
     caption: str, x_axis: str, name: str, lines: list[list[float]], mark: str = "line", seconds: bool = False
 ) -> str:
-    low, high = min(0, *map(min, lines)), max(0.1 if seconds else units.LEAST_SPAN, *map(max, lines))
+    low, high = min(0, *map(min, lines)), max(0.1 if seconds else units.MIN_AXIS_BYTES, *map(max, lines))
     divisor, unit = (1, "s") if seconds else units.scale(high)
     palette = "#e0600e, #2f81f7" if len(lines) > 1 else "#2f81f7"
     config = {

@@ -8,15 +8,33 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median
+from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from . import compare, overview
+from .. import compare
+from ..arm import before_and_after, by_case
+from ..record import Finding, Results, Run
+from ..store import encode
+from . import overview
 from .markup import plain
-from .record import Finding, Results, Run
-from .store import encode
 
 _JUNIT_TAGS = {"failed": "error", "inconclusive": "skipped", "not-shown": "skipped"}
+
+
+class _Measure(NamedTuple):
+    """What each tool calls a figure. `{}` stands for the unit of work."""
+
+    benchstat: str
+    perf_dash: str
+    perf_dash_unit: str
+    bencher: str
+
+
+GROWTH = _Measure("retained-B/{}", "retained_per_unit", "bytes/{}", "retained-bytes-per-unit")
+HEAP = _Measure("heap-B", "final_heap", "bytes", "heap-bytes")
+PEAK = _Measure("peak-B", "peak_heap", "bytes", "peak-bytes")
+CPU = _Measure("cpu-sec", "cpu_time", "s", "cpu-seconds")
 
 
 def junit(results: Results) -> dict[str, str]:
@@ -25,10 +43,8 @@ def junit(results: Results) -> dict[str, str]:
         (overview.title(each, results.runs), compare.describe(each, results.runs), each.before + each.after)
         for each in results.comparisons
     ]
-    places = {id(run): index for index, run in enumerate(results.runs)}
-    for case, runs in overview.lone_cases(results).items():
-        words = f"{compare.arm_verdict(runs) or 'failed'}, {compare.growth(runs)}"
-        tests.append((case, words, [places[id(run)] for run in runs]))
+    for case, arm in by_case(results.runs, results.comparisons).items():
+        tests.append((case, f"{arm.verdict or 'failed'}, {arm.growth}", arm.indexes))
     excused = (
         [r for r in results.nightly.remarks if r.kind in ("known", "accepted")] if results.nightly else []
     )
@@ -69,33 +85,27 @@ def _test(
 
 def _series(results: Results) -> Iterator[tuple[str, Sequence[Run]]]:
     """Yield each arm and each other case by a name of its own, with the runs that have figures."""
-    named = list(overview.lone_cases(results).items())
+    named = list(by_case(results.runs, results.comparisons).items())
     for comparison in results.comparisons:
-        before, after = overview.arms(comparison, results.runs)
-        stem = after[0].workload + (f"/fix={comparison.fix}" if comparison.fix else "")
+        before, after = before_and_after(comparison, results.runs)
+        stem = after.first.workload + (f"/fix={comparison.fix}" if comparison.fix else "")
         named += [(f"{stem}/arm=before", before), (f"{stem}/arm=after", after)]
     seen: dict[str, int] = {}
-    for name, runs in named:
+    for name, arm in named:
         seen[name] = seen.get(name, 0) + 1
-        if measured := [run for run in runs if run.status == "ok"]:
+        if measured := [run for run in arm.runs if run.status == "ok"]:
             yield name if seen[name] == 1 else f"{name}/copy={seen[name]}", measured
 
 
-def _measures(run: Run) -> dict[str, float]:
-    found = {
-        "growth": run.bytes_per_unit,
-        "heap": run.samples.heap[-1] if run.samples.heap else None,
-        "peak": run.peak_bytes,
-        "cpu": run.cpu_seconds,
-    }
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def _columns(runs: Sequence[Run]) -> dict[str, list[float]]:
-    columns: dict[str, list[float]] = {}
+def _measures(runs: Sequence[Run]) -> dict[_Measure, list[float]]:
+    """Return each figure that some run has, with its values."""
+    columns: dict[_Measure, list[float]] = {}
     for run in runs:
-        for name, value in _measures(run).items():
-            columns.setdefault(name, []).append(value)
+        heap = run.samples.heap[-1] if run.samples.heap else None
+        figures = {GROWTH: run.bytes_per_unit, HEAP: heap, PEAK: run.peak_bytes, CPU: run.cpu_seconds}
+        for measure, value in figures.items():
+            if value is not None:
+                columns.setdefault(measure, []).append(value)
     return columns
 
 
@@ -112,13 +122,7 @@ def benchstat(results: Results) -> dict[str, str]:
         # Go reads a trailing -8 as GOMAXPROCS.
         word = re.sub(r"-(?=\d+$)", "%2D", _word(name))
         for run in runs:
-            names = {
-                "growth": f"retained-B/{_word(run.unit)}",
-                "heap": "heap-B",
-                "peak": "peak-B",
-                "cpu": "cpu-sec",
-            }
-            figures = {names[measure]: value for measure, value in _measures(run).items()}
+            figures = {m.benchstat.format(_word(run.unit)): value for m, (value,) in _measures([run]).items()}
             known |= figures
             if figures:
                 pairs = " ".join(f"{value:.10g} {unit}" for unit, value in figures.items())
@@ -132,14 +136,8 @@ def perf_dash(results: Results) -> dict[str, str]:
     """Kubernetes' DataItems, under the file name that the dashboard looks for."""
     items = []
     for name, runs in _series(results):
-        kinds = {
-            "growth": ("retained_per_unit", f"bytes/{runs[0].unit}"),
-            "heap": ("final_heap", "bytes"),
-            "peak": ("peak_heap", "bytes"),
-            "cpu": ("cpu_time", "s"),
-        }
-        for measure, values in _columns(runs).items():
-            metric, unit = kinds[measure]
+        for measure, values in _measures(runs).items():
+            metric, unit = measure.perf_dash, measure.perf_dash_unit.format(runs[0].unit)
             data = {"Average": fmean(values), "Perc50": median(values), "Max": max(values)}
             items.append({"data": data, "unit": unit, "labels": {"Metric": metric, "Name": name}})
     moment = re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", results.created, re.ASCII)
@@ -149,19 +147,13 @@ def perf_dash(results: Results) -> dict[str, str]:
 
 def bencher(results: Results) -> dict[str, str]:
     """Bencher Metric Format. A before arm is meant to be bad, so it is named to raise no alert."""
-    names = {
-        "growth": "retained-bytes-per-unit",
-        "heap": "heap-bytes",
-        "peak": "peak-bytes",
-        "cpu": "cpu-seconds",
-    }
     benchmarks = {}
     for name, runs in _series(results):
         suffix = "-bencher-ignore" if "/arm=before" in name else ""
         if len(name.encode()) > 1000:  # Bencher takes 1,024 characters
             name = f"{name[:240]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
         benchmarks[name + suffix] = {
-            names[measure]: {"value": median(values), "lower_value": min(values), "upper_value": max(values)}
-            for measure, values in _columns(runs).items()
+            measure.bencher: {"value": median(values), "lower_value": min(values), "upper_value": max(values)}
+            for measure, values in _measures(runs).items()
         }
     return {"bencher.json": encode(benchmarks).decode()}

@@ -1,0 +1,115 @@
+"""An arm: one case on all its seeds. Whatever judges or shows a case asks its arm, so that all agree."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from . import units
+from .record import Comparison, Run, Verdict
+
+NO_LEAK = ("clean", "bounded")
+
+
+class Arm:
+    def __init__(self, runs: Sequence[Run], indexes: Sequence[int] | None = None) -> None:
+        """Take the runs at `indexes`, or all of them. There must be at least one."""
+        self.indexes = list(range(len(runs)) if indexes is None else indexes)
+        self.runs = [runs[index] for index in self.indexes]
+        self.first = self.runs[0]  # for what the seeds share: case, workload, target, unit
+        self.leaking = [run for run in self.runs if run.verdict == "leak"]
+        self.failed = [run for run in self.runs if run.status == "failed" or run.verdict is None]
+        self.unsure = [run for run in self.runs if run.verdict == "inconclusive"]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """An arm leaks if some seed leaks and none is clean or bounded. Otherwise None if a seed failed."""
+        verdicts = {run.verdict for run in self.runs}
+        if self.leaking and verdicts.isdisjoint(NO_LEAK):
+            return "leak"
+        if self.failed:
+            return None
+        if self.leaking or self.unsure:
+            return "inconclusive"
+        return "bounded" if "bounded" in verdicts else "clean"
+
+    @property
+    def settled(self) -> bool:
+        """Whether every seed leaks, or every seed is free of leaks."""
+        return self.verdict in NO_LEAK or len(self.leaking) == len(self.runs)
+
+    @property
+    def typical(self) -> Run:
+        """The run with the median growth, among those that leak if any do."""
+        pool = self.leaking or [run for run in self.runs if run.verdict] or self.runs
+        return sorted(pool, key=lambda run: run.bytes_per_unit or 0)[len(pool) // 2]
+
+    @property
+    def growth(self) -> str:
+        """The typical run's growth, or with no leak the bound that holds on every seed."""
+        if self.verdict in NO_LEAK:
+            return units.growth(max(self.runs, key=lambda run: run.detectable_bytes_per_unit or 0))
+        return units.rate(self.typical.bytes_per_unit, self.first.unit)
+
+    @property
+    def leak(self) -> str:
+        return describe_leak(self.growth, self.holder)
+
+    @property
+    def holder(self) -> str:
+        """The path of the top holder, or nothing."""
+        holders = [holder for run in self.runs for holder in run.holders[:1]]
+        return max(holders, key=lambda holder: holder.bytes).path if holders else ""
+
+    @property
+    def peak_bytes(self) -> float | None:
+        peaks = [run.peak_bytes for run in self.runs if run.peak_bytes is not None]
+        return median(peaks) if peaks else None
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """Those of the cheapest seed, since a busy machine only ever adds to them."""
+        return min((run.cpu_seconds for run in self.runs if run.cpu_seconds is not None), default=None)
+
+    @property
+    def stranded(self) -> dict[str, int]:
+        """What the worst seed left charged."""
+        amounts = ({name: amount for name, amount in run.stranded.items() if amount} for run in self.runs)
+        return max(amounts, key=lambda charged: sum(charged.values()))
+
+    @property
+    def leaked(self) -> dict[str, int]:
+        """The most that any seed leaked of each counted thing, such as threads."""
+        names = sorted({name for run in self.runs for name in run.leaked})
+        return {name: max(run.leaked.get(name, 0) for run in self.runs) for name in names}
+
+    @property
+    def trouble(self) -> str:
+        """Why the arm is not settled, as one line with no full stop."""
+        if self.failed:
+            error = (self.failed[0].error or "").strip() or "no cause was recorded"
+            return error.splitlines()[0].rstrip(".:")
+        if self.unsure:
+            return (self.unsure[0].reason or "no reason was recorded").rstrip(".")
+        return f"only {len(self.leaking)} of {len(self.runs)} seeds leak; raise --horizon"
+
+    def index(self, run: Run) -> int:
+        """Return where one of the arm's runs is among all the runs of the results."""
+        return next(index for index, own in zip(self.indexes, self.runs, strict=True) if own is run)
+
+
+def describe_leak(growth: str, holder: str) -> str:
+    """Return the words that follow "leaks", such as `923 B/pod, held by queue.events`."""
+    return f"{growth}, held by {holder}" if holder else growth
+
+
+def before_and_after(comparison: Comparison, runs: Sequence[Run]) -> tuple[Arm, Arm]:
+    return Arm(runs, comparison.before), Arm(runs, comparison.after)
+
+
+def by_case(runs: Sequence[Run], outside: Sequence[Comparison] = ()) -> dict[str, Arm]:
+    """Return an arm for each case, leaving out the runs that belong to the given comparisons."""
+    compared = {index for each in outside for index in (*each.before, *each.after)}
+    indexes: dict[str, list[int]] = {}
+    for index, run in enumerate(runs):
+        if index not in compared:
+            indexes.setdefault(run.case, []).append(index)
+    return {case: Arm(runs, seeds) for case, seeds in indexes.items()}

@@ -1,0 +1,48 @@
+import pytest
+from records import arm, compared, failed, run
+
+from schedleak.reports import compare, findings, gate
+from schedleak.reports.arm import Arm
+
+
+def seeds(*verdicts):
+    return [run(verdict, seed) if verdict else failed(seed) for seed, verdict in enumerate(verdicts)]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "expected", "exit_code"),
+    [
+        (["leak", "leak"], "leak", 1),
+        (["leak", "leak", "inconclusive"], "leak", 1),
+        ([None, "leak"], "leak", 4),
+        (["clean", "clean"], "clean", 0),
+        (["clean", "bounded"], "bounded", 0),
+        (["leak", "clean"], "inconclusive", 3),
+        (["leak", "bounded", "inconclusive"], "inconclusive", 3),
+        (["clean", "inconclusive"], "inconclusive", 3),
+        (["clean", None], None, 4),
+    ],
+)
+def test_findings_and_the_gate_share_one_rule(verdicts, expected, exit_code):
+    runs = seeds(*verdicts)
+    assert Arm(runs).verdict == gate.summarise(runs, "d", "m", None).verdict == expected
+    assert findings.exit_code(findings.collect(runs, [])) == exit_code
+
+
+def test_findings_the_gate_and_a_comparison_quote_one_figure():
+    runs = seeds("leak", "leak", "inconclusive")
+    phrase = "801 B/pod, held by scheduler.queue.in_flight.events"
+    (finding,) = findings.collect(runs, [])
+    breaches = gate.judge(gate.summarise(runs, "d", "m", None), [], gate.Rules()).breaches
+    results = compared(arm(), runs)
+    for sentence in (finding.message, breaches["leak"], compare.describe(*results.comparisons, results.runs)):
+        assert phrase in sentence
+
+
+def test_a_fix_is_shown_only_if_every_before_run_leaks():
+    results = compared(seeds("leak", "leak", "inconclusive"), arm(), fix="f")
+    assert results.comparisons[0].effects == []
+    assert [finding.kind for finding in findings.collect(results.runs, results.comparisons)] == [
+        "inconclusive"
+    ]
+    assert "not on every seed" in compare.describe(*results.comparisons, results.runs)
