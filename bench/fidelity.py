@@ -9,8 +9,8 @@ import typer
 
 from schedleak.reports import store, units
 from schedleak.reports.errors import RecordError
-from schedleak.reports.markup import blocks, bullets, code, fence, table, text
 from schedleak.reports.record import Results, Run
+from schedleak.reports.render.markup import blocks, bullets, code, fence, table, text
 from schedleak.workloads.errors import InputError
 
 from . import terminal

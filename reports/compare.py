@@ -39,10 +39,6 @@ def effects(before_runs: Sequence[Run], after_runs: Sequence[Run]) -> list[Effec
     return [effect for effect, holds in shown.items() if holds]
 
 
-def trouble(runs: Sequence[Run]) -> str:
-    return Arm(runs).trouble
-
-
 def _changed_outcomes(before: Arm, after: Arm) -> list[str]:
     """Return the outcome counters that differ on every seed. One that a target lacks is unknown, not 0."""
     runs = before.runs + after.runs

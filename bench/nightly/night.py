@@ -10,9 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schedleak.reports import compare, findings, gate, history, render, trends, units
+from schedleak.reports import findings, gate, history, render, units
+from schedleak.reports.arm import Arm
 from schedleak.reports.history import Entry, Night
 from schedleak.reports.record import Finding, Nightly, Results, Timing
+from schedleak.reports.render import trends
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
@@ -159,7 +161,7 @@ def _attribute(cases: Sequence[Case], outcomes: dict[str, list[Outcome]], measur
         if again.run.verdict == "leak":
             outcomes[case.name][seed] = again
         else:
-            why = compare.trouble([again.run]) if again.run.error else "it showed no leak"
+            why = Arm([again.run]).trouble if again.run.error else "it showed no leak"
             first.run.notes.append(f"A second run of seed {first.run.seed} named no holder: {why}.")
 
 

@@ -28,7 +28,7 @@ def execute(plan: Plan, out: Path) -> int:
     for note in plan.notes:
         terminal.warn(note)
     # Matplotlib takes as long to import as a short run takes to measure, and this process only waits.
-    loading = Thread(target=import_module, args=["schedleak.reports.charts"])
+    loading = Thread(target=import_module, args=["schedleak.reports.render.charts"])
     loading.start()
     runs = run_all(plan.jobs, out)
     loading.join()

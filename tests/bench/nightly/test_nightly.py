@@ -64,7 +64,9 @@ class Invented:
 
 @pytest.fixture
 def invented(home, monkeypatch):
-    monkeypatch.setattr("schedleak.reports.charts.svg", lambda figure: "")  # the slow part, tested elsewhere
+    monkeypatch.setattr(
+        "schedleak.reports.render.charts.svg", lambda figure: ""
+    )  # the slow part, tested elsewhere
     monkeypatch.setattr(machine, "fingerprint", lambda: "same")
     return Invented(home)
 

@@ -1,3 +1,0 @@
-"""Moved to render/."""
-
-from .render.charts import svg as svg

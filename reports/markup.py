@@ -1,3 +1,0 @@
-"""Moved to render/."""
-
-from .render.markup import *  # noqa: F403

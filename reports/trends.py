@@ -1,3 +1,0 @@
-"""Moved to render/."""
-
-from .render.trends import outcome as outcome
