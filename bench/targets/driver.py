@@ -35,7 +35,7 @@ class Driver:
         self.done = {"pod": 0, "event": 0}  # pods created, and writes of any kind
         self.counters = {"rounds": 0, "hazards_fired": 0, "hazards_missed": 0, "barriers_missed": 0}
         self._kinds = {name: str(template["kind"]) for name, template in workload.templates.items()}
-        self._standing = {
+        self._lasting = {
             (workload.kind(op), op.name) for op in ops.flatten(workload.setup) if isinstance(op, ops.Create)
         }
         self._round = "0" * 7
@@ -56,13 +56,13 @@ class Driver:
         self._round = f"{self.counters['rounds']:07}"
         self._sample_peak = sample_peak
         self._run(self.workload.round)
-        self._look()
+        self._report_progress()
         self._tidy()
         self._sample_peak = None
 
     def drain(self) -> None:
         """Delete the resident pods too. No round can follow."""
-        for kind, name in sorted(self._standing):
+        for kind, name in sorted(self._lasting):
             if kind == "Pod":
                 self.target.delete(kind, self._pod(name), True)
         self.target.rest()
@@ -90,9 +90,9 @@ class Driver:
             else:
                 self._control(op)
             if self._streams:
-                self._tick()
+                self._write_due()
             if index % PEAK_SAMPLE_OPERATIONS == 0:
-                self._look()
+                self._report_progress()
 
     def _write(self, op: Write) -> None:
         kind = self._kinds[op.template] if isinstance(op, ops.Create) else op.kind
@@ -105,7 +105,7 @@ class Driver:
         if isinstance(op, ops.Update):
             self.target.update(kind, name, op.template, labels, op.resize)
             return
-        if (kind, op.name) not in self._standing:
+        if (kind, op.name) not in self._lasting:
             self._created[kind, name] = None
         self.done["pod"] += kind == "Pod"
         self.target.create(kind, name, op.template, labels)
@@ -121,7 +121,7 @@ class Driver:
                 if hazard:
                     self.counters["hazards_fired" if reached else "hazards_missed"] += 1
             case ops.Release(name, stage) | ops.Fail(name, stage):
-                self._look()
+                self._report_progress()
                 self._holds.pop((self._pod(name), stage), None)
                 target.release(self._pod(name), stage, isinstance(op, ops.Fail))
             case ops.DropWatch():
@@ -133,10 +133,10 @@ class Driver:
                 self._wait(seconds)
             case ops.Settle():
                 target.settle()
-                self._look()
+                self._report_progress()
             case ops.Barrier():
                 self._barrier(op)
-                self._look()
+                self._report_progress()
             case ops.Background(seconds, writes, loop):
                 stream = cycle(writes) if loop else iter(writes)
                 self._streams.append(_Stream(stream, seconds, target.now() + seconds, loop))
@@ -150,9 +150,9 @@ class Driver:
 
     def _pod(self, name: str) -> str:
         full = name if "/" in name else f"default/{name}"
-        return full if ("Pod", name) in self._standing else f"{full}-r{self._round}"
+        return full if ("Pod", name) in self._lasting else f"{full}-r{self._round}"
 
-    def _look(self) -> None:
+    def _report_progress(self) -> None:
         self._heartbeat()
         if self._sample_peak:
             self._sample_peak()
@@ -162,7 +162,7 @@ class Driver:
             self._dropped = False
             self.target.relist()
 
-    def _tick(self) -> None:
+    def _write_due(self) -> None:
         """Carry out the background writes that are due. Like a Go ticker, a late stream drops ticks."""
         now = self.target.now()
         for stream in [stream for stream in self._streams if stream.due <= now + 1e-6]:
@@ -177,7 +177,7 @@ class Driver:
         end = self.target.now() + seconds
         while self._streams and (due := min(stream.due for stream in self._streams)) < end:
             self.target.wait(max(0.0, due - self.target.now()))
-            self._tick()
+            self._write_due()
             if self.target.now() >= end:
                 return
         self.target.wait(max(0.0, end - self.target.now()))

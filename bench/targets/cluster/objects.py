@@ -11,8 +11,8 @@ import msgspec
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Manifest
 
-from ..kube_scheduler.extender import RESOURCE
 from .component import Component
+from .holds import HOLD_RESOURCE
 
 JSON, MERGE, STRATEGIC = (
     "application/json",
@@ -182,7 +182,7 @@ class Objects:
         if holdable and spec.get("containers"):
             first = deepcopy(spec["containers"][0])
             resources = first["resources"] = first.get("resources") or {}
-            resources["limits"] = (resources.get("limits") or {}) | {RESOURCE: "0"}
+            resources["limits"] = (resources.get("limits") or {}) | {HOLD_RESOURCE: "0"}
             spec["containers"] = [first, *spec["containers"][1:]]
         return body
 
@@ -223,4 +223,4 @@ def _namespace(name: str) -> str:
 
 
 def _holdable(pod: Manifest) -> bool:
-    return RESOURCE in pod["spec"]["containers"][0].get("resources", {}).get("limits", {})
+    return HOLD_RESOURCE in pod["spec"]["containers"][0].get("resources", {}).get("limits", {})
