@@ -1,4 +1,7 @@
-"""Turns Kubernetes manifests into the core's objects, and says what it had to leave out."""
+"""Turns Kubernetes manifests into the core's objects, and says what it had to leave out.
+
+The readers of workloads have already checked each field, and spelled its name as the API does.
+"""
 
 import math
 import re
@@ -19,11 +22,10 @@ _SCALE: dict[str | None, Fraction] = {
     **{unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)},
     **{f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)},
 }
-_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _KINDS = ("Pod", "Node", "Namespace", "PodDisruptionBudget")
-_LOCAL_VOLUMES = {"name", "configmap", "secret", "emptydir", "hostpath", "projected", "downwardapi"}
+_LOCAL_VOLUMES = {"name", "configMap", "secret", "emptyDir", "hostPath", "projected", "downwardAPI"}
 
 
 def decode(manifest: Manifest, namespace: str) -> Object | None:
@@ -44,7 +46,7 @@ def unmodelled(manifest: Manifest) -> Iterator[str]:
         if any(_get(taint, "effect") == "PreferNoSchedule" for taint in _list(spec, "taints")):
             yield "PreferNoSchedule taints"
     elif kind == "Pod":
-        if any({key.lower() for key in volume} - _LOCAL_VOLUMES for volume in _list(spec, "volumes")):
+        if any(volume.keys() - _LOCAL_VOLUMES for volume in _list(spec, "volumes")):
             yield "volumes"
         if _get(spec, "resourceClaims"):
             yield "resource claims"
@@ -73,24 +75,14 @@ def quantity(resource: str, value: object) -> int:
 
 
 def _get(value: Any, *path: str) -> Any:
-    """Follow field names without regard to case, as Go's JSON decoder does. None if one is absent."""
+    """Follow field names, and return None if one is absent."""
     for key in path:
-        if value is None:
-            return None
-        found = value.get(key)
-        value = (
-            found
-            if found is not None
-            else next((v for k, v in value.items() if k.lower() == key.lower()), None)
-        )
+        value = None if value is None else value.get(key)
     return value
 
 
 def _list(value: Any, *path: str) -> list[Any]:
-    found = _get(value, *path) or []
-    if not isinstance(found, list):
-        raise ManifestError(f"{'.'.join(path)} must be a list")
-    return found
+    return _get(value, *path) or []
 
 
 def _text(value: Any, key: str, default: str = "") -> str:
@@ -109,17 +101,12 @@ def _decode(manifest: Manifest, namespace: str) -> Object | None:
     labels, spec = _labels(_get(manifest, "metadata", "labels")), _get(manifest, "spec") or {}
     match manifest["kind"]:
         case "Pod":
-            finalizers = bool(_get(manifest, "metadata", "finalizers"))
-            node = _text(spec, "nodeName")
-            return objects.Pod(
-                "", namespace, _pod_spec(spec, namespace), labels, node=node, finalizers=finalizers
-            )
+            node, finalizers = _text(spec, "nodeName"), bool(_get(manifest, "metadata", "finalizers"))
+            pod_spec = _pod_spec(spec, namespace)
+            return objects.Pod("", namespace, pod_spec, labels, node=node, finalizers=finalizers)
         case "Node":
             room = _resources(_get(manifest, "status", "allocatable") or _get(manifest, "status", "capacity"))
-            taints = [
-                objects.Taint(*(_text(t, k) for k in ("key", "value", "effect")))
-                for t in _list(spec, "taints")
-            ]
+            taints = [objects.Taint(t["key"], _text(t, "value"), t["effect"]) for t in _list(spec, "taints")]
             hard = tuple(taint for taint in taints if taint.effect != "PreferNoSchedule")
             return objects.Node("", labels, room, hard, bool(_get(spec, "unschedulable")))
         case "Namespace":
@@ -131,14 +118,9 @@ def _decode(manifest: Manifest, namespace: str) -> Object | None:
 
 
 def _requirements(expressions: list[Any]) -> tuple[Requirement, ...]:
-    found = tuple(
-        Requirement(_text(each, "key"), _text(each, "operator"), tuple(map(str, _list(each, "values"))))
-        for each in expressions
+    return tuple(
+        Requirement(each["key"], each["operator"], tuple(_list(each, "values"))) for each in expressions
     )
-    for each in found:
-        if each.operator not in _OPERATORS:
-            raise ManifestError(f"operator {each.operator!r} is not one of {', '.join(_OPERATORS)}")
-    return found
 
 
 def _equal(labels: Any) -> tuple[Requirement, ...]:
@@ -157,9 +139,8 @@ def _requests(spec: Manifest) -> Resources:
     """Containers and sidecars add up; an init container runs beside only the sidecars before it."""
 
     def asked(container: Any) -> Resources:
-        return _resources(_get(container, "resources", "limits")) | _resources(
-            _get(container, "resources", "requests")
-        )
+        given = _get(container, "resources")
+        return _resources(_get(given, "limits")) | _resources(_get(given, "requests"))
 
     def plus(left: Resources, right: Resources) -> Resources:
         return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}

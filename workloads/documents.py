@@ -4,11 +4,10 @@ Documents come back as JSON would give them: keys are text, and a date stays as 
 No message quotes a value, since a file may hold secrets.
 """
 
-import codecs
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,21 +20,14 @@ from .errors import InputError
 MIB = 1 << 20
 MAX_BYTES = 64 * MIB
 MAX_DEPTH = 64
-MAX_EXPANSION = 16 * MIB  # what aliases may add: each value counts as its characters and _OVERHEAD
-_OVERHEAD = 16
+MAX_ALIAS_BYTES = 16 * MIB  # what aliases may add: each value counts as its characters plus _BYTES_PER_VALUE
+_BYTES_PER_VALUE = 16
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 Trail = Sequence[str | int]  # the keys and indexes that lead to a value
 T = TypeVar("T")
 
-_Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_WORDS: dict[str, bool | None] = {
+_KEYWORDS: dict[str, bool | None] = {
     spelling: value
     for words, value in [("true yes on", True), ("false no off", False), ("null ~", None)]
     for word in words.split()
@@ -43,8 +35,8 @@ _WORDS: dict[str, bool | None] = {
 } | {"": None}
 _INTEGER = re.compile(r"[-+]?(?:(0[0-7]{1,30})|0x[0-9a-fA-F]{1,30}|0o[0-7]{1,30}|[1-9][0-9_]{0,30}(?<!_)|0)")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
-_TAG = "tag:yaml.org,2002:"
-_PLAIN_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")}
 _SPACE = re.compile(r"\s*")
 
 
@@ -74,6 +66,21 @@ class Document:
             message = message.replace("`object`", "a mapping").replace("`array`", "a list")
             raise self.error([*trail, *steps], subject + message[0].lower() + message[1:]) from None
 
+    def respell(self, value: dict[str, Any], fields: Iterable[str], trail: Trail) -> dict[str, Any]:
+        """Drop nulls, and spell each key that is among `fields` as it is there.
+
+        Go's JSON decoder ignores the case of field names, and upstream's own files rely on that.
+        """
+        spelling = {name.lower(): name for name in fields}
+        result = {}
+        for key, item in value.items():
+            name = spelling.get(key.lower(), key)
+            if name in result:
+                raise self.error([*trail, key], f"the field {name} appears twice")
+            if item is not None:
+                result[name] = item
+        return result
+
 
 def read(path: Path) -> Any:
     """Return the data of a file that holds one YAML or JSON document."""
@@ -95,31 +102,17 @@ def single(text: str, name: str) -> Document:
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """Return a file's text, from UTF-8, UTF-16 or UTF-32, with plain line ends."""
-    too_large = InputError(f"{path}: larger than the limit of {limit // MIB} MiB")
-    raw = bytearray()
     try:
-        if path.stat().st_size > limit:
-            raise too_large
         with path.open("rb") as stream:
-            while chunk := stream.read(MIB):  # a pipe has no size to check beforehand
-                raw += chunk
-                if len(raw) > limit:
-                    raise too_large
+            raw = stream.read(limit + 1)
+        if len(raw) > limit:
+            raise InputError(f"{path}: larger than the limit of {limit // MIB} MiB")
+        return re.sub(r"\r+\n?", "\n", raw.decode(json.detect_encoding(raw)))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if raw.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        raise InputError(f"{path}: this is an archive or a spreadsheet; unpack it, or save it as text")
-    encoding = next((name for mark, name in _BOMS if raw.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and raw[:2].count(0) == 1:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
-    try:
-        text = raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        raise InputError(f"{path}: not a text file")
-    return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
+        raise InputError(f"{path}:{line}: not UTF-8 text; save it as UTF-8, or unpack an archive") from None
 
 
 def parse(text: str, name: str) -> list[Document]:
@@ -134,8 +127,8 @@ def parse(text: str, name: str) -> list[Document]:
 
 def scalar(text: str) -> Any:
     """Return what unquoted text means, by the rules of the YAML reader that Kubernetes uses."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in _KEYWORDS:
+        return _KEYWORDS[text]
     if text[0] in "+-.0123456789":
         if match := _INTEGER.fullmatch(text):
             return int(text.replace("_", ""), 8 if match[1] else 0)
@@ -145,7 +138,7 @@ def scalar(text: str) -> Any:
 
 
 def _json(text: str, name: str) -> list[Any] | None:
-    """Return None for text that the YAML reader, which is slower, should read or find the fault in."""
+    """Read JSON quickly. None leaves the text to the YAML reader, which can give the line of any fault."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
@@ -181,84 +174,81 @@ def _json(text: str, name: str) -> list[Any] | None:
     return None
 
 
-@dataclass(slots=True)
-class _Open:
-    """A mapping or list whose end has not been read yet."""
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """A safe loader with limits on nesting and aliases, and with Kubernetes' reading of unquoted text.
 
-    value: Any
-    anchor: str | None
-    start: int  # the size of everything before it
-    height: int = 1
-    key: str | None = None
+    Each node is turned into its value as soon as it ends, so a large dump never exists as a tree of nodes.
+    """
+
+    # Unquoted text gets an empty tag, which tells it from quoted text.
+    yaml_implicit_resolvers = {None: [("", re.compile(""))]}
+
+    def __init__(self, text: str, name: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        self.anchors, self._name = {}, name
+        self._depth = self._deepest = 0  # collections open now, and the most within the current node
+        self._bytes = self._alias_bytes = 0  # of everything so far, and of what aliases have added
+        self._anchored: dict[str, tuple[int, int]] = {}  # the bytes and the levels of each finished anchor
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        depth, deepest_before, bytes_before = self._depth, self._deepest, self._bytes
+        self._count(event)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        if event.anchor:
+            self._anchored[event.anchor] = self._bytes - bytes_before, self._deepest - depth
+        self._depth, self._deepest = depth, max(deepest_before, self._deepest)
+        is_key = isinstance(parent, yaml.MappingNode) and index is None
+        return node if is_key else self._value(node)  # a key stays a node, for its line
+
+    def _count(self, event: Any) -> None:
+        """Refuse the node that `event` starts if it has a custom tag or passes a limit."""
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchored or event.anchor not in self.anchors:
+                raise self._error(event, "an alias has no finished anchor; quote text that starts with '*'")
+            size, levels = self._anchored[event.anchor]
+            self._alias_bytes += size
+        elif event.tag and event.tag not in _TAGS:
+            raise self._error(event, "YAML tags are not supported; quote text that starts with '!'")
+        else:
+            self.anchors.pop(event.anchor, None)  # YAML allows an anchor's name to be used again
+            self._anchored.pop(event.anchor, None)
+            size = len(getattr(event, "value", "")) + _BYTES_PER_VALUE
+            levels = int(isinstance(event, yaml.CollectionStartEvent))
+        self._bytes, self._deepest = self._bytes + size, self._depth + levels
+        if self._deepest > MAX_DEPTH:
+            raise self._error(event, _TOO_DEEP)
+        if self._alias_bytes > MAX_ALIAS_BYTES:
+            raise self._error(event, f"aliases expand past the limit of {MAX_ALIAS_BYTES // MIB} MiB")
+
+    def _value(self, node: Any) -> Any:
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.tag == _TEXT_TAG else scalar(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return node.value
+        mapping: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be text; quote a value that starts with '{'")
+            if key.value in mapping:
+                raise self._error(key, f"the key {key.value[:80]!r} appears twice")
+            mapping[key.value] = value
+        bases = mapping.pop("<<", [])
+        for base in bases if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise self._error(node, "'<<' merges mappings only")
+            mapping = base | mapping
+        return mapping
+
+    def _error(self, place: Any, message: str) -> InputError:
+        return InputError(f"{self._name}:{place.start_mark.line + 1}: {message}")
 
 
 def _yaml(text: str, name: str) -> list[Any]:
-    """Build values from the parser's events, so that limits apply before anything deep or large exists."""
-    roots: list[Any] = []
-    stack = [_Open(roots, None, 0)]
-    anchors: dict[str, tuple[Any, int, int]] = {}  # value, size and height
-    size = added = 0
-
-    def fault(message: str) -> InputError:
-        return InputError(f"{name}:{event.start_mark.line + 1}: {message}")
-
-    for event in _events(text, name):
-        top, height = stack[-1], 0
-        wants_key = top.key is None and isinstance(top.value, dict)
-        tag = getattr(event, "tag", None)
-        if tag and tag not in _PLAIN_TAGS and tag != _TAG + "str":
-            raise fault("YAML tags are not supported; quote text that starts with '!'")
-        if isinstance(event, yaml.ScalarEvent):
-            plain = tag in _PLAIN_TAGS or not (tag or event.style)
-            value = scalar(event.value) if plain and not wants_key else event.value
-            size += len(event.value) + _OVERHEAD
-            if event.anchor:
-                anchors[event.anchor] = value, len(event.value) + _OVERHEAD, 0
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(stack) > MAX_DEPTH:
-                raise fault(_TOO_DEEP)
-            stack.append(_Open({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor, size))
-            size += _OVERHEAD
-            continue
-        elif isinstance(event, yaml.CollectionEndEvent):
-            value, height = stack.pop().value, top.height
-            if isinstance(value, dict) and "<<" in value:
-                bases = value.pop("<<")
-                for base in bases if isinstance(bases, list) else [bases]:
-                    if not isinstance(base, dict):
-                        raise fault("'<<' merges mappings only")
-                    value = base | value
-            if top.anchor:
-                anchors[top.anchor] = value, size - top.start, height
-            top = stack[-1]
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise fault("an alias has no finished anchor before it; quote text that starts with '*'")
-            value, weight, height = anchors[event.anchor]
-            size, added = size + weight, added + weight
-            if added > MAX_EXPANSION:
-                raise fault(f"aliases expand past the limit of {MAX_EXPANSION // MIB} MiB")
-            if len(stack) - 1 + height > MAX_DEPTH:
-                raise fault(_TOO_DEEP)
-        else:
-            continue
-        top.height = max(top.height, height + 1)
-        if isinstance(top.value, list):
-            top.value.append(value)
-        elif top.key is not None:
-            top.value[top.key], top.key = value, None
-        elif not isinstance(value, str):
-            raise fault("a key must be text; quote a value that starts with '{'")
-        elif value in top.value:
-            raise fault(f"the key {value[:80]!r} appears twice")
-        else:
-            top.key = value
-    return roots
-
-
-def _events(text: str, name: str) -> Iterator[Any]:
+    loader = _Loader(text, name)
     try:
-        yield from yaml.parse(text, _Parser)
+        return [loader.get_node() for _ in iter(loader.check_node, False)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         before, at = ["", *text.split("\n", line + 1)[: line + 1]][-2:]
@@ -281,7 +271,7 @@ def _line(text: str, index: int, trail: list[str]) -> int:
     at: list[int | str | None] = [0]  # for each open list its next index; for a mapping, the key just read
     line = best = 0
     try:
-        for event in yaml.parse(text, _Parser):
+        for event in yaml.parse(text, yaml.CSafeLoader):
             if isinstance(event, yaml.NodeEvent):
                 is_key = at[-1] is None
                 if is_key:

@@ -18,8 +18,8 @@ _NUMBER = r"\+?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
 _QUANTITY = re.compile(_NUMBER + r"(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?")
 
 
-class _Expected(Exception):
-    """What a value should have been."""
+class _WrongValue(Exception):
+    """A value does not fit its shape. The message says what it should have been."""
 
 
 @dataclass(frozen=True)
@@ -31,43 +31,49 @@ class _Map:
 
 @dataclass(frozen=True)
 class _Needed:
+    """A field that must be present."""
+
     shape: Any
+
+
+def _unchecked(value: Any) -> Any:
+    return value
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str):
-        raise _Expected("text; quote a number or a word such as true")
+        raise _WrongValue("text; quote a number or a word such as true")
     return value
 
 
 def _label(value: Any) -> str:
     if not names.is_label_value(_text(value).replace(ROUND, "0" * 7)):
-        raise _Expected("a label value: up to 63 letters, digits, '-', '_' and '.'")
+        raise _WrongValue("a label value: up to 63 letters, digits, '-', '_' and '.'")
     return str(value)
 
 
 def _kind(value: Any) -> str:
     if not names.is_kind(_text(value)) or value.title() in _SHAPES.keys() - {value}:
-        raise _Expected("spelled as in Kubernetes, such as Pod or Node")
+        raise _WrongValue("spelled as in Kubernetes, such as Pod or Node")
     return str(value)
 
 
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
-        raise _Expected("true or false")
+        raise _WrongValue("true or false")
     return value
 
 
 def _integer(value: Any) -> int:
     if type(value) not in (int, float) or abs(value) >= 2**63 or value != int(value):
-        raise _Expected("a whole number")
+        raise _WrongValue("a whole number")
     return int(value)
 
 
 def _quantity(value: Any) -> str:
     text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
     if not isinstance(text, str) or not _QUANTITY.fullmatch(text.strip()):
-        raise _Expected("a quantity such as 2, 500m or 32Gi")
+        raise _WrongValue("a quantity such as 2, 500m or 32Gi")
     return text.strip()
 
 
@@ -98,11 +104,15 @@ _POD_AFFINITY = {
 }
 _PORT = {"containerPort": _integer, "hostPort": _integer, "protocol": {"TCP", "UDP", "SCTP"}, "hostIP": _text}
 _CONTAINER = {"name": _text, "resources": _RESOURCES, "ports": [_PORT], "restartPolicy": _text}
+_VOLUME_SOURCES = "configMap secret emptyDir hostPath projected downwardAPI persistentVolumeClaim ephemeral"
 _POD_SPEC = {
     "containers": _Needed([_CONTAINER]),
     "initContainers": [_CONTAINER],
     "resources": _RESOURCES,
     "overhead": _Map(_quantity),
+    "volumes": [dict.fromkeys(["name", *_VOLUME_SOURCES.split()], _unchecked)],
+    "resourceClaims": _unchecked,
+    "priorityClassName": _unchecked,
     "priority": _integer,
     "preemptionPolicy": {"PreemptLowerPriority", "Never"},
     "schedulerName": _text,
@@ -144,7 +154,12 @@ _POD_SPEC = {
 _METADATA = {"name": _text, "generateName": _text, "namespace": _text, "labels": _Map(_label)}
 _OBJECT: dict[str, Any] = {"apiVersion": _text, "kind": _Needed(_kind), "metadata": _METADATA}
 _SHAPES = {
-    "Pod": _OBJECT | {"spec": _Needed(_POD_SPEC)},
+    "Pod": _OBJECT | {"metadata": _METADATA | {"finalizers": _unchecked}, "spec": _Needed(_POD_SPEC)},
+    "PodDisruptionBudget": _OBJECT
+    | {
+        "spec": {"selector": _SELECTOR | {"matchLabels": _unchecked}},
+        "status": {"disruptionsAllowed": _unchecked},
+    },
     "Node": _OBJECT
     | {
         "spec": {
@@ -161,29 +176,28 @@ def checked(document: Document, value: Any, trail: Trail = (), *, whole: bool = 
 
     Unless `whole`, only the fields that this module names are kept.
     """
-    fields = value.items() if isinstance(value, dict) else []
-    kind = next((str(item) for key, item in fields if key.lower() == "kind"), "")
-    walk = _Walk(document, whole, len(trail))
-    result: Manifest = walk.check(value, _SHAPES.get(kind, _OBJECT), [*trail])
+    kind = str(document.respell(value, ["kind"], trail).get("kind")) if isinstance(value, dict) else ""
+    checker = _Checker(document, whole, len(trail))
+    result: Manifest = checker.check(value, _SHAPES.get(kind, _OBJECT), [*trail])
     if kind == "Pod" and not result["spec"]["containers"]:
         raise document.error([*trail, "spec", "containers"], "a pod needs at least one container")
     return result
 
 
 def quantities(document: Document, value: Any, trail: Trail) -> dict[str, str]:
-    return dict(_Walk(document, True, len(trail) - 1).check(value, _Map(_quantity), [*trail]))
+    return dict(_Checker(document, True, len(trail) - 1).check(value, _Map(_quantity), [*trail]))
 
 
 @dataclass(frozen=True)
-class _Walk:
+class _Checker:
     document: Document
     whole: bool
-    root: int  # steps of a trail that lead to the object itself
+    root: int  # how many steps of a trail lead to the object itself; messages leave them out
 
     def check(self, value: Any, shape: Any, trail: list[str | int]) -> Any:
         try:
             return self._check(value, shape.shape if isinstance(shape, _Needed) else shape, trail)
-        except _Expected as expected:
+        except _WrongValue as expected:
             raise self.document.error(trail, f"{self._name(trail)} must be {expected}") from None
 
     def _check(self, value: Any, shape: Any, trail: list[str | int]) -> Any:
@@ -191,17 +205,17 @@ class _Walk:
             return shape(value)
         if isinstance(shape, set):
             if not isinstance(value, str) or value not in shape:
-                raise _Expected("one of " + ", ".join(sorted(shape - {""})))
+                raise _WrongValue("one of " + ", ".join(sorted(shape - {""})))
             return value
         if isinstance(shape, list):
             if not isinstance(value, list):
-                raise _Expected("a list")
+                raise _WrongValue("a list")
             return [self.check(item, shape[0], [*trail, index]) for index, item in enumerate(value)]
         if not isinstance(value, dict):
-            raise _Expected("a mapping")
+            raise _WrongValue("a mapping")
         if isinstance(shape, _Map):
             if not all(map(names.is_label_key, value)):
-                raise _Expected("keyed by names such as zone or example.com/zone")
+                raise _WrongValue("keyed by names such as zone or example.com/zone")
             return {
                 key: self.check("" if item is None else item, shape.values, [*trail, key])
                 for key, item in value.items()
@@ -209,16 +223,11 @@ class _Walk:
         return self._fields(value, shape, trail)
 
     def _fields(self, value: Manifest, shape: dict[str, Any], trail: list[str | int]) -> Manifest:
-        result: Manifest = {}
-        spelling = {name.lower(): name for name in shape}
-        for key, item in value.items():
-            name = spelling.get(key.lower())
-            if name in result:
-                raise self.document.error([*trail, key], f"{self._name([*trail, name])} appears twice")
-            if item is not None and name:
-                result[name] = self.check(item, shape[name], [*trail, key])
-            elif item is not None and self.whole:
-                result[key] = item
+        result = {
+            name: self.check(item, shape[name], [*trail, name]) if name in shape else item
+            for name, item in self.document.respell(value, shape, trail).items()
+            if self.whole or name in shape
+        }
         for name, field in shape.items():
             if isinstance(field, _Needed) and name not in result:
                 raise self.document.error(trail, f"{self._name([*trail, name])} is missing")

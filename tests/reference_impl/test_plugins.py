@@ -157,7 +157,7 @@ def test_spread_evens_out_unequal_nodes(cluster):
 
 @pytest.mark.parametrize(
     ("fields", "bound"),
-    [({}, 1), ({"NodeTaintsPolicy": "Honor"}, 3), ({"nodeTaintsPolicy": "Honor", "minDomains": 2}, 1)],
+    [({}, 1), ({"nodeTaintsPolicy": "Honor"}, 3), ({"nodeTaintsPolicy": "Honor", "minDomains": 2}, 1)],
 )
 def test_spread_policies(cluster, fields, bound):
     cluster.node("a", zone="a")

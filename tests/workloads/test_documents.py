@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedleak.workloads import documents
+from schedleak.workloads import documents, manifests
 from schedleak.workloads.errors import InputError
 
 QUICK = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -120,3 +120,14 @@ def test_a_file_past_the_limit_is_refused(write):
 def test_an_error_is_placed_at_the_value_or_its_nearest_parent(trail, line):
     document = documents.single("a: {b: 1}\nb:\n- c: 1\n- c: d\n  d: 3\ne: 1\n", "x")
     assert str(document.error(trail, "bad")) == f"x:{line}: bad"
+
+
+def test_an_anchor_may_be_defined_again():
+    assert documents.single("[&a 1, *a, &a [2], *a]", "x").data == [1, 1, [2], [2]]
+
+
+def test_field_names_get_the_spelling_of_the_api():
+    text = "Kind: Pod\nSPEC: {containers: [{}], ResourceClaims: [a], Volumes: [{EMPTYDIR: {}}], Other: 1}"
+    document = documents.single(text, "x")
+    spec = {"containers": [{}], "resourceClaims": ["a"], "volumes": [{"emptyDir": {}}], "Other": 1}
+    assert manifests.checked(document, document.data) == {"kind": "Pod", "spec": spec}

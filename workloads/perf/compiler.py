@@ -13,11 +13,12 @@ from ..errors import unknown
 from ..ops import Background, Barrier, Create, Delete, Outcome, Repeat, Value, Wait, Write
 from . import config, objects
 from .objects import Files, Object
-from .script import Fault, Script, burst
+from .script import Script, StepError, burst
 
-TIME_LIMIT = 1800  # seconds that upstream gives a workload, and so the longest that anything in it lasts
-MAX_TICKS = 10_000  # of endless churn, after which its names come round again
+MAX_SECONDS = 1800  # upstream ends a workload after this, so nothing in it lasts longer
+MAX_CHURN_TICKS = 10_000  # endless churn repeats its names after this many
 
+_TIME_LIMIT = f"the {MAX_SECONDS // 60} minutes that a workload may take"
 _DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _NAMESPACED = {"Pod", "Service", "PersistentVolumeClaim", "PodDisruptionBudget", "ReplicaSet", "StatefulSet"}
@@ -40,8 +41,8 @@ class Compiler:
             self._at = [*self._entry.case_at, "workloadTemplate", number]
             try:
                 self._step(config.step(self._document, raw, self._at))
-            except Fault as fault:
-                raise self._document.error([*self._at, fault.field], str(fault)) from None
+            except StepError as error:
+                raise self._document.error([*self._at, error.field], str(error)) from None
         for key in self._params:
             if key not in self._used:
                 message = f"no step of {self._entry.case.name} uses the parameter {key!r}"
@@ -79,7 +80,7 @@ class Compiler:
         allocatable = self._strategy(
             step.node_allocatable_strategy, config.AllocatableStrategy, "nodeAllocatable"
         )
-        dealt = self._strategy(step.label_node_prepare_strategy, config.LabelStrategy, "labelNodePrepare")
+        rotating = self._strategy(step.label_node_prepare_strategy, config.LabelStrategy, "labelNodePrepare")
         unique = self._strategy(
             step.unique_node_label_strategy, config.UniqueLabelStrategy, "uniqueNodeLabel"
         )
@@ -96,13 +97,15 @@ class Compiler:
                 manifest = objects.changed(manifest, "status", allocatable=base | extra)
                 if allocatable.csi_node_allocatable or allocatable.migrated_plugins:
                     writes.append(script.create(name, objects.csi_node(name, allocatable)))
-            elif dealt:
-                labels[dealt.label_key] = dealt.label_values[variables["Index"] % len(dealt.label_values)]
+            elif rotating:
+                labels[rotating.label_key] = rotating.label_values[
+                    variables["Index"] % len(rotating.label_values)
+                ]
             elif unique:
                 labels[unique.label_key] = str(UUID(int=self._rng.getrandbits(128), version=4))
             for key, value in labels.items():
                 if not (names.is_label_key(key) and names.is_label_value(value)):
-                    raise Fault("", f"a node would get {key}={value}, which is not a valid label")
+                    raise StepError("", f"a node would get {key}={value}, which is not a valid label")
             writes.append(script.create(name, manifest, labels))
         script.ops += burst(writes)
 
@@ -126,7 +129,7 @@ class Compiler:
         self._at = [*self._at, "createPodsOp"]
         pods = config.step(self._document, {"opcode": "createPods"} | step.create_pods_op, self._at)
         if not isinstance(pods, config.CreatePods):
-            raise Fault("opcode", "createPodsOp must be a createPods")
+            raise StepError("opcode", "createPodsOp must be a createPods")
         self._used.update(str(value)[1:] for value in step.create_pods_op.values() if str(value)[:1] == "$")
         for namespace in namespaces:
             self._create_pods(pods, namespace)
@@ -137,11 +140,11 @@ class Compiler:
         if step.steady_state_param:
             steady = self._param(step.steady_state_param, "steadyStateParam", (bool,), "true or false")
         if step.skip_wait_to_completion and (steady or step.collect_metrics):
-            raise Fault(
+            raise StepError(
                 "skipWaitToCompletion", "skipWaitToCompletion rules out collectMetrics and steadyState"
             )
         if steady and seconds <= 0:
-            raise Fault("duration", "steadyState needs a duration above 0")
+            raise StepError("duration", "steadyState needs a duration above 0")
         writes, count = self._pods(step, namespace)
         wait = Barrier(namespace, count)
         if steady:
@@ -181,7 +184,9 @@ class Compiler:
     def _volume(self, step: config.CreatePods, namespace: str, index: int) -> list[Write]:
         paths = step.persistent_volume_template_path, step.persistent_volume_claim_template_path
         if not all(paths):
-            raise Fault("", "persistentVolumeTemplatePath and persistentVolumeClaimTemplatePath go together")
+            raise StepError(
+                "", "persistentVolumeTemplatePath and persistentVolumeClaimTemplatePath go together"
+            )
         volume = self._object(paths[0], "persistentVolumeTemplatePath", {}, "PersistentVolume").manifest
         claim = self._object(
             paths[1], "persistentVolumeClaimTemplatePath", {}, "PersistentVolumeClaim"
@@ -198,11 +203,13 @@ class Compiler:
 
     def _delete_pods(self, step: config.DeletePods) -> None:
         rate, script = step.delete_pods_per_second, self._script
-        behind = bool(rate) and step.skip_wait_to_completion
-        writes = script.deletions(self._namespace(step.namespace), step.label_selector, certain=not behind)
+        in_background = bool(rate) and step.skip_wait_to_completion
+        writes = script.deletions(
+            self._namespace(step.namespace), step.label_selector, certain=not in_background
+        )
         if rate:
             self._rng.shuffle(writes)  # upstream ranges over a Go map
-        if behind:
+        if in_background:
             script.ops.append(Background(self._interval(rate, "deletePodsPerSecond"), writes))
         else:
             self._paced(writes, rate, "deletePodsPerSecond")
@@ -220,17 +227,17 @@ class Compiler:
         for variables in self._variables(step, 1):
             item = self._object(step.template_path, "templatePath", variables)
             if item.kind in names.CLUSTER_SCOPED and step.namespace:
-                raise Fault("namespace", f"a {item.kind} has no namespace")
+                raise StepError("namespace", f"a {item.kind} has no namespace")
             if item.kind in _NAMESPACED and not step.namespace:
-                raise Fault("", f"a {item.kind} needs a namespace")
+                raise StepError("", f"a {item.kind} needs a namespace")
             yield self._script.name(item, step.namespace and self._namespace(step.namespace)), item.manifest
 
     def _churn(self, step: config.Churn) -> None:
         script, every = self._script, (step.interval_milliseconds or 500) / 1000
         if step.mode == "recreate" and not step.number:
-            raise Fault("number", "recreate needs a number above 0")
+            raise StepError("number", "recreate needs a number above 0")
         endless = step.mode == "recreate" or not step.number
-        ticks = min(MAX_TICKS, int(TIME_LIMIT / every) + 1) if endless else step.number
+        ticks = min(MAX_CHURN_TICKS, int(MAX_SECONDS / every) + 1) if endless else step.number
         batch = step.number or ticks
         for index, path in enumerate(step.template_paths):
             item = self._files.object(path, [*self._at, "templatePaths", index], {})
@@ -251,7 +258,7 @@ class Compiler:
         for namespace in step.namespaces or list(self._awaited):
             if namespace not in self._awaited:
                 cause = "it has no pods from a createPods with skipWaitToCompletion left to wait for"
-                raise Fault("namespaces", f"a barrier cannot name {namespace!r}: {cause}")
+                raise StepError("namespaces", f"a barrier cannot name {namespace!r}: {cause}")
             self._script.ops.append(Barrier(namespace, self._awaited[namespace], stage, step.label_selector))
             if stage == "bound":
                 del self._awaited[namespace]
@@ -274,7 +281,7 @@ class Compiler:
 
     def _namespace(self, name: str, field: str = "namespace") -> str:
         if name and not names.is_namespace(name):
-            raise Fault(field, f"{name[:70]!r} is not a valid namespace")
+            raise StepError(field, f"{name[:70]!r} is not a valid namespace")
         return name or f"namespace-{self._index}"
 
     def _count(self, step: config.Counted, default: int) -> int:
@@ -283,7 +290,7 @@ class Compiler:
             field = "countParam"
             count = int(self._param(step.count_param, field, (int, float), "a number"))
         if count < 0:
-            raise Fault(field, f"{step.count_param} must be at least 0")
+            raise StepError(field, f"{step.count_param} must be at least 0")
         self._script.reserve(count, field)
         return count
 
@@ -293,27 +300,23 @@ class Compiler:
             field = "durationParam"
             text = self._param(step.duration_param, field, (str,), "a duration such as 10s")
         if text != "0" and (not text or _DURATION.sub("", text)):
-            raise Fault(field, f"{text[:40]!r} is not a duration such as 500ms, 10s or 1m30s")
+            raise StepError(field, f"{text[:40]!r} is not a duration such as 500ms, 10s or 1m30s")
         seconds = sum((float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 0.0)
-        if seconds > TIME_LIMIT:
-            raise Fault(
-                field, f"{text} is longer than the {TIME_LIMIT // 60} minutes that a workload may take"
-            )
+        if seconds > MAX_SECONDS:
+            raise StepError(field, f"{text} is longer than {_TIME_LIMIT}")
         return seconds
 
     def _interval(self, rate: float, field: str) -> float:
-        if rate * TIME_LIMIT < 1:
-            raise Fault(
-                field, f"{field} is too low for the {TIME_LIMIT // 60} minutes that a workload may take"
-            )
+        if rate * MAX_SECONDS < 1:
+            raise StepError(field, f"{field} is too low for {_TIME_LIMIT}")
         return 1 / rate
 
     def _param(self, reference: str, field: str, types: tuple[type, ...], wanted: str) -> Any:
         if not reference.startswith("$"):
-            raise Fault(field, f"{field} names a parameter, so it starts with '$'")
+            raise StepError(field, f"{field} names a parameter, so it starts with '$'")
         key = reference[1:]
         if key not in self._params:
-            raise Fault(field, f"in {self._entry.name}, {unknown('parameter', key, self._params)}")
+            raise StepError(field, f"in {self._entry.name}, {unknown('parameter', key, self._params)}")
         if type(self._params[key]) not in types:
             trail = [*self._entry.variant_at, "params", key]
             raise self._document.error(trail, f"the parameter {key!r} must be {wanted}, for {field}")

@@ -204,8 +204,7 @@ def _entries(document: Document) -> Iterator[Entry]:
 
 
 def step(document: Document, raw: Any, trail: Trail) -> Step:
-    fields = raw.items() if isinstance(raw, dict) else []
-    opcode = next((value for key, value in fields if key.lower() == "opcode"), None)
+    opcode = document.respell(raw, ["opcode"], trail).get("opcode") if isinstance(raw, dict) else None
     if not isinstance(opcode, str):
         raise document.error(trail, "each entry of workloadTemplate needs an opcode")
     if opcode in _DYNAMIC_RESOURCES:
@@ -216,15 +215,11 @@ def step(document: Document, raw: Any, trail: Trail) -> Step:
 
 
 def shaped(document: Document, raw: Any, shape: type[S], trail: Trail) -> S:
-    if not isinstance(raw, dict):
-        return document.convert(raw, shape, trail)
-    spelling = {name.lower(): name for name in shape.__struct_encode_fields__}
-    fields = {}
-    for key, value in raw.items():
-        if key.lower() not in spelling:
-            raise document.error([*trail, key], str(unknown("field", key, spelling.values())))
-        if spelling[key.lower()] in fields:
-            raise document.error([*trail, key], f"the field {key!r} appears twice")
-        if value is not None:
-            fields[spelling[key.lower()]] = value
-    return document.convert(fields, shape, trail)
+    """Return `raw` as the struct `shape`, with the nearest name suggested for a field that it lacks."""
+    if isinstance(raw, dict):
+        fields = shape.__struct_encode_fields__
+        raw = document.respell(raw, fields, trail)
+        for key in raw:
+            if key not in fields:
+                raise document.error([*trail, key], str(unknown("field", key, fields)))
+    return document.convert(raw, shape, trail)

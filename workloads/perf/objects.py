@@ -12,9 +12,9 @@ from ..documents import MIB, Document, Trail
 from ..ops import Manifest
 from ..traffic import node
 from .config import NO_DYNAMIC_RESOURCES, AllocatableStrategy
-from .template import MAX_SIZE, Template
+from .template import MAX_TEMPLATE_BYTES, Template
 
-MAX_RENDERED = 128 * MIB  # of the distinct objects that the templates of one workload give
+MAX_RENDERED_BYTES = 128 * MIB  # of the distinct objects that the templates of one workload give
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,14 @@ class Files:
     def object(self, path: str, trail: Trail, variables: Mapping[str, Any], kind: str = "") -> Object:
         if path not in self._templates:
             found = self.find(path, trail)
-            self._templates[path] = Template(documents.read_text(found, MAX_SIZE), str(found))
+            self._templates[path] = Template(documents.read_text(found, MAX_TEMPLATE_BYTES), str(found))
         text = self._templates[path].render(variables)
         if text not in self._objects:
             self._objects[text] = _read(documents.single(text, self._templates[path].name), kind)
             self._rendered += max(len(text), len(msgspec.json.encode(self._objects[text].manifest)))
-            if self._rendered > MAX_RENDERED:
+            if self._rendered > MAX_RENDERED_BYTES:
                 raise self._config.error(
-                    trail, f"templates expand past the limit of {MAX_RENDERED // MIB} MiB"
+                    trail, f"templates expand past the limit of {MAX_RENDERED_BYTES // MIB} MiB"
                 )
         if kind and self._objects[text].kind != kind:
             raise self._config.error(trail, f"{path} holds a {self._objects[text].kind}, not a {kind}")
@@ -79,8 +79,8 @@ class Files:
 
 def _read(document: Document, kind: str) -> Object:
     data = document.data
-    if kind and isinstance(data, dict) and "kind" not in map(str.lower, data):
-        data = {"kind": kind} | data
+    if kind and isinstance(data, dict):
+        data = {"kind": kind} | document.respell(data, ["kind"], [])
     manifest = manifests.checked(document, data)
     if manifest.get("apiVersion", "").startswith("resource.k8s.io/"):
         raise document.error(["kind"], f"{manifest['kind']} {NO_DYNAMIC_RESOURCES}")

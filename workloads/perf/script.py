@@ -1,4 +1,4 @@
-"""The operations of a case as they are written down, and the objects that exist at that point."""
+"""The operations compiled so far for a case, and the objects that exist after them."""
 
 from collections import Counter
 
@@ -13,7 +13,7 @@ from .objects import Object
 MAX_OBJECTS = 1_000_000  # named by all the steps of one workload
 
 
-class Fault(InputError):
+class StepError(InputError):
     """What is wrong with a field of the step being compiled. The compiler adds the file and line."""
 
     def __init__(self, field: str, message: str) -> None:
@@ -29,23 +29,25 @@ class Script:
         self.churned: set[str] = set()  # namespaces whose pods depend on timing, and so are not known here
         self._pods: dict[str, dict[str, dict[str, str]]] = {}  # the labels of each pod of each namespace
         self._others: set[tuple[str, str]] = set()
-        self._serials: Counter[str] = Counter()
-        self._room = MAX_OBJECTS
+        self._next_number: Counter[str] = Counter()
+        self._objects_left = MAX_OBJECTS
 
     def reserve(self, count: int, field: str) -> None:
-        self._room -= count
-        if self._room < 0:
-            raise Fault(field, f"the workload passes the limit of {MAX_OBJECTS:,} objects")
+        self._objects_left -= count
+        if self._objects_left < 0:
+            raise StepError(field, f"the workload passes the limit of {MAX_OBJECTS:,} objects")
 
     def name(self, item: Object, namespace: str) -> str:
-        """Return an object's name. Where the API server would draw five characters, this counts."""
+        """Return an object's name. A generateName gets a running number, so that every run is the same."""
         name = item.name
         if not name:
             prefix = item.prefix[:55] or f"{item.kind.lower()}-"
-            name = f"{prefix}{self._serials[prefix]:05}"
-            self._serials[prefix] += 1
+            name = f"{prefix}{self._next_number[prefix]:05}"
+            self._next_number[prefix] += 1
         if not names.is_name(name):
-            raise Fault("", f"the template gives a {item.kind} the name {name[:70]!r}, which is not valid")
+            raise StepError(
+                "", f"the template gives a {item.kind} the name {name[:70]!r}, which is not valid"
+            )
         return names.qualified(namespace, name)
 
     def exists(self, kind: str, name: str) -> bool:
@@ -57,13 +59,13 @@ class Script:
     def create(self, name: str, manifest: Manifest, labels: dict[str, str] | None = None) -> Create:
         if self.exists(manifest["kind"], name):
             hint = "give the template a generateName, or {{ .Index }} in its name"
-            raise Fault("", f"{manifest['kind']} {name} would be created twice; {hint}")
+            raise StepError("", f"{manifest['kind']} {name} would be created twice; {hint}")
         self._record(name, manifest)
         return Create(name, self.template(manifest), labels or {}, nowait=True)
 
     def update(self, name: str, manifest: Manifest, resize: bool) -> Update:
         if not self.exists(manifest["kind"], name):
-            raise Fault("templatePath", f"no earlier step creates the {manifest['kind']} {name}")
+            raise StepError("templatePath", f"no earlier step creates the {manifest['kind']} {name}")
         if not resize:
             self._record(name, manifest)
         return Update(name, manifest["kind"], template=self.template(manifest), resize=resize, nowait=True)

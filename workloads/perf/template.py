@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import InputError, unknown
 
-MAX_SIZE = 1 << 20  # of a template, before and after substitution
+MAX_TEMPLATE_BYTES = 1 << 20  # before and after substitution
 MAX_ACTIONS = 1000  # in one template
 MAX_TOKENS = 100  # in one action
 
@@ -90,8 +90,10 @@ class Template:
             except InputError as error:
                 raise InputError(f"{self.name}:{line}: {error}") from None
             size += len(pieces[-1])
-            if size > MAX_SIZE:
-                raise InputError(f"{self.name}:{line}: expands past the limit of {MAX_SIZE >> 20} MiB")
+            if size > MAX_TEMPLATE_BYTES:
+                raise InputError(
+                    f"{self.name}:{line}: expands past the limit of {MAX_TEMPLATE_BYTES >> 20} MiB"
+                )
         return "".join(pieces)
 
 

@@ -15,12 +15,14 @@ from ..ops import DEFAULT_PROFILE, Manifest
 from .model import Node, Pod
 
 HOSTNAME = "kubernetes.io/hostname"
-KEPT = "Pods from the dump keep their labels and the fields that decide placement, and nothing else."
+KEPT_FIELDS_NOTE = (
+    "Pods from the dump keep their labels and the fields that decide placement, and nothing else."
+)
 
 
 def nodes(documents: Iterable[Document]) -> list[Node]:
     found = []
-    for name, _, node in _objects(documents, "Node", Counter()):
+    for name, node in _objects(documents, "Node", Counter()):
         labels = node["metadata"].get("labels", {})
         own = {HOSTNAME: labels.pop(HOSTNAME)} if HOSTNAME in labels else {}
         manifest = {"kind": "Node", "metadata": {"labels": labels}, "status": node["status"]}
@@ -29,12 +31,12 @@ def nodes(documents: Iterable[Document]) -> list[Node]:
 
 
 def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
-    """Return the pods in order of name, and notes on what they lost that could have changed their place."""
+    """Return the pods in order of name, and notes on anything left out that could affect their placement."""
     found = []
     lost: Counter[str] = Counter()
     others: Counter[str] = Counter()
-    for name, raw, pod in _objects(documents, "Pod", others):
-        lost.update(_losses(raw.get("spec") or {}))
+    for name, pod in _objects(documents, "Pod", others):
+        lost.update(_remove_references(pod["spec"]))
         manifest = {"kind": "Pod", "spec": _unbound(pod["spec"])}
         if labels := pod["metadata"].get("labels"):
             manifest["metadata"] = {"labels": labels}
@@ -42,18 +44,16 @@ def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
     notes = [f"Left out of the dump: the {what} of {count:,} of its pods." for what, count in lost.items()]
     if skipped := [f"{count:,} {kind}" for kind, count in sorted(others.items()) if kind != "Node"]:
         notes.append(f"Only pods and nodes are read from a dump, not its {', '.join(skipped)}.")
-    return sorted(found, key=lambda pod: pod.name), [KEPT, *sorted(notes)]
+    return sorted(found, key=lambda pod: pod.name), [KEPT_FIELDS_NOTE, *sorted(notes)]
 
 
-def _losses(spec: Manifest) -> Iterator[str]:
-    volumes = spec.get("volumes")
-    for volume in volumes if isinstance(volumes, list) else []:
-        if isinstance(volume, dict) and volume.keys() & {"persistentVolumeClaim", "ephemeral"}:
-            yield "volume claims"
-            break
-    if spec.get("resourceClaims"):
+def _remove_references(spec: Manifest) -> Iterator[str]:
+    """Remove a pod's references to other objects, and name those that could have affected its placement."""
+    if any(volume.keys() & {"persistentVolumeClaim", "ephemeral"} for volume in spec.pop("volumes", [])):
+        yield "volume claims"
+    if spec.pop("resourceClaims", None):
         yield "resource claims"
-    if spec.get("priorityClassName") and spec.get("priority") is None:
+    if spec.pop("priorityClassName", None) and "priority" not in spec:
         yield "priority class, with no number beside it,"
 
 
@@ -70,16 +70,16 @@ def _unbound(spec: Manifest) -> Manifest:
             if not _is_address(port.get("hostIP", "")):  # support bundles redact addresses
                 port.pop("hostIP", None)
     for constraint in spec.get("topologySpreadConstraints", []):
-        _unmerge(constraint)
+        _drop_merged_label_keys(constraint)
     for side in ("podAffinity", "podAntiAffinity"):
         for terms in spec.get("affinity", {}).get(side, {}).values():
             for term in terms:
-                _unmerge(term.get("podAffinityTerm", term))
+                _drop_merged_label_keys(term.get("podAffinityTerm", term))
     return spec
 
 
-def _unmerge(term: Manifest) -> None:
-    """Drop label keys that the dump's API server has merged into the selector, as the next would refuse."""
+def _drop_merged_label_keys(term: Manifest) -> None:
+    """Drop label keys that are already merged into the selector: an API server refuses a key in both."""
     merged = {rule["key"] for rule in term.get("labelSelector", {}).get("matchExpressions", [])}
     for field in ("matchLabelKeys", "mismatchLabelKeys"):
         if keys := [key for key in term.pop(field, []) if key not in merged]:
@@ -96,8 +96,8 @@ def _is_address(text: str) -> bool:
 
 def _objects(
     documents: Iterable[Document], kind: str, others: Counter[str]
-) -> Iterator[tuple[str, Manifest, Manifest]]:
-    """Yield the name of each object of a kind, the object as dumped, and its checked placement fields."""
+) -> Iterator[tuple[str, Manifest]]:
+    """Yield the name of each object of a kind, and its checked placement fields."""
     seen: dict[str, str] = {}
     for document in documents:
         for found, trail, raw in _items(document, document.data, [], ""):
@@ -114,7 +114,7 @@ def _objects(
             if name in seen:
                 raise document.error(trail, f"{kind} {name} is also in {seen[name]}; keep one of the two")
             seen[name] = document.name
-            yield name, raw, kept
+            yield name, kept
 
 
 def _items(

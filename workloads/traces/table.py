@@ -10,7 +10,7 @@ from decimal import Decimal
 from ..errors import InputError
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30  # lines
+_MAX_HEADER_LINE = 30
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "\\n"}
 _WHOLE = re.compile(r"\+?([0-9]{1,15})(?:[.,]0{1,2}|[.,]0{4,})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' \u00a0\u202f\u2019])[0-9]{3}(?:\1[0-9]{3}){0,3}")
@@ -77,7 +77,7 @@ def rows(text: str, name: str, columns: Sequence[str], optional: Sequence[str] =
 def _header(text: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """Return the index and separator of the line that is most like the header, and the columns it lacks."""
     best = (0, ",", list(columns))
-    for index, line in enumerate(text[:65_536].split("\n")[:_HEADER_WITHIN]):
+    for index, line in enumerate(text[:65_536].split("\n")[:_MAX_HEADER_LINE]):
         for separator in _SEPARATORS:
             found = {_column(cell) for cell in line.split(separator)}
             missing = [column for column in columns if column not in found]
