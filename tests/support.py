@@ -6,10 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.driver import Driver
 from schedleak.bench.targets.reference import Reference
+from schedleak.bench.verdict import conclude
+from schedleak.reports import store
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import Workload
 
@@ -24,6 +27,15 @@ def schedleak(*args, cwd=None):
 
 def results(folder):
     return json.loads((folder / "results.json").read_text())
+
+
+def assert_verdicts_follow_from(folder):
+    """Erase every verdict and rate in a results.json, and work them out again from the file alone."""
+    runs = store.load(folder / "results.json").runs
+    erased = dict.fromkeys(("verdict", "bytes_per_unit", "interval", "detectable_bytes_per_unit"))
+    assert runs
+    for run in runs:
+        assert conclude(replace(run, **erased, reason="", horizon=0, leaked={})) == run
 
 
 def play(workload, target=None, rounds=1, seed=0):

@@ -28,7 +28,7 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     ceilings = {"heap": limits.memory or _memory_share(), "mappings": MAX_MAPPINGS}
     ceilings |= dict.fromkeys(HANDLES, _handle_share())
     sampler = Sampler(subject, ceilings["heap"] // 32, progress)
-    stop = _sample(sampler, ceilings, limits.budget)
+    stop = sample_until_sure(sampler, ceilings, limits.budget)
     samples, peak = sampler.samples(), _peak(sampler.samples(), subject.horizon, sampler.highest)
     observed = subject.finish()
     observed.notes[:0] = blank.notes
@@ -41,7 +41,7 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     return run
 
 
-def _sample(sampler: Sampler, ceilings: dict[str, int], budget: float) -> Stop:
+def sample_until_sure(sampler: Sampler, ceilings: dict[str, int], budget: float) -> Stop:
     """Take readings until there is a reason to stop, and return it."""
     horizon = next_look = sampler.subject.horizon
     deadline = time.monotonic() + budget

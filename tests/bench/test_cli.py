@@ -24,7 +24,7 @@ ENDLESS = ["run", "steady-churn", "--horizon", "1000000000", "--seeds", "1"]
         ("run steady-churn --set nods=3", "Did you mean 'nodes'"),
         ("run steady-churn --set nodes", "expected KEY=VALUE"),
         ("run steady-churn --without done-on-skp", "Did you mean 'done-on-skip'"),
-        ("run steady-churn --scheduler-flag=--v=4", "applies only to a kube"),
+        ("run steady-churn --scheduler-flag=--v=4", "applies only to a real kube"),
         ("run steady-churn --horizon 0", "--horizon"),
         ("run delete-allocate-race --target reference", "allocation-reply"),
         ("run cross-profile-gangs --target reference-yunikorn", "permit"),

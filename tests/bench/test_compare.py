@@ -3,7 +3,7 @@
 import pytest
 
 from schedleak.reference_impl.fixes import CATALOGUE
-from support import DATA, needs_data, results, schedleak
+from support import DATA, assert_verdicts_follow_from, needs_data, results, schedleak
 
 IN_FLIGHT = "scheduler.queue.in_flight.events"
 EXPECTED = {  # the effect, and for a leak its holder
@@ -34,6 +34,7 @@ def test_a_fix_shows_its_effect(fix, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     saved = results(tmp_path)
     before, after = saved["runs"]
+    assert_verdicts_follow_from(tmp_path)
     assert effect in saved["comparisons"][0]["effects"]
     assert after["verdict"] in ("clean", "bounded") and not after["stranded"]
     assert (before["verdict"] == "leak") == bool(holder)

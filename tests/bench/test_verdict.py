@@ -3,12 +3,15 @@
 import math
 from itertools import accumulate
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schedleak.bench.measure.verdict_pass import sample_until_sure
 from schedleak.bench.verdict import judge, judge_runaway
+from schedleak.reports.record import Samples
 
 HORIZON, NOISE = 200_000, 2048
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -21,19 +24,34 @@ def checkpoints(end):
     return work
 
 
+class Replay:
+    """Gives the verdict pass readings that are known beforehand, in the place of a sampler."""
+
+    subject = SimpleNamespace(horizon=HORIZON, stride=1)
+
+    def __init__(self, work, heap):
+        self.readings, self.count, self.work = (work, heap), 0, 0
+
+    def step(self, stop):
+        self.work = self.readings[0][self.count]
+        self.count += 1
+
+    def samples(self):
+        work, heap = (column[: self.count] for column in self.readings)
+        return Samples(work=work, heap=heap, noise=NOISE)
+
+
 def conclude(heap, troughs=0):
-    """Judge as the verdict pass does, and return the last judgement with the horizons that it took."""
+    """Run the verdict pass's own loop, and return the last judgement with the horizons that it took."""
     work = checkpoints(32 * HORIZON)
     if troughs:
         work = sorted({*work, *range(troughs, 32 * HORIZON, troughs)})
-    values = heap(work) if getattr(heap, "whole", False) else [heap(at) for at in work]
-    end = HORIZON
-    while True:
-        count = sum(at < end for at in work) + 1
-        judgement = judge(work[:count], values[:count], NOISE, HORIZON)
-        if judgement.verdict != "inconclusive" or count >= len(work):
-            return judgement, round(end / HORIZON, 1)
-        end *= 1.5
+    looks = accumulate(range(8), lambda look, _: math.ceil(look * 1.5), initial=HORIZON)
+    work = sorted({*work, *looks})
+    replay = Replay(work, heap(work) if getattr(heap, "whole", False) else [heap(at) for at in work])
+    sample_until_sure(replay, {}, 600)
+    samples = replay.samples()
+    return judge(samples.work, samples.heap, NOISE, HORIZON), round(replay.work / HORIZON, 1)
 
 
 @seeded
@@ -118,7 +136,7 @@ def test_a_wandering_backlog_is_no_leak():
         (lambda at: 1e7 * (1 - math.exp(-at / 50_000)), "bounded", "level", 7.6),
         (lambda at: 1e7 * at / (at + 50_000), "bounded", "fades", 11.4),
         (lambda at: 1e6 * math.log(at), "bounded", "fades", 11.4),
-        (lambda at: 1e4 * math.sqrt(at), "leak", "doubles", 7.6),
+        (lambda at: 1e4 * math.sqrt(at), "leak", "doubles", 11.4),
     ],
 )
 def test_small_or_slowing_growth_takes_a_longer_run(heap, verdict, shape, horizons):

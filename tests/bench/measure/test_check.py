@@ -10,7 +10,7 @@ import pytest
 from schedleak.bench import check
 from schedleak.bench.errors import TargetError
 from schedleak.workloads.errors import InputError
-from support import results, schedleak
+from support import assert_verdicts_follow_from, results, schedleak
 
 SUBJECTS = Path(__file__).with_name("subjects.py")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="mappings are seen on Linux only")
@@ -73,15 +73,17 @@ def test_leaked_handles_are_findings(name):
     assert f"leaks {name}" in repr(outcome)
 
 
-def test_a_fast_leak_stops_at_the_memory_limit_with_a_verdict():
-    run = quick("fast_and_late", horizon=200_000, memory=100).run
+def test_a_fast_leak_stops_at_the_memory_limit_with_a_verdict(tmp_path):
+    run = quick("fast_and_late", horizon=200_000, memory=100, out=tmp_path).run
+    assert_verdicts_follow_from(tmp_path)
     assert run.verdict == "leak"
     assert run.horizon < 10_000
     assert "memory limit" in run.reason
 
 
-def test_a_budget_that_ends_first_is_inconclusive():
-    outcome = quick("slow", budget=0.3)
+def test_a_budget_that_ends_first_is_inconclusive(tmp_path):
+    outcome = quick("slow", budget=0.3, out=tmp_path)
+    assert_verdicts_follow_from(tmp_path)
     assert not outcome
     assert outcome.verdict == "inconclusive"
     assert "--budget" in outcome.run.reason

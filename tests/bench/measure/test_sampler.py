@@ -1,0 +1,70 @@
+"""The sampler, on a subject whose heap is a known function of its work."""
+
+from itertools import pairwise
+
+from schedleak.bench.measure.sampler import Sampler
+from schedleak.bench.subject import Reading
+
+
+class Formula:
+    """A subject that is its own probe. `busy` is what a round holds in mid-work."""
+
+    unit, noise = "step", 10
+
+    def __init__(self, at_rest, horizon, stride=1, busy=0):
+        self.at_rest, self.horizon, self.stride, self.busy = at_rest, horizon, stride, busy
+        self.probe, self.work, self.held = self, 0, 0
+
+    def advance(self, work, sample_peak=None):
+        if sample_peak:
+            self.held = self.busy
+            sample_peak()
+        self.work, self.held = -(-work // self.stride) * self.stride, 0
+        return self.work
+
+    def heap(self):
+        return self.at_rest(self.work) + self.held
+
+    def read(self):
+        return Reading(self.heap(), 0, 0, {})
+
+    def gauges(self):
+        return {"work": self.work}
+
+    def cpu_seconds(self):
+        return 0.0
+
+
+def sample(subject, growth_step=10**12):
+    sampler = Sampler(subject, growth_step, lambda work: None)
+    while sampler.work < subject.horizon:
+        sampler.step(subject.horizon)
+    return sampler
+
+
+def test_checkpoints_are_irregular_and_end_at_the_horizon():
+    samples = sample(Formula(lambda work: 3 * work, 10_000)).samples()
+    gaps = [after - before for before, after in pairwise(samples.work)]
+    assert samples.work[-1] == 10_000 and min(gaps) > 0 and len(set(gaps[-20:])) > 10
+    assert samples.heap == [3 * work for work in samples.work]
+    assert samples.gauges["work"] == samples.work
+
+
+def test_what_a_round_holds_in_mid_work_is_the_peak_and_no_reading():
+    sampler = sample(Formula(lambda work: 100, 1200, stride=100, busy=5000))
+    assert (sampler.highest, set(sampler.samples().heap)) == (5100, {100})
+
+
+def test_a_fall_between_two_checkpoints_gets_a_reading_of_its_own():
+    flat = sample(Formula(lambda work: 0, 200_000)).samples()
+    sawtooth = sample(Formula(lambda work: work % 50_000, 200_000)).samples()
+    assert set(sawtooth.work) - set(flat.work)
+    assert (
+        min(heap for work, heap in zip(sawtooth.work, sawtooth.heap, strict=True) if 9e4 < work < 11e4)
+        <= 2048
+    )
+
+
+def test_fast_growth_is_read_before_it_goes_far():
+    samples = sample(Formula(lambda work: 10**6 * work, 2000), growth_step=10**7).samples()
+    assert max(after - before for before, after in pairwise(samples.heap)) <= 3 * 10**7
