@@ -11,8 +11,8 @@ from schedleak.workloads.errors import InputError
 from ..job import Limits
 from . import options
 
-BUDGET, REAL_BUDGET = 60.0, 600.0  # seconds
-INTERRUPTED = 130
+MODEL_BUDGET_SECONDS, BINARY_BUDGET_SECONDS = 60.0, 600.0
+EXIT_INTERRUPTED = 130
 
 
 def main(
@@ -47,7 +47,8 @@ def main(
     from .. import terminal
     from ..hunt import display
     from ..hunt.campaign import Campaign, Hunt
-    from ..hunt.vocabulary import NODE, everything
+    from ..hunt.vocabulary import CREATE_MAIN_NODE, with_all_templates
+    from ..run import plan
     from ..targets import kinds
     from ..targets import spec as targets
 
@@ -61,18 +62,16 @@ def main(
     )
     name = target or (targets.fix(without[0]).target if without else "reference")
     spec = targets.switch(targets.parse(name, setup.kube), without or [], on=False)
-    if setup.kube_words and not (
-        spec.traits.scheduler_options or targets.parse(replay or name).traits.scheduler_options
-    ):
-        raise InputError(f"{setup.kube_words[0].partition('=')[0]} applies only to a real binary")
-    if replay:
-        kinds.admit(targets.parse(replay, setup.kube), everything([NODE]))
-    usual = math.inf if sequences else REAL_BUDGET if spec.kind == "kube" else BUDGET
+    replay_on = [targets.parse(replay, setup.kube)] if replay else []
+    plan.check_scheduler_options(setup, [spec, *replay_on])
+    for other in replay_on:
+        kinds.admit(other, with_all_templates([CREATE_MAIN_NODE]))
+    default_budget = MODEL_BUDGET_SECONDS if spec.traits.deterministic else BINARY_BUDGET_SECONDS
     hunt = Hunt(
         target=spec,
         setup=setup,
         seed=seed,
-        budget=budget or usual,
+        budget=budget or (math.inf if sequences else default_budget),
         sequences=sequences,
         workers=workers,
         first=first,
@@ -85,4 +84,4 @@ def main(
     with display.progress() as status:
         results = campaign.run(status)
     display.show(results, out)
-    raise Exit(INTERRUPTED if campaign.interrupted else findings.exit_code(results.findings))
+    raise Exit(EXIT_INTERRUPTED if campaign.interrupted else findings.exit_code(results.findings))

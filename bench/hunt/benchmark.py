@@ -23,7 +23,7 @@ from ..targets import spec
 from .campaign import Campaign, Hunt
 
 QUICK = Setup(seeds=1, attribution=False)
-MOST_OPERATIONS = 10
+MAX_OPERATIONS = 10
 HEADINGS = ("Fix", "Found", "Wall s", "CPU s", "Operations")
 
 
@@ -72,7 +72,7 @@ def main(
                 attempts.append(attempt(fix, hunt, Path(scratch)))
                 typer.echo(f"{fix.name}, seed {seed}: {attempts[-1]}", err=True)
             found = sum(
-                each.wall <= budget and 0 < (each.operations or 0) <= MOST_OPERATIONS for each in attempts
+                each.wall <= budget and 0 < (each.operations or 0) <= MAX_OPERATIONS for each in attempts
             )
             columns = (
                 [value for value in column if value is not None] for column in zip(*attempts, strict=True)

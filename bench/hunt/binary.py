@@ -5,37 +5,46 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from schedleak.workloads import traffic
-from schedleak.workloads.ops import Op
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import Hold, Op
 
 from ..job import Job, TargetSpec
-from ..targets import kube_scheduler as kube
+from ..targets import kinds
 from ..targets.driver import Driver
 from ..targets.kube_scheduler.target import GAUGE_LAG, Kube
 from .sequence import Sequence, Symptom
-from .vocabulary import EXTRA, NODE, STANDING, everything
+from .vocabulary import CREATE_MAIN_NODE, EXTRA_NODE, MAIN_NODE, PODS, Vocabulary, with_all_templates
 
-# Follows every sequence. One object too many is lost in the heap's noise, but what it goes on to hold is not.
-TRAFFIC: list[Op] = [traffic.touch(STANDING, tick) for tick in range(30)]
-STRETCH = 2  # rounds between two readings of the heap; a gauge needs only one
+# These follow every sequence. One stuck pod is lost in the heap's noise, but the events it keeps are not.
+NODE_UPDATES: list[Op] = [traffic.touch(MAIN_NODE, tick) for tick in range(30)]
+ROUNDS_PER_HEAP_READING = 2  # a gauge needs only one round
 
 
 @contextmanager
-def open_rig(spec: TargetSpec, scratch: Path, heartbeat: Callable[[], None]) -> Iterator["BinaryRig"]:
-    job = Job(case="hunt", target=spec, workload=everything([NODE], TRAFFIC))
-    with kube.open_target(job, scratch / "artefacts", heartbeat, hold_any=True) as target:
+def open_rig(spec: TargetSpec, folder: Path, heartbeat: Callable[[], None]) -> Iterator["BinaryRig"]:
+    # A target prepares only for what its workload does, so this one names every hold that may be drawn.
+    holds = [Hold(pod, stage) for pod in PODS for stage in Vocabulary.of(spec.traits).stages]
+    job = Job(
+        case="hunt", target=spec, workload=with_all_templates([CREATE_MAIN_NODE], [*holds, *NODE_UPDATES])
+    )
+    with kinds.named(spec.kind).open(job, folder, heartbeat) as target:
+        if not isinstance(target, Kube):
+            raise InputError(
+                f"{spec.name} cannot be hunted directly. Hunt on its model, with --replay {spec.name}"
+            )
         yield BinaryRig(target, heartbeat)
 
 
 class BinaryRig:
     """Keeps one cluster, and restarts the scheduler whenever a sequence has left something in it."""
 
-    cheap = False
+    deterministic = False
 
     def __init__(self, target: Kube, heartbeat: Callable[[], None]) -> None:
         self._target, self._heartbeat = target, heartbeat
         self._rounds = 0
-        self._ended = 0.0  # when the last sequence did
-        self._dirty = False
+        self._sequence_ended_at = 0.0
+        self._needs_restart = False
         self._nodes_changed = True
         self.current: Sequence | None = None
         self._prepare()
@@ -43,14 +52,14 @@ class BinaryRig:
         self._memory = self._read()
 
     def reset(self) -> None:
-        """A scheduler that holds nothing is as good as a new one."""
+        """Nothing to do: the scheduler is restarted whenever it holds anything."""
 
     def screen(self, sequence: Sequence) -> Symptom | None:
         if self._prepare():
             self._memory = self._read()
         self._play(sequence, 1)
         before, now = self._memory, self._read()
-        if symptom := self._shown():
+        if symptom := self._reported_symptom():
             return symptom
         # Goroutines come and go, so only a new record counts.
         self._memory = now | {"goroutines": max(before["goroutines"], now["goroutines"])}
@@ -60,10 +69,10 @@ class BinaryRig:
         self._memory["heap"] = self._read()["heap"]
         return symptom
 
-    def examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
+    def examine(self, sequence: Sequence, period: int) -> Symptom | None:
         self._prepare()
         self._play(sequence, 1)
-        symptom = self._shown() or (self._growing(sequence, self._read()) if stretch > 1 else None)
+        symptom = self._reported_symptom() or (self._growing(sequence, self._read()) if period > 1 else None)
         self._nodes_changed = True  # shrinking may have taken away the operations that restore the nodes
         return symptom
 
@@ -71,43 +80,43 @@ class BinaryRig:
         self._prepare()
         before = self._target.counters()
         counted = self._run(sequence.round)
-        self._dirty = True
+        self._needs_restart = True
         return counted | {name: n - before[name] for name, n in self._target.counters().items()}
 
     def _prepare(self) -> bool:
         """Bring the scheduler and the nodes to their starting state, and say whether they were not in it."""
-        stale = self._dirty or self._nodes_changed
-        if self._dirty:
+        stale = self._needs_restart or self._nodes_changed
+        if self._needs_restart:
             self._target.restart()
         if stale:
-            for name in (STANDING, EXTRA):
+            for name in (MAIN_NODE, EXTRA_NODE):
                 self._target.delete("Node", name, True)
-            Driver(everything([NODE]), self._target, self._heartbeat).set_up()
-        self._dirty = self._nodes_changed = False
+            Driver(with_all_templates([CREATE_MAIN_NODE]), self._target, self._heartbeat).set_up()
+        self._needs_restart = self._nodes_changed = False
         return stale
 
     def _play(self, sequence: Sequence, rounds: int) -> None:
         self.current = sequence
         for _ in range(rounds):
             self._run(sequence.round)
-            self._ended = self._target.now()
-            self._run(TRAFFIC)
+            self._sequence_ended_at = self._target.now()
+            self._run(NODE_UPDATES)
 
     def _run(self, round: list[Op]) -> dict[str, int]:
-        driver = Driver(everything([NODE], round), self._target, self._heartbeat)
+        driver = Driver(with_all_templates([CREATE_MAIN_NODE], round), self._target, self._heartbeat)
         driver.counters["rounds"] = self._rounds  # so that names never recur
         self._rounds += 1
         driver.round()
         return driver.counters
 
-    def _shown(self) -> Symptom | None:
+    def _reported_symptom(self) -> Symptom | None:
         """Return what the scheduler itself admits to holding, now that the cluster is empty."""
         charged = self._target.charged()
-        self._target.wait(max(0.0, self._ended + GAUGE_LAG - self._target.now()))
+        self._target.wait(max(0.0, self._sequence_ended_at + GAUGE_LAG - self._target.now()))
         excess = self._excess(fresh=False) and self._excess(fresh=True)  # a busy scheduler publishes late
         if not (charged or excess):
             return None
-        self._dirty = True
+        self._needs_restart = True
         holders = tuple(f"the gauge {name}" for name in sorted(excess, key=lambda name: -excess[name]))
         return Symptom("stranded", ("the scheduler's cache",)) if charged else Symptom("leak", holders)
 
@@ -116,16 +125,18 @@ class BinaryRig:
         return {name: level - self._at_rest[name] for name, level in levels if level > self._at_rest[name]}
 
     def _growing(self, sequence: Sequence, before: dict[str, float]) -> Symptom | None:
-        """A scheduler's first use of any code takes some memory, so two more stretches must each add."""
+        """The first use of any code takes some memory, so the next two readings must each be higher too."""
         rising = set(before)
         for _ in range(2):
-            self._play(sequence, STRETCH)
+            self._play(sequence, ROUNDS_PER_HEAP_READING)
             now = self._read()
             rising, before = rising & self._risen(before, now), now
             if not rising:
                 return None
-        self._dirty = True
-        return Symptom("leak", tuple(f"the {name}" for name in sorted(rising, reverse=True)), STRETCH)
+        self._needs_restart = True
+        return Symptom(
+            "leak", tuple(f"the {name}" for name in sorted(rising, reverse=True)), ROUNDS_PER_HEAP_READING
+        )
 
     def _read(self) -> dict[str, float]:
         reading = self._target.probe.read()

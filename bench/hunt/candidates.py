@@ -1,4 +1,4 @@
-"""What a hunt has found: leads are grouped, saved as workload files, and put to the ordinary verdict."""
+"""What a hunt has found: candidates are grouped, saved as workload files, and measured like any other."""
 
 import hashlib
 from collections import Counter
@@ -12,29 +12,27 @@ from schedleak.reports import units
 from schedleak.reports.record import Finding, Run
 from schedleak.reports.store import write_atomic
 from schedleak.workloads import file
-from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Workload
 
 from ..job import TargetSpec
 from ..run import plan
 from ..run.plan import Setup
 from ..run.runner import run_job
-from ..targets.kube_scheduler.settings import check_workload
+from ..targets import kinds
+from ..targets.base import needs
 from ..targets.spec import parse
-from . import describe as words
-from .sequence import Lead
+from . import describe
+from .sequence import Candidate
 
 FOLDER = "sequences"
-PER_CAUSE = 3  # sequences kept for one holder and one set of ending fixes, besides any that beats them all
-
-_A_BINARY = parse("kube@1.34")
+SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of these
 
 
 @dataclass
-class Catch:
-    lead: Lead
+class SavedCandidate:
+    candidate: Candidate
     workload: Workload
-    inherited: bool = False  # an earlier hunt saved the same file
+    already_on_disk: bool = False  # an earlier hunt saved the same file
     run: Run | None = None  # once the verdict is in
     replay: Run | None = None
 
@@ -44,22 +42,20 @@ class Catch:
 
     @property
     def cause(self) -> tuple[object, ...]:
-        return self.lead.symptom.kind, self.lead.symptom.holder, self.lead.ended_by
+        """Sequences count as the same bug if the same container grows and the same fixes end that."""
+        return self.candidate.symptom.kind, self.candidate.symptom.holder, self.candidate.ended_by
 
     @property
-    def portable(self) -> bool:
-        """Whether a real binary can be put through the same ordering."""
-        try:
-            check_workload(_A_BINARY, self.workload)
-        except InputError:
-            return False
-        return not self.lead.racy
+    def replayable(self) -> bool:
+        """Whether a stock kube-scheduler can be put through the same ordering."""
+        abilities = kinds.named("kube").traits.abilities
+        return needs(self.workload).issubset(abilities) and not self.candidate.needs_timing
 
     @property
     def rank(self) -> tuple[bool, bool, int, int]:
-        """The best sequence needs no luck with timing, runs on a binary, is short, and has few pods."""
+        """Lower is better: free of timing, replayable on a binary, short, and with few pods."""
         pods = {getattr(op, "name", "") for op in self.workload.round} - {""}
-        return self.lead.racy, not self.portable, len(self.workload.round), len(pods)
+        return self.candidate.needs_timing, not self.replayable, len(self.workload.round), len(pods)
 
     @property
     def kind(self) -> str | None:
@@ -75,60 +71,62 @@ class Catch:
 
 
 @dataclass
-class Bag:
+class Candidates:
     target: TargetSpec
     setup: Setup
     out: Path
-    catches: list[Catch] = field(default_factory=list)
-    variants: Counter[tuple[object, ...]] = field(default_factory=Counter)  # leads left out, by cause
+    saved: list[SavedCandidate] = field(default_factory=list)
+    left_out: Counter[tuple[object, ...]] = field(default_factory=Counter)  # by cause
 
-    def add(self, lead: Lead) -> Catch | None:
-        """Save a lead, unless it is known or its cause has enough sequences."""
-        digest = hashlib.sha256(lead.saved.key()).hexdigest()[:8]
+    def add(self, candidate: Candidate) -> SavedCandidate | None:
+        """Save a candidate, unless it is known or its cause has enough sequences."""
+        digest = hashlib.sha256(candidate.to_save.key()).hexdigest()[:8]
         workload = replace(
-            lead.saved.workload(f"hunt-{digest}"),
+            candidate.to_save.workload(f"hunt-{digest}"),
             description=f"Found by schedleak hunt on {self.target.name}.",
-            target="reference" if self.target.kind == "kube" else self.target.kind,
+            target=self.target.kind if self.target.traits.deterministic else "reference",
         )
-        catch = Catch(lead, workload)
-        if any(each.file == catch.file for each in self.catches):
+        saved = SavedCandidate(candidate, workload)
+        if any(each.file == saved.file for each in self.saved):
             return None
-        alike = [each for each in self.catches if each.cause == catch.cause]
+        alike = [each for each in self.saved if each.cause == saved.cause]
         if any(
-            lead.racy >= each.lead.racy and each.lead.explains(lead.sequence, lead.symptom) for each in alike
+            each.candidate.explains(candidate.sequence, candidate.symptom, candidate.needs_timing)
+            for each in alike
         ):
             return None
-        if len(alike) >= PER_CAUSE and catch.rank >= min(each.rank for each in alike):
-            self.variants[catch.cause] += 1
+        if len(alike) >= SEQUENCES_PER_CAUSE and saved.rank >= min(each.rank for each in alike):
+            self.left_out[saved.cause] += 1
             return None
-        comments = "".join(f"# {step}\n" for step in words.steps(lead.saved))
-        catch.inherited = (self.out / catch.file).exists()
-        write_atomic(self.out / catch.file, comments + file.dumps(workload))
-        self.catches.append(catch)
-        return catch
+        comments = "".join(f"# {step}\n" for step in describe.steps(candidate.to_save))
+        saved.already_on_disk = (self.out / saved.file).exists()
+        write_atomic(self.out / saved.file, comments + file.dumps(workload))
+        self.saved.append(saved)
+        return saved
 
-    def unsave(self, catch: Catch) -> None:
-        if not catch.inherited:
-            (self.out / catch.file).unlink(missing_ok=True)
+    def delete_file(self, saved: SavedCandidate) -> None:
+        if not saved.already_on_disk:
+            (self.out / saved.file).unlink(missing_ok=True)
 
-    def run(self, catch: Catch, target: str, stop: Event) -> Run:
+    def run(self, saved: SavedCandidate, target: str, stop: Event) -> Run:
         """Run the saved file as `schedleak run` would."""
-        setup = self.setup if parse(target).traits.scheduler_options else replace(self.setup, kube_words=[])
-        (job,) = plan.for_run(str(self.out / catch.file), target, [], setup).jobs
+        takes_options = parse(target).traits.scheduler_options
+        setup = self.setup if takes_options else replace(self.setup, kube_words=[])
+        (job,) = plan.for_run(str(self.out / saved.file), target, [], setup).jobs
         return run_job(job, self.out, stop=stop)
 
-    def confirmed(self) -> list[Catch]:
+    def confirmed(self) -> list[SavedCandidate]:
         """Return the findings by cause, in order of discovery, and the best sequence of each first."""
-        causes = list(dict.fromkeys(each.cause for each in self.catches))
-        found = [each for each in self.catches if each.kind]
+        causes = list(dict.fromkeys(each.cause for each in self.saved))
+        found = [each for each in self.saved if each.kind]
         return sorted(found, key=lambda each: (causes.index(each.cause), each.rank))
 
 
-def finding(catch: Catch, index: int) -> Finding:
-    """Return a confirmed catch as a finding, given the index of its run."""
-    assert catch.run and catch.kind
-    run, lead, operations = catch.run, catch.lead, len(catch.workload.round)
-    holder = run.holders[0].path if run.holders else lead.symptom.holder
+def finding(saved: SavedCandidate, index: int) -> Finding:
+    """Return a confirmed candidate as a finding, given the index of its run."""
+    assert saved.run and saved.kind
+    run, candidate, operations = saved.run, saved.candidate, len(saved.workload.round)
+    holder = run.holders[0].path if run.holders else candidate.symptom.holder
     growth = f"leaks {units.growth(run)}"
     what = {
         "leak": f"{growth}, held by {holder}.",
@@ -137,22 +135,22 @@ def finding(catch: Catch, index: int) -> Finding:
         + f", held by {holder}.",
         "inconclusive": f"leaves something in {holder}, but its verdict is inconclusive. {run.reason}",
         "failed": f"makes the run fail: {run.error}",
-    }[catch.kind]
-    message = f"{catch.workload.name} ({units.count(operations, 'operation')}) {what}"
-    if lead.racy:
+    }[saved.kind]
+    message = f"{saved.workload.name} ({units.count(operations, 'operation')}) {what}"
+    if candidate.needs_timing:
         message += " It rests on the model's timing, so a real scheduler may not show it."
-    if replay := catch.replay:
+    if replay := saved.replay:
         result = f"it leaks {units.growth(replay)}" if replay.verdict == "leak" else replay.verdict
         message += f" On {replay.target}: {result or 'the run failed'}"
         message += f", with {units.capacity(replay.stranded)} stranded." if replay.stranded else "."
-    elif catch.portable and run.source == "model":
+    elif saved.replayable and run.deterministic:
         message += " A real binary can replay it."
     return Finding(
-        kind=catch.kind,
+        kind=saved.kind,
         run=index,
         message=message,
-        file=catch.file,
+        file=saved.file,
         operations=operations,
-        steps=words.steps(lead.saved),
-        ended_by=list(lead.ended_by),
+        steps=describe.steps(candidate.to_save),
+        ended_by=list(candidate.ended_by),
     )

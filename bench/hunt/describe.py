@@ -7,7 +7,7 @@ from schedleak.workloads import ops
 from schedleak.workloads.ops import Op
 
 from .sequence import Sequence
-from .vocabulary import GANG, KINDS, LONG_LIVED
+from .vocabulary import GANG, LONG_LIVED, TEMPLATES
 
 PLACES = {
     "filter": "in Filter",
@@ -62,16 +62,16 @@ def _create(op: ops.Create, deleted: set[str]) -> str:
 
 
 def _thing(op: ops.Create) -> str:
-    words = [KINDS[op.template].words]
+    parts = [TEMPLATES[op.template].description]
     if op.labels == GANG:
-        words.append(f"in a gang of {GANG['gang-size']}")
+        parts.append(f"in a gang of {GANG['gang-size']}")
     if "applicationId" in op.labels:
-        words.append(
+        parts.append(
             "in a long-lived application" if op.labels == LONG_LIVED else "in the round's application"
         )
     if "queue" in op.labels:
-        words.append(f"for the queue {op.labels['queue']}")
-    return ", ".join(words)
+        parts.append(f"for the queue {op.labels['queue']}")
+    return ", ".join(parts)
 
 
 def _sentence(op: Op) -> str:
@@ -79,7 +79,11 @@ def _sentence(op: Op) -> str:
         case ops.Update(name, "Pod", template=template) if template:
             return f"Remove the finalizer or scheduling gate of {name}."
         case ops.Update(name, template=template):
-            return f"Make {name} {KINDS[template].words}." if template else f"Change a label of {name}."
+            return (
+                f"Make {name} {TEMPLATES[template].description}."
+                if template
+                else f"Change a label of {name}."
+            )
         case ops.Delete(name, force=force):
             return f"Delete {name}{', finalizers and all' if force else ''}."
         case ops.Hold(name, stage):
@@ -93,7 +97,7 @@ def _sentence(op: Op) -> str:
         case ops.DropWatch():
             return "Drop the watch, so that the scheduler hears of no change."
         case ops.Relist():
-            return "Let the scheduler list everything again."
+            return "Let the scheduler list with_all_templates again."
         case ops.Wait(seconds):
             return f"Wait {seconds:g} s."
         case ops.Settle():

@@ -1,32 +1,26 @@
-"""What the hunt and its workers say to each other, as lines of JSON."""
+"""What the hunt asks of a worker, and what the worker replies."""
 
 from msgspec import Struct
 
 from ..job import TargetSpec
-from .sequence import Lead, Sequence
-from .vocabulary import Vocabulary
-
-BATCH = 250  # sequences
-ORDERS, INBOX = "orders", "inbox"  # files in a worker's scratch folder
-
-
-class Orders(Struct, frozen=True):
-    target: TargetSpec
-    vocabulary: Vocabulary
+from .sequence import Candidate, Sequence
 
 
 class Batch(Struct, frozen=True):
+    """Sequences to try. With a smaller `size`, they are the first of the same ones."""
+
+    target: TargetSpec
     seed: int
     index: int
-    size: int = BATCH  # a smaller batch is the start of a full one
-    known: list[Lead] = []
+    size: int
+    known: list[Candidate]  # not to be reported again
 
 
-class News(Struct, frozen=True, omit_defaults=True, tag="news"):
+class Progress(Struct, frozen=True):
     batch: int
     tried: int  # in this batch so far
-    lead: Lead | None = None
-    draft: bool = False  # the lead is still being shrunk
+    candidate: Candidate | None = None
+    draft: bool = False  # the candidate is still being shrunk
     done: bool = False
     error: str = ""
     during: Sequence | None = None  # what the target was doing when it failed

@@ -2,6 +2,7 @@
 
 import re
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,24 +11,25 @@ from ..job import TargetSpec
 from ..probes.python.holders import holders, walk
 from ..targets.driver import Driver
 from ..targets.reference import Reference
-from .object_count import Census, census, statics
+from .object_count import ObjectCount, count_objects, statics
 from .sequence import Sequence, Symptom
-from .vocabulary import BYSTANDER, everything
+from .vocabulary import BYSTANDER, with_all_templates
 
-LONG_STRETCH = 10  # rounds, to see what leaks only now and then
-OUTGROW = 40  # rounds, after which a container that had spare room has had to take more
-UNNAMED = ("the scheduler",)
+RARE_LEAK_ROUNDS = 10  # between two readings, to see what leaks only now and then
+ROUNDS_TO_FILL_SPARE_ROOM = 40  # a container that allocated ahead shows no growth until then
+UNKNOWN_HOLDER = ("the scheduler",)
 
 
 class ModelRig:
     """Screens sequences one after another on one scheduler, and examines a suspect on a new one."""
 
-    cheap = True
+    deterministic = True
+    current: Sequence | None = None
 
-    def __init__(self, spec: TargetSpec) -> None:
-        self._spec = spec
+    def __init__(self, spec: TargetSpec, heartbeat: Callable[[], None] = lambda: None) -> None:
+        self._spec, self._heartbeat = spec, heartbeat
         self._warm: Driver | None = None
-        self._count = self._record = Census(0, 0)  # the latest, and the highest
+        self._count = self._record = ObjectCount(0, 0)  # the latest, and the highest
         self._charged: dict[str, int] = {}
 
     def reset(self) -> None:
@@ -35,19 +37,19 @@ class ModelRig:
 
     def screen(self, sequence: Sequence) -> Symptom | None:
         try:
-            stretches = self._worth_examining(sequence)
+            periods = self._worth_examining(sequence)
         except Exception as error:
             self.reset()
             return self.examine(sequence, 1) or _crash(error)
-        for stretch in stretches:
-            if symptom := self.examine(sequence, stretch):
+        for period in periods:
+            if symptom := self.examine(sequence, period):
                 self.reset()
                 return symptom
         return None
 
-    def examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
+    def examine(self, sequence: Sequence, period: int) -> Symptom | None:
         try:
-            return self._examine(sequence, stretch)
+            return self._examine(sequence, period)
         except Exception as error:
             return _crash(error)
 
@@ -58,7 +60,7 @@ class ModelRig:
         return driver.counters | {name: n - before[name] for name, n in driver.target.counters().items()}
 
     def _worth_examining(self, sequence: Sequence) -> tuple[int, ...]:
-        """Try a sequence on the warm scheduler, and return the stretches over which it may grow."""
+        """Try a sequence on the warm scheduler, and return the periods at which to look for growth."""
         if self._warm is None:
             self._warm = self._start(sequence)
             self._count = self._record = _count(self._warm)
@@ -68,8 +70,8 @@ class ModelRig:
         # The core remembers a little about the last pods that it saw, so one rise is common.
         if (self._rises(driver) and self._rises(driver)) or driver.target.charged() != self._charged:
             self.reset()
-            return (1, LONG_STRETCH)
-        return (LONG_STRETCH,) if self._record.references > record.references else ()
+            return (1, RARE_LEAK_ROUNDS)
+        return (RARE_LEAK_ROUNDS,) if self._record.references > record.references else ()
 
     def _rises(self, driver: Driver) -> bool:
         driver.round()
@@ -78,32 +80,35 @@ class ModelRig:
         return self._count.exceeds(before)
 
     def _start(self, sequence: Sequence) -> Driver:
-        workload = everything(sequence.setup, sequence.round)
+        self._heartbeat()
+        workload = with_all_templates(sequence.setup, sequence.round)
         driver = Driver(workload, Reference(self._spec, workload, 0))
         driver.set_up()
         return driver
 
-    def _examine(self, sequence: Sequence, stretch: int) -> Symptom | None:
-        """After a round of warm-up, two stretches in a row must each leave more behind."""
+    def _examine(self, sequence: Sequence, period: int) -> Symptom | None:
+        """After a round of warm-up, two periods in a row must each leave more behind."""
         driver = self._start(sequence)
         driver.round()
         before, grown = _count(driver), None
-        _repeat(driver, stretch)
+        _repeat(driver, period)
         if (between := _count(driver)).exceeds(before):
-            _repeat(driver, stretch)
+            _repeat(driver, period)
             if _count(driver).exceeds(between):
-                grown = _holders(driver, stretch) or _holders(driver, OUTGROW) or UNNAMED
+                grown = (
+                    _holders(driver, period) or _holders(driver, ROUNDS_TO_FILL_SPARE_ROOM) or UNKNOWN_HOLDER
+                )
         driver.drain()
         if driver.target.charged():
-            return Symptom("stranded", grown or self._first_holders(sequence, stretch), stretch)
-        return Symptom("leak", grown, stretch) if grown else None
+            return Symptom("stranded", grown or self._first_holders(sequence, period), period)
+        return Symptom("leak", grown, period) if grown else None
 
-    def _first_holders(self, sequence: Sequence, stretch: int) -> tuple[str, ...]:
+    def _first_holders(self, sequence: Sequence, period: int) -> tuple[str, ...]:
         """What is stranded can fill the node at once, so that only the first round adds anything."""
         driver = self._start(Sequence(sequence.setup, [BYSTANDER]))
         driver.round()
         driver.workload = replace(driver.workload, round=sequence.round)
-        return _holders(driver, stretch) or UNNAMED
+        return _holders(driver, period) or UNKNOWN_HOLDER
 
 
 def _crash(error: Exception) -> Symptom:
@@ -116,17 +121,17 @@ def _repeat(driver: Driver, rounds: int) -> None:
         driver.round()
 
 
-def _count(driver: Driver) -> Census:
-    return census(driver.target.roots() | statics())
+def _count(driver: Driver) -> ObjectCount:
+    return count_objects(driver.target.roots() | statics())
 
 
 def _holders(driver: Driver, rounds: int) -> tuple[str, ...]:
     """Return the paths that hold more after some rounds, without the names of pods and nodes."""
-    outside = census(statics())
+    outside = count_objects(statics())
     before = walk(driver.target.roots())
     _repeat(driver, rounds)
     found = holders(walk(driver.target.roots(), before))
-    if census(statics()).exceeds(outside):  # rare, and five times as slow to walk
+    if count_objects(statics()).exceeds(outside):  # rare, and five times as slow to walk
         before = walk(driver.target.roots() | statics())
         _repeat(driver, rounds)
         found = holders(walk(driver.target.roots() | statics(), before))

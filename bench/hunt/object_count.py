@@ -14,17 +14,17 @@ _CODE = (type, ModuleType, FunctionType, CodeType)
 _TEXT = frozenset({str, bytes, bytearray, array})
 
 
-class Census(NamedTuple):
+class ObjectCount(NamedTuple):
     """Sizes that do not depend on how far a container has over-allocated."""
 
     references: int
     text: int  # the length of strings and buffers
 
-    def exceeds(self, other: "Census") -> bool:
+    def exceeds(self, other: "ObjectCount") -> bool:
         return self.references > other.references or self.text > other.text
 
 
-def census(roots: Mapping[str, object]) -> Census:
+def count_objects(roots: Mapping[str, object]) -> ObjectCount:
     """Count what the roots reach. It goes a layer at a time, which leaves most of the work to C."""
     held, references, text = list(roots.values()), 0, 0
     seen: set[int] = set()
@@ -35,7 +35,7 @@ def census(roots: Mapping[str, object]) -> Census:
         layer: list[Any] = [each for each in fresh.values() if not isinstance(each, _CODE)]
         text += sum(len(each) for each in layer if type(each) in _TEXT)
         held = gc.get_referents(*layer)
-    return Census(references, text)
+    return ObjectCount(references, text)
 
 
 def statics() -> dict[str, object]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Op, Workload
 
-from .vocabulary import FREED, KINDS, PLAIN, PLAINER, PODS, PROFILE
+from .vocabulary import PLAIN_POD, PODS, SECOND_PROFILE, SIMPLER_TEMPLATES, TEMPLATES, UNBLOCKED_TEMPLATE
 
 PAUSE = ops.Wait(0.05)  # long enough for a scheduler to finish a pod that nothing holds
 
@@ -22,18 +22,20 @@ class Sequence(Struct, frozen=True):
     def key(self) -> bytes:
         return msgspec.json.encode(self)
 
-    def paced(self) -> "Sequence":
+    def with_pauses(self) -> "Sequence":
         """Return the sequence as a slow client would carry it out."""
         return replace(self, round=[each for op in self.round for each in (op, PAUSE)])
 
-    def lawful(self) -> "Sequence":
+    def without_illegal_updates(self) -> "Sequence":
         """Return the sequence without the updates that could change an immutable field of a pod."""
         made = {(op.name, op.template) for op in self.round if isinstance(op, ops.Create)}
 
         def allowed(op: Op) -> bool:
             if not (isinstance(op, ops.Update) and op.kind == "Pod" and op.template):
                 return True
-            return all(FREED.get(kind, kind) == op.template for name, kind in made if name == op.name)
+            return all(
+                UNBLOCKED_TEMPLATE.get(kind, kind) == op.template for name, kind in made if name == op.name
+            )
 
         return replace(self, round=list(filter(allowed, self.round)))
 
@@ -45,9 +47,11 @@ class Sequence(Struct, frozen=True):
     def workload(self, name: str = "hunt") -> Workload:
         """Return it as a workload, with only the templates and profiles that it uses."""
         used = {getattr(op, "template", "") for op in (*self.setup, *self.round)}
-        templates = {name: kind.manifest for name, kind in KINDS.items() if name in used}
-        second = any(each.get("spec", {}).get("schedulerName") == PROFILE for each in templates.values())
-        profiles = [PROFILE] if second else []
+        templates = {name: kind.manifest for name, kind in TEMPLATES.items() if name in used}
+        second = any(
+            each.get("spec", {}).get("schedulerName") == SECOND_PROFILE for each in templates.values()
+        )
+        profiles = [SECOND_PROFILE] if second else []
         return Workload(name=name, profiles=profiles, templates=templates, setup=self.setup, round=self.round)
 
     def contains(self, other: "Sequence") -> bool:
@@ -61,11 +65,11 @@ class Sequence(Struct, frozen=True):
 
 
 class Symptom(Struct, frozen=True):
-    """What a sequence leaves behind."""
+    """What a sequence leaves behind in the scheduler."""
 
     kind: Literal["leak", "stranded", "crash"]
     holders: tuple[str, ...]  # largest first; for a crash, the exception and its place
-    stretch: int = 1  # rounds that it takes to see growth
+    period: int = 1  # the rounds between two readings that it takes to see growth
 
     @property
     def holder(self) -> str:
@@ -75,18 +79,19 @@ class Symptom(Struct, frozen=True):
         return self.kind == other.kind and other.holder in self.holders
 
 
-class Lead(Struct, frozen=True):
-    """A shrunk sequence that has yet to face the verdict."""
+class Candidate(Struct, frozen=True):
+    """A shrunk sequence that seems to leak. Only the ordinary verdict can make it a finding."""
 
     symptom: Symptom
     sequence: Sequence
-    saved: Sequence  # the same, with whatever a run needs in order to be conclusive
-    racy: bool = False  # it leaks only when the client is as fast as the scheduler
+    to_save: Sequence  # the same, with whatever a run needs in order to be conclusive
+    needs_timing: bool = False  # it leaks only when the client is as fast as the scheduler
     ended_by: tuple[str, ...] = ()
 
-    def explains(self, sequence: Sequence, symptom: Symptom) -> bool:
+    def explains(self, sequence: Sequence, symptom: Symptom, needs_timing: bool) -> bool:
+        """Say whether a sequence is this one with more around it, and is no less dependent on timing."""
         same = symptom.kind == self.symptom.kind and symptom.holder in self.symptom.holders
-        return same and sequence.contains(self.sequence)
+        return same and needs_timing >= self.needs_timing and sequence.contains(self.sequence)
 
 
 def _rename(sequence: list[Op], names: dict[str, str]) -> list[Op]:
@@ -99,7 +104,7 @@ def _serves(op: Op, need: Op) -> bool:
     """Say whether `op` does all that `need` does. Shrinking has made `need` as plain as it can be."""
     match op, need:
         case ops.Create(), ops.Create():
-            fits = need.template in (PLAIN, op.template, *PLAINER.get(op.template, ()))
+            fits = need.template in (PLAIN_POD, op.template, *SIMPLER_TEMPLATES.get(op.template, ()))
             return op.name == need.name and fits and need.labels.items() <= op.labels.items()
         case ops.Delete(), ops.Delete():
             return op.name == need.name and op.force >= need.force

@@ -1,4 +1,4 @@
-"""Shrinks a sequence an operation at a time, which Hypothesis, working on whole moves, cannot."""
+"""Shrinks a sequence by taking operations out and simplifying those that are left."""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Op, Release, Settle, Wait
 
 from .sequence import Sequence
-from .vocabulary import NODE, PLAIN, PLAINER, PODS
+from .vocabulary import CREATE_MAIN_NODE, PLAIN_POD, PODS, SIMPLER_TEMPLATES
 
 Test = Callable[[Sequence], bool]
 
@@ -31,12 +31,12 @@ def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
 
 
 def _exhaust(sequence: Sequence, smaller: Callable[[Sequence], Iterator[Sequence]], shows: Test) -> Sequence:
-    """Go through the candidates once. After a success, carry on from the same place in the new ones."""
-    index, candidates = 0, list(smaller(sequence))
-    while index < len(candidates):
-        if candidates[index].round and shows(candidates[index]):
-            sequence = candidates[index]
-            candidates = list(smaller(sequence))
+    """Try each smaller form once. After a success, go on from the same position in the new sequence."""
+    index, trials = 0, list(smaller(sequence))
+    while index < len(trials):
+        if trials[index].round and shows(trials[index]):
+            sequence = trials[index]
+            trials = list(smaller(sequence))
         else:
             index += 1
     return sequence
@@ -93,8 +93,8 @@ def _without_two(sequence: Sequence) -> Iterator[Sequence]:
 
 def _without_residents(sequence: Sequence) -> Iterator[Sequence]:
     """The node always stays: a run that schedules nothing cannot show that a leak has ended."""
-    if sequence.setup != [NODE]:
-        yield replace(sequence, setup=[NODE])
+    if sequence.setup != [CREATE_MAIN_NODE]:
+        yield replace(sequence, setup=[CREATE_MAIN_NODE])
 
 
 def _plainer(sequence: Sequence) -> Iterator[Sequence]:
@@ -104,13 +104,15 @@ def _plainer(sequence: Sequence) -> Iterator[Sequence]:
             changed = replace(sequence, round=[*round[:index], plain, *round[index + 1 :]])
             if isinstance(op, Await):  # it only let time pass, so the hold can go too
                 changed = _drop(changed, *(place for place in range(index) if _same_hold(round[place], op)))
-            yield changed.lawful()
+            yield changed.without_illegal_updates()
 
 
 def _plainer_ops(op: Op) -> Iterator[Op]:
     if isinstance(op, Create) and op.name in PODS:
-        if op.template != PLAIN:
-            yield from (replace(op, template=name) for name in (PLAIN, *PLAINER.get(op.template, ())))
+        if op.template != PLAIN_POD:
+            yield from (
+                replace(op, template=name) for name in (PLAIN_POD, *SIMPLER_TEMPLATES.get(op.template, ()))
+            )
         if op.labels:
             yield replace(op, labels={})
     elif isinstance(op, Delete) and op.force:

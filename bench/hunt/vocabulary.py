@@ -7,18 +7,19 @@ from msgspec import Struct
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import ROUND, Create, Manifest, Op, Stage, Workload
 
+from ..job import Traits
+
 PODS = ("pod-a", "pod-b", "pod-c")
-STANDING, EXTRA = "node-1", "node-2"  # the first is there when a round starts
-PLAIN = "pod"
-PROFILE = "second-profile"
-STAGES: tuple[Stage, ...] = get_args(Stage)
+MAIN_NODE, EXTRA_NODE = "node-1", "node-2"  # the first is there when a round starts
+PLAIN_POD = "pod"
+SECOND_PROFILE = "second-profile"
 
 
-class Kind(NamedTuple):
+class Template(NamedTuple):
     """A template, what a sentence calls it, and how often a pod is drawn with it."""
 
     manifest: Manifest
-    words: str
+    description: str
     weight: int = 0
 
 
@@ -47,33 +48,40 @@ def _term(app: str) -> Manifest:
 _AVOID = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_term("loner")]}}
 _SPREAD = [{**_term("spread"), "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
 
-# Simplest first, since shrinking moves towards the top. A node has room for one large pod.
-KINDS = {
-    PLAIN: Kind(_pod(), "a small pod", 8),
-    "finalizer": Kind(_pod(finalizer=True), "a small pod with a finalizer", 4),
-    "large": Kind(_pod("3"), "a 3-CPU pod", 4),
-    "urgent": Kind(_pod("3", priority=1000), "a 3-CPU pod of high priority", 3),
-    "oversized": Kind(_pod("100"), "a pod that fits no node", 2),
-    "large-finalizer": Kind(_pod("3", finalizer=True), "a 3-CPU pod with a finalizer", 1),
-    "urgent-finalizer": Kind(
+# A node has room for one large pod.
+TEMPLATES = {
+    PLAIN_POD: Template(_pod(), "a small pod", 8),
+    "finalizer": Template(_pod(finalizer=True), "a small pod with a finalizer", 4),
+    "large": Template(_pod("3"), "a 3-CPU pod", 4),
+    "urgent": Template(_pod("3", priority=1000), "a 3-CPU pod of high priority", 3),
+    "oversized": Template(_pod("100"), "a pod that fits no node", 2),
+    "large-finalizer": Template(_pod("3", finalizer=True), "a 3-CPU pod with a finalizer", 1),
+    "urgent-finalizer": Template(
         _pod("3", finalizer=True, priority=1000), "a 3-CPU pod of high priority with a finalizer", 1
     ),
-    "more-urgent": Kind(_pod("3", priority=2000), "a 3-CPU pod of still higher priority", 1),
-    "other-profile": Kind(_pod("3", schedulerName=PROFILE), "a 3-CPU pod of a second profile", 1),
-    "gated": Kind(_pod(schedulingGates=[{"name": "example.com/wait"}]), "a pod with a scheduling gate", 1),
-    "host-port": Kind(_pod(port=True), "a pod with a host port", 1),
-    "loner": Kind(_of_app("loner", affinity=_AVOID), "a pod with anti-affinity to its like", 1),
-    "spread": Kind(_of_app("spread", topologySpreadConstraints=_SPREAD), "a pod that spreads", 1),
-    "resident": Kind(_pod(priority=10_000), "a small pod that nothing preempts"),
-    "node": Kind(_node(), "a 4-CPU node"),
-    "cordoned": Kind(_node(unschedulable=True), "a cordoned 4-CPU node"),
-    "tainted": Kind(_node(taints=[{"key": "busy", "effect": "NoSchedule"}]), "a tainted 4-CPU node"),
-    "small-node": Kind(_node("1"), "a 1-CPU node"),
+    "more-urgent": Template(_pod("3", priority=2000), "a 3-CPU pod of still higher priority", 1),
+    "other-profile": Template(_pod("3", schedulerName=SECOND_PROFILE), "a 3-CPU pod of a second profile", 1),
+    "gated": Template(
+        _pod(schedulingGates=[{"name": "example.com/wait"}]), "a pod with a scheduling gate", 1
+    ),
+    "host-port": Template(_pod(port=True), "a pod with a host port", 1),
+    "loner": Template(_of_app("loner", affinity=_AVOID), "a pod with anti-affinity to its like", 1),
+    "spread": Template(_of_app("spread", topologySpreadConstraints=_SPREAD), "a pod that spreads", 1),
+    "resident": Template(_pod(priority=10_000), "a small pod that nothing preempts"),
+    "node": Template(_node(), "a 4-CPU node"),
+    "cordoned": Template(_node(unschedulable=True), "a cordoned 4-CPU node"),
+    "tainted": Template(_node(taints=[{"key": "busy", "effect": "NoSchedule"}]), "a tainted 4-CPU node"),
+    "small-node": Template(_node("1"), "a 1-CPU node"),
 }
 # The template that an update takes to remove a pod's finalizer or gate, and nothing else.
-FREED = {"finalizer": PLAIN, "large-finalizer": "large", "urgent-finalizer": "urgent", "gated": PLAIN}
+UNBLOCKED_TEMPLATE = {
+    "finalizer": PLAIN_POD,
+    "large-finalizer": "large",
+    "urgent-finalizer": "urgent",
+    "gated": PLAIN_POD,
+}
 # Besides the plain pod, what a template can be shrunk to.
-PLAINER = {
+SIMPLER_TEMPLATES = {
     "urgent": ("large",),
     "oversized": ("large",),
     "other-profile": ("large",),
@@ -91,10 +99,10 @@ APPLICATIONS = (
     {"applicationId": f"job-{ROUND}", "queue": "root.other"},
 )
 
-NODE = Create(STANDING, "node")
-BYSTANDER = Create("bystander", PLAIN)
-WAITS = (0.001, 1.1, 40.0, 1000.0)  # seconds: an instant, and then past ever longer timeouts
-LONGEST_REAL_WAIT = 2.0
+CREATE_MAIN_NODE = Create(MAIN_NODE, "node")
+BYSTANDER = Create("bystander", PLAIN_POD)
+WAIT_SECONDS = (0.001, 1.1, 40.0, 1000.0)  # an instant, and then past ever longer timeouts
+MAX_REAL_WAIT_SECONDS = 2.0
 
 
 class Vocabulary(Struct, frozen=True):
@@ -103,6 +111,11 @@ class Vocabulary(Struct, frozen=True):
     stages: tuple[Stage, ...]
     real: bool = False  # time is real, so waits are short
     watch: bool = True  # the watch can be dropped
+
+    @classmethod
+    def of(cls, traits: Traits) -> "Vocabulary":
+        stages = tuple(stage for stage in get_args(Stage) if stage in traits.abilities)
+        return cls(stages, not traits.deterministic, "drop-watch" in traits.abilities)
 
     @property
     def applications(self) -> bool:
@@ -114,12 +127,14 @@ class Vocabulary(Struct, frozen=True):
         return [{}] * 3 + groups
 
     def setup(self) -> list[Op]:
-        """A binary has no resident, so that any charge at rest is stranded."""
+        """Return the starting cluster. A binary gets no resident pod, so any charge at rest is stranded."""
         resident = Create("resident", "resident", LONG_LIVED if self.applications else {})
-        return [NODE] if self.real else [NODE, resident]
+        return [CREATE_MAIN_NODE] if self.real else [CREATE_MAIN_NODE, resident]
 
 
-def everything(setup: list[Op], round: list[Op] | None = None) -> Workload:
+def with_all_templates(setup: list[Op], round: list[Op] | None = None) -> Workload:
     """Return a workload on whose target any sequence can be carried out."""
-    templates = {name: kind.manifest for name, kind in KINDS.items()}
-    return Workload(name="hunt", profiles=[PROFILE], templates=templates, setup=setup, round=round or [])
+    templates = {name: kind.manifest for name, kind in TEMPLATES.items()}
+    return Workload(
+        name="hunt", profiles=[SECOND_PROFILE], templates=templates, setup=setup, round=round or []
+    )

@@ -79,7 +79,7 @@ def test_a_worker_that_dies_is_never_a_clean_hunt(tmp_path, monkeypatch):
     plant(monkeypatch, tmp_path, source)
     done = schedleak("hunt", *QUICK, "--out", tmp_path)
     assert done.returncode == 4
-    assert "a worker ended with code 9" in done.stdout
+    assert "the worker exited with code 9" in done.stdout
 
 
 def test_a_clean_hunt_says_how_many_sequences_it_tried(tmp_path):
@@ -123,7 +123,7 @@ def test_an_interrupt_waits_for_the_end_of_a_save():
         (["--without", "done-on-skp"], "done-on-skip"),
         (["--without", "done-on-skip", "--without", "remove-finished-task"], "reference-yunikorn"),
         (["--replay", "reference@0.1"], "reference@0.1"),
-        (["--feature-gate", "A=true"], "applies only to a real binary"),
+        (["--feature-gate", "A=true"], "applies only to a real kube-scheduler"),
         (["--budget", "nan"], "--budget"),
     ],
 )

@@ -2,22 +2,21 @@
 
 import ast
 from collections import deque
+from itertools import islice
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from schedleak.bench import hunt
-from schedleak.bench.hunt import describe as words
-from schedleak.bench.hunt import object_count as census
-from schedleak.bench.hunt.campaign import vocabulary
-from schedleak.bench.hunt.finalize import finish
+from schedleak.bench.hunt import describe, object_count
+from schedleak.bench.hunt.finalize import finalize
 from schedleak.bench.hunt.generate import sequences
-from schedleak.bench.hunt.messages import Batch
 from schedleak.bench.hunt.model import ModelRig
-from schedleak.bench.hunt.search import Hit, Search
-from schedleak.bench.hunt.sequence import Lead, Sequence
+from schedleak.bench.hunt.search import Search, Suspect
+from schedleak.bench.hunt.sequence import Candidate, Sequence
 from schedleak.bench.hunt.shrink import shrink
-from schedleak.bench.hunt.vocabulary import NODE, Vocabulary
+from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE, Vocabulary
 from schedleak.bench.targets import spec
 from schedleak.reference_impl import cache
 from schedleak.workloads import file
@@ -35,46 +34,27 @@ from schedleak.workloads.ops import (
 )
 
 CAUGHT = [Hold("pod-a", "filter"), Create("pod-a", "pod"), Await("pod-a", "filter")]
-RECREATED = Sequence([NODE], [*CAUGHT, Delete("pod-a"), Create("pod-a", "pod"), Fail("pod-a", "filter")])
-ONE_POD = Sequence([NODE], [Create("pod-a", "pod")])
-
-
-class Notes:
-    """Listens to a search, and can stand in for a rig on which nothing leaks."""
-
-    cheap = True
-
-    def __init__(self):
-        self.leads, self.screened = [], []
-
-    def tried(self, count):
-        pass
-
-    def reset(self):
-        pass
-
-    def found(self, count, lead):
-        self.leads.append(lead)
-
-    def screen(self, sequence):
-        self.screened.append(sequence)
+RECREATED = Sequence(
+    [CREATE_MAIN_NODE], [*CAUGHT, Delete("pod-a"), Create("pod-a", "pod"), Fail("pod-a", "filter")]
+)
+ONE_POD = Sequence([CREATE_MAIN_NODE], [Create("pod-a", "pod")])
 
 
 def rig(target="reference"):
     return ModelRig(spec.parse(target))
 
 
+def vocabulary(target):
+    return Vocabulary.of(spec.parse(target).traits)
+
+
 def search(target, size, seed=0, known=()):
-    notes = Notes()
-    strategy = sequences(vocabulary(spec.parse(target)))
-    Search(rig(target), strategy, Batch(seed, 0, size, list(known)), notes).run()
-    return notes.leads
+    searching = Search(rig(target), known, print)
+    return list(filter(None, map(searching.attempt, generated(vocabulary(target), size, seed))))
 
 
-def generated(words, size, seed=0):
-    notes = Notes()
-    Search(notes, sequences(words), Batch(seed, 0, size), notes).run()
-    return notes.screened
+def generated(able, size, seed=0):
+    return list(islice(sequences(able, Random(f"{seed}/0")), size))
 
 
 def plant(monkeypatch, keep):
@@ -85,9 +65,9 @@ def plant(monkeypatch, keep):
 
 @pytest.fixture
 def fresh_statics():
-    census._places.cache_clear()
+    object_count._places.cache_clear()
     yield
-    census._places.cache_clear()
+    object_count._places.cache_clear()
 
 
 @pytest.mark.parametrize("target", ["reference", "reference-yunikorn"])
@@ -96,24 +76,24 @@ def test_with_every_fix_on_nothing_is_found(target):
 
 
 def test_the_recreated_pod_leak_is_found_once_and_not_again():
-    leads = search("reference@1.34", 12)
-    assert RECREATED in [lead.sequence for lead in leads]
-    assert {lead.symptom.holder for lead in leads} == {"scheduler.queue.in_flight.events"}
-    assert search("reference@1.34", 12, known=leads) == []
+    candidates = search("reference@1.34", 30)
+    assert RECREATED in [candidate.sequence for candidate in candidates]
+    assert {candidate.symptom.holder for candidate in candidates} == {"scheduler.queue.in_flight.events"}
+    assert search("reference@1.34", 30, known=candidates) == []
 
 
 def test_a_seed_decides_the_sequences_and_a_short_batch_starts_a_long_one():
-    able = vocabulary(spec.parse("reference"))
+    able = vocabulary("reference")
     assert generated(able, 20) == generated(able, 40)[:20] != generated(able, 20, seed=1)
 
 
 def test_generated_sequences_are_valid_files_and_can_be_told(tmp_path):
     for target in ("reference", "reference-yunikorn"):
-        for sequence in generated(vocabulary(spec.parse(target)), 40):
+        for sequence in generated(vocabulary(target), 40):
             if sequence.round:
                 (tmp_path / "w.yaml").write_text(file.dumps(sequence.workload()))
                 assert file.read(tmp_path / "w.yaml").round == sequence.round
-                assert len(words.steps(sequence)) >= 3
+                assert len(describe.steps(sequence)) >= 3
 
 
 def test_only_what_the_target_can_do_is_generated():
@@ -167,7 +147,7 @@ def test_an_exception_in_the_core_is_a_symptom(monkeypatch):
 def test_capacity_that_is_stranded_only_once_is_seen():
     race = [Hold("pod-b", "preempt"), Create("pod-b", "urgent"), Await("pod-b", "preempt"), Delete("pod-b")]
     symptom = rig("reference,-check-nominee-exists").screen(
-        Sequence([NODE], [Create("pod-a", "large"), *race])
+        Sequence([CREATE_MAIN_NODE], [Create("pod-a", "large"), *race])
     )
     assert symptom.kind == "stranded"
     assert symptom.holder.startswith("scheduler.nominator")
@@ -175,7 +155,7 @@ def test_capacity_that_is_stranded_only_once_is_seen():
 
 def test_shrinking_keeps_the_await_and_drops_everything_else():
     long = Sequence(
-        [NODE, Create("resident", "resident")],
+        [CREATE_MAIN_NODE, Create("resident", "resident")],
         [
             Create("pod-a", "host-port"),
             Hold("pod-c", "filter"),
@@ -190,15 +170,17 @@ def test_shrinking_keeps_the_await_and_drops_everything_else():
         ],
     )
     old = rig("reference@1.34")
-    assert shrink(long, Hit(old, long, old.screen(long), lambda: None).shows, True) == RECREATED
+    assert shrink(long, Suspect(old, long, old.screen(long)).shows, True) == RECREATED
 
 
 def test_a_sequence_that_needs_no_luck_does_not_shrink_into_one_that_does():
-    held = Sequence([NODE], [*CAUGHT, DropWatch(), Release("pod-a", "filter"), Settle(), Delete("pod-a")])
-    lucky = Sequence([NODE], [Create("pod-a", "pod"), DropWatch(), Settle(), Delete("pod-a")])
+    held = Sequence(
+        [CREATE_MAIN_NODE], [*CAUGHT, DropWatch(), Release("pod-a", "filter"), Settle(), Delete("pod-a")]
+    )
+    lucky = Sequence([CREATE_MAIN_NODE], [Create("pod-a", "pod"), DropWatch(), Settle(), Delete("pod-a")])
     old = rig("reference,-forget-missed-delete")
-    hits = [Hit(old, each, old.screen(each), lambda: None) for each in (held, lucky)]
-    assert [hit.racy for hit in hits] == [False, True]
+    hits = [Suspect(old, each, old.screen(each)) for each in (held, lucky)]
+    assert [hit.needs_timing for hit in hits] == [False, True]
     assert shrink(held, hits[0].shows, True) == held
 
 
@@ -212,14 +194,14 @@ def test_containment_allows_for_names_and_richer_pods_but_not_for_order():
 
 def test_an_update_never_changes_what_a_real_api_server_holds_immutable():
     free = Update("pod-a", template="large")
-    assert free in Sequence([], [Create("pod-a", "large-finalizer"), free]).lawful().round
-    assert free not in Sequence([], [Create("pod-a", "urgent"), free]).lawful().round
+    assert free in Sequence([], [Create("pod-a", "large-finalizer"), free]).without_illegal_updates().round
+    assert free not in Sequence([], [Create("pod-a", "urgent"), free]).without_illegal_updates().round
 
 
 def test_the_saved_form_schedules_a_pod_and_only_the_right_fix_ends_it():
     target = spec.parse("reference,-cancel-preemption-context,-done-on-skip")
-    sequence, old = Sequence([NODE], [Create("pod-a", "oversized")]), ModelRig(target)
-    lead = finish(Lead(old.screen(sequence), sequence, sequence), old, target)
-    assert lead.ended_by == ("cancel-preemption-context",)
+    sequence, old = Sequence([CREATE_MAIN_NODE], [Create("pod-a", "oversized")]), ModelRig(target)
+    candidate = finalize(Candidate(old.screen(sequence), sequence, sequence), old, target)
+    assert candidate.ended_by == ("cancel-preemption-context",)
     assert rig().counters(sequence)["pods_scheduled"] == 0
-    assert rig().counters(lead.saved)["pods_scheduled"] == 1
+    assert rig().counters(candidate.to_save)["pods_scheduled"] == 1

@@ -1,0 +1,66 @@
+"""Grouping, ranking and saving of candidates."""
+
+from schedleak.bench.hunt.candidates import SEQUENCES_PER_CAUSE, Candidates, finding
+from schedleak.bench.hunt.sequence import Candidate, Sequence, Symptom
+from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE
+from schedleak.bench.run.plan import Setup
+from schedleak.bench.targets import spec
+from schedleak.reports.record import Run
+from schedleak.workloads.ops import Create, Delete, DropWatch, Settle
+
+
+def candidate(template, *more, holder="scheduler.queue", needs_timing=False):
+    sequence = Sequence([CREATE_MAIN_NODE], [Create("pod-a", template), *more])
+    return Candidate(Symptom("leak", (holder,)), sequence, sequence, needs_timing)
+
+
+def run(verdict):
+    return Run(
+        case="c", workload="w", target="reference", verdict=verdict, bytes_per_unit=100, deterministic=True
+    )
+
+
+def store(out):
+    return Candidates(spec.parse("reference"), Setup(), out)
+
+
+def test_a_cause_keeps_a_few_sequences_and_any_that_beats_them(tmp_path):
+    found = store(tmp_path)
+    kept = [found.add(candidate(name, Delete("pod-a"))) for name in ("gated", "loner", "spread", "host-port")]
+    assert [bool(each) for each in kept] == [True] * SEQUENCES_PER_CAUSE + [False]
+    assert found.left_out.total() == 1
+    assert found.add(candidate("finalizer"))
+    assert found.add(candidate("host-port", Delete("pod-a"), holder="scheduler.cache"))
+    assert len(list(tmp_path.glob("sequences/*.yaml"))) == SEQUENCES_PER_CAUSE + 2
+
+
+def test_a_known_sequence_with_more_around_it_is_not_another_finding(tmp_path):
+    found = store(tmp_path)
+    assert found.add(candidate("large"))
+    assert not found.add(candidate("large"))
+    assert not found.add(candidate("urgent", Settle()))
+    assert not found.left_out
+
+
+def test_only_the_verdict_makes_a_finding_and_a_replayable_one_comes_first(tmp_path):
+    found = store(tmp_path)
+    candidates = [
+        candidate("gated", needs_timing=True),
+        candidate("loner", DropWatch()),
+        candidate("spread", Settle(), Settle()),
+    ]
+    saved = [found.add(each) for each in (*candidates, candidate("large"))]
+    assert found.confirmed() == []
+    for each, verdict in zip(saved, ("leak", "leak", "leak", "bounded"), strict=True):
+        each.run = run(verdict)
+    assert [each.candidate for each in found.confirmed()] == candidates[::-1]
+    replayable = ["can replay" in finding(each, 0).message for each in found.confirmed()]
+    assert replayable == [True, False, False]
+
+
+def test_a_hunt_does_not_delete_what_an_earlier_one_saved(tmp_path):
+    earlier = store(tmp_path).add(candidate("large"))
+    later = store(tmp_path)
+    for each in ("large", "gated"):
+        later.delete_file(later.add(candidate(each)))
+    assert list(tmp_path.glob("sequences/*")) == [tmp_path / earlier.file]
