@@ -9,6 +9,7 @@ from threading import Event
 from msgspec.structs import replace
 
 from schedleak.reports import units
+from schedleak.reports.arm import Arm, describe_leak
 from schedleak.reports.record import Finding, Run
 from schedleak.reports.store import write_atomic
 from schedleak.workloads import file
@@ -126,13 +127,12 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     """Return a confirmed candidate as a finding, given the index of its run."""
     assert saved.run and saved.kind
     run, candidate, operations = saved.run, saved.candidate, len(saved.workload.round)
-    holder = run.holders[0].path if run.holders else candidate.symptom.holder
-    growth = f"leaks {units.growth(run)}"
+    holder = Arm([run]).holder or candidate.symptom.holder
+    leak = f"leaks {describe_leak(Arm([run]).growth, holder)}."
+    strands = f"strands {units.capacity(run.stranded)}"
     what = {
-        "leak": f"{growth}, held by {holder}.",
-        "stranded": f"strands {units.capacity(run.stranded)}"
-        + (f" and {growth}" if run.verdict == "leak" else "")
-        + f", held by {holder}.",
+        "leak": leak,
+        "stranded": f"{strands} and {leak}" if run.verdict == "leak" else f"{strands}, held by {holder}.",
         "inconclusive": f"leaves something in {holder}, but its verdict is inconclusive. {run.reason}",
         "failed": f"makes the run fail: {run.error}",
     }[saved.kind]
@@ -140,7 +140,7 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     if candidate.needs_timing:
         message += " It rests on the model's timing, so a real scheduler may not show it."
     if replay := saved.replay:
-        result = f"it leaks {units.growth(replay)}" if replay.verdict == "leak" else replay.verdict
+        result = f"it leaks {Arm([replay]).leak}" if replay.verdict == "leak" else replay.verdict
         message += f" On {replay.target}: {result or 'the run failed'}"
         message += f", with {units.capacity(replay.stranded)} stranded." if replay.stranded else "."
     elif saved.replayable and run.deterministic:
