@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -20,27 +20,34 @@ Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 inconclusive, 
 """
 
 
-def application() -> typer.Typer:
+def application(*commands: Callable[..., None], help: str | None = None) -> typer.Typer:
     app = typer.Typer(
-        help=HELP,
-        no_args_is_help=True,
+        help=help,
+        no_args_is_help=len(commands) != 1,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in (listing, compare, run, report, check, nightly, hunt):
-        app.command(module.__name__.rpartition(".")[2])(module.main)
+    for command in commands:
+        app.command()(command)
     return app
 
 
 def main(args: Sequence[str] | None = None) -> int:
+    app = application(help=HELP)
+    for module in (listing, compare, run, report, check, nightly, hunt):
+        app.command(module.__name__.rpartition(".")[2])(module.main)
+    return invoke(app, args, "schedleak")
+
+
+def invoke(app: typer.Typer, args: Sequence[str] | None = None, name: str | None = None) -> int:
     """Run a command and return its exit code. SCHEDLEAK_DEBUG=1 lets an unexpected error's traceback out."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)  # the same clean-up as for Ctrl-C
     try:
-        application()(args, prog_name="schedleak")
+        app(args, prog_name=name)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0 if stop.code is None else 4
     except KeyboardInterrupt:

@@ -8,13 +8,11 @@ from typing import Annotated
 import typer
 
 from schedleak.reports import store, units
-from schedleak.reports.errors import RecordError
 from schedleak.reports.record import Results, Run
 from schedleak.reports.render.markup import blocks, bullets, code, fence, table, text
 from schedleak.workloads.errors import InputError
 
-from . import terminal
-from .errors import TargetError
+from . import cli, terminal
 from .run import plan, session
 
 WORKLOADS = ("steady-churn", "terminating-pods", "recreated-pods", "duplicate-pods", "in-flight-events")
@@ -142,14 +140,8 @@ def main(
     jobs: Annotated[int, typer.Option(min=1, help="Runs at once. Each keeps about a core busy.")] = 1,
 ) -> None:
     """Run workloads on real binaries and on the model's presets, and write a page that compares them."""
-    try:
-        results = (
-            store.load(saved) if saved else measure(workload or WORKLOADS, release or RELEASES, out, jobs)
-        )
-        store.write_atomic(path := path or out / "fidelity.md", page(results))
-    except (InputError, RecordError, TargetError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise typer.Exit(2 if isinstance(error, InputError | RecordError) else 4) from error
+    results = store.load(saved) if saved else measure(workload or WORKLOADS, release or RELEASES, out, jobs)
+    store.write_atomic(path := path or out / "fidelity.md", page(results))
     faults = disagreements(results)
     errors = [f"{run.case}: {run.error}" for run in results.runs if run.error]
     for line in (*errors, *faults, f"Page: {path}"):
@@ -158,4 +150,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    sys.exit(cli.invoke(cli.application(main)))

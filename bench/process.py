@@ -2,11 +2,12 @@
 
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from threading import current_thread, main_thread
 
 # Waits for its input to close, which happens even if the harness is killed, then ends the group.
@@ -39,36 +40,23 @@ def uninterrupted() -> Iterator[None]:
 @contextmanager
 def guarded(
     command: Sequence[str], env: Mapping[str, str], scratch: Path, descriptors: Sequence[int] = ()
-) -> Iterator[subprocess.Popen[bytes]]:
+) -> Iterator[Popen[bytes]]:
     """Start a process in a group of its own, with its output on a pipe, and end the group afterwards.
 
     If the harness dies first, a guard ends the group and removes `scratch`.
     """
-    null = subprocess.DEVNULL
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD, "schedleak-guard", scratch],
-        stdin=subprocess.PIPE,
-        stdout=null,
-        stderr=null,
-        bufsize=0,
-        start_new_session=True,
-    ) as guard:
+    start = partial(Popen, start_new_session=True, bufsize=0)
+    guarding = ["/bin/sh", "-c", _GUARD, "schedleak-guard", str(scratch)]
+    with ExitStack() as stack:
+        guard = stack.enter_context(start(guarding, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL))
+        stack.callback(guard.kill)
+        child = stack.enter_context(
+            start(command, env=env, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, pass_fds=descriptors)
+        )
         try:
-            with subprocess.Popen(
-                command,
-                env=env,
-                stdin=null,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=descriptors,
-                start_new_session=True,
-            ) as child:
-                try:
-                    assert guard.stdin
-                    guard.stdin.write(b"%d\n" % child.pid)
-                    yield child
-                finally:
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(child.pid, signal.SIGKILL)
+            assert guard.stdin
+            guard.stdin.write(b"%d\n" % child.pid)
+            yield child
         finally:
-            guard.kill()
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)

@@ -15,8 +15,7 @@ from typer import Option
 from schedleak.reports.store import write_atomic
 from schedleak.workloads.errors import InputError
 
-from .. import terminal
-from ..errors import TargetError
+from .. import cli, terminal
 from ..process import cores
 from ..run import session
 from ..run.executor import in_parallel
@@ -58,10 +57,4 @@ def _trial(seed: int, peers: bool, stop: Event) -> Trial:
 
 
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(main)
-    try:
-        app()
-    except (InputError, TargetError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 4)
+    sys.exit(cli.invoke(cli.application(main)))

@@ -9,29 +9,16 @@ from schedleak.workloads.errors import InputError
 from . import options
 
 
+@options.with_setup
 def main(
+    setup: "options.Setup",
     fixes: Annotated[list[str] | None, Argument(metavar="[FIX]...", help="None means every fix.")] = None,
     workload: Annotated[str | None, Option(metavar="W", help="Run this in place of each fix's own.")] = None,
     before: Annotated[str | None, Option(metavar="TARGET", help="With --after: compare two targets.")] = None,
     after: Annotated[str | None, Option(metavar="TARGET", help="The target that should be sound.")] = None,
     out: options.Out = options.DEFAULT_OUT,
-    settings: options.Settings = None,
-    seed: options.Seed = 0,
-    seeds: options.Seeds = None,
-    horizon: options.Horizon = None,
-    budget: options.Budget = options.DEFAULTS.budget,
-    timeout: options.Timeout = options.DEFAULTS.timeout,
-    no_attribution: options.NoAttribution = False,
-    trace: options.Trace = None,
-    nodes: options.Nodes = None,
-    case: options.Case = None,
-    labels: options.Labels = None,
-    flags: options.Flags = None,
-    gates: options.Gates = None,
-    config: options.Config = None,
 ) -> None:
     """Measure each fix off against on, or one target against another."""
-    setup = options.setup(locals())
     from schedleak.reference_impl.fixes import CATALOGUE
 
     from ..run import plan, session

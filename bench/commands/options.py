@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,24 +13,19 @@ from schedleak.workloads.errors import InputError
 from ..job import Limits
 
 if TYPE_CHECKING:
-    from ..run.plan import Setup
+    from ..run.plan import Setup as Setup
+
 
 DEFAULT_OUT = Path("out")
 DEFAULTS = Limits()
 
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write report.md and results.json.")]
-Seed = Annotated[int, Option(metavar="N", min=0, max=2**31, help="The first seed.")]
 Seeds = Annotated[
-    int | None,
-    Option(
-        metavar="N",
-        min=1,
-        max=1000,
-        help="How many seeds each side runs: 3, or 1 for `run` on a real binary.",
-    ),
+    int | None, Option(metavar="N", min=1, max=1000, help="Seeds for each side: 3, or 1 to `run` a binary.")
 ]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a workload's parameter.")
+Labels = Annotated[
+    str | None,
+    Option("--labels", "--label", metavar="FILTER", help="Take scheduler_perf cases by label: short,-slow."),
 ]
 Horizon = Annotated[
     int | None, Option(metavar="N", min=1, max=10**12, help="Units of work that a run covers at least.")
@@ -42,24 +38,6 @@ Timeout = Annotated[
 ]
 NoAttribution = Annotated[
     bool, Option("--no-attribution", help="Skip allocation sites, holders and flame graphs.")
-]
-Trace = Annotated[
-    Path | None, Option(metavar="PODS", help="Replay these pods: an Alibaba CSV or a kubectl dump.")
-]
-Nodes = Annotated[
-    Path | None, Option("--nodes", metavar="NODES", help="Use these nodes: an Alibaba CSV or a kubectl dump.")
-]
-Case = Annotated[
-    str | None, Option(metavar="CASE/WORKLOAD", help="The case to take from a scheduler_perf config.")
-]
-Labels = Annotated[
-    str | None,
-    Option(
-        "--labels",
-        "--label",
-        metavar="FILTER",
-        help="Take scheduler_perf cases by label, such as short,-performance.",
-    ),
 ]
 Target = Annotated[
     str | None, Option("--target", metavar="TARGET", help="What to run on; `schedleak list` shows the forms.")
@@ -100,12 +78,50 @@ def kube_setup(flags: list[str] | None, gates: list[str] | None, config: Path | 
     return scheduler_setup(flags or [], chosen, config)
 
 
-def setup(given: Mapping[str, Any]) -> "Setup":
-    """Return the set-up from the arguments of a command that takes all the shared options."""
+def _setup(
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a workload's parameter.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="The first seed.")] = 0,
+    seeds: Seeds = None,
+    horizon: Horizon = None,
+    budget: Budget = DEFAULTS.budget,
+    timeout: Timeout = DEFAULTS.timeout,
+    no_attribution: NoAttribution = False,
+    trace: Annotated[
+        Path | None, Option(metavar="PODS", help="Replay these pods: a trace or a dump.")
+    ] = None,
+    nodes: Annotated[Path | None, Option("--nodes", metavar="NODES", help="Use these nodes.")] = None,
+    case: Annotated[
+        str | None, Option(metavar="CASE/WORKLOAD", help="Take this scheduler_perf case.")
+    ] = None,
+    labels: Labels = None,
+    flags: Flags = None,
+    gates: Gates = None,
+    config: Config = None,
+) -> Any:
     return replace(
-        kube_setup(given["flags"], given["gates"], given["config"]),
-        settings=pairs("--set", given["settings"]),
-        limits=Limits(horizon=given["horizon"], budget=given["budget"], timeout=given["timeout"]),
-        attribution=not given["no_attribution"],
-        **{name: given[name] for name in ("seed", "seeds", "trace", "nodes", "case", "labels")},
+        kube_setup(flags, gates, config),
+        settings=pairs("--set", settings),
+        limits=Limits(horizon=horizon, budget=budget, timeout=timeout),
+        attribution=not no_attribution,
+        seed=seed,
+        seeds=seeds,
+        trace=trace,
+        nodes=nodes,
+        case=case,
+        labels=labels,
     )
+
+
+def with_setup(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the options of `_setup`. It gets them as one `Setup`, in its first parameter."""
+    shared = signature(_setup).parameters
+
+    def with_options(**given: Any) -> None:
+        command(_setup(**{name: given.pop(name) for name in shared}), **given)
+
+    _, *own = signature(command).parameters.values()
+    with_options.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    with_options.__doc__ = command.__doc__
+    return with_options

@@ -9,14 +9,12 @@ import time
 from pathlib import Path
 from statistics import median
 
-import typer
 from msgspec.structs import replace
 from tabulate import tabulate
 
 from schedleak.workloads.builtin import BUILTINS
-from schedleak.workloads.errors import InputError
 
-from ..errors import TargetError
+from .. import cli
 from ..probes.python.heap import ENVIRONMENT
 from ..run import plan
 from ..run.runner import run_job
@@ -25,10 +23,8 @@ from ..targets.driver import Driver
 from . import child
 
 MIB = 2**20
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-@app.command()
 def overhead(repeats: int = 5) -> None:
     """CPU time of the verdict pass against the same rounds with no probe and Python's own allocator."""
 
@@ -56,7 +52,6 @@ def overhead(repeats: int = 5) -> None:
     print(tabulate(rows, ["Workload", "Plain rounds, s", "Ratio, rounds", "Ratio, process"], "github", ".2f"))
 
 
-@app.command()
 def throughput(
     config: str,
     case: str = "SchedulingBasic/5000Nodes_10000Pods_QueueingHintsEnabled",
@@ -85,7 +80,6 @@ def throughput(
     print(f"\nRatio: {rows[0][3] / rows[1][3]:.1f}")
 
 
-@app.command()
 def scale(nodes: int = 5000, residents: int = 150_000, pods: int = 2000) -> None:
     """Time and memory to a verdict on a large cluster, and on the same with a tenth of the pods."""
     rows = []
@@ -112,7 +106,4 @@ def _children_cpu() -> float:
 
 
 if __name__ == "__main__":
-    try:
-        app()
-    except (InputError, TargetError) as error:
-        sys.exit(f"error: {error}")
+    sys.exit(cli.invoke(cli.application(overhead, throughput, scale)))
