@@ -5,10 +5,10 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from threading import current_thread, main_thread
+from typing import Any
 
 # Waits for its input to close, which happens even if the harness is killed, then ends the group.
 _GUARD = 'read group; read _; kill -s KILL -- "-$group" 2>/dev/null; rm -rf -- "$1"'
@@ -45,17 +45,22 @@ def guarded(
 
     If the harness dies first, a guard ends the group and removes `scratch`.
     """
-    start = partial(Popen, start_new_session=True, bufsize=0)
     guarding = ["/bin/sh", "-c", _GUARD, "schedleak-guard", str(scratch)]
     with ExitStack() as stack:
-        guard = stack.enter_context(start(guarding, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL))
-        stack.callback(guard.kill)
-        child = stack.enter_context(
-            start(command, env=env, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, pass_fds=descriptors)
+        guard = stack.enter_context(
+            Popen(guarding, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
         )
+        stack.callback(guard.kill)
+        streams: dict[str, Any] = {
+            "stdin": DEVNULL,
+            "stdout": PIPE,
+            "stderr": STDOUT,
+            "pass_fds": descriptors,
+        }
+        child = stack.enter_context(Popen(command, env=env, start_new_session=True, **streams))
         try:
             assert guard.stdin
-            guard.stdin.write(b"%d\n" % child.pid)
+            os.write(guard.stdin.fileno(), b"%d\n" % child.pid)
             yield child
         finally:
             with suppress(ProcessLookupError, PermissionError):
