@@ -42,6 +42,8 @@ def main(
     config: options.Config = None,
 ) -> None:
     """Search for sequences of operations that leak, and save each as a short workload file."""
+    from rich.text import Text
+
     from schedleak.reports import findings
 
     from .. import terminal
@@ -80,8 +82,8 @@ def main(
     )
     for note in hunt.notes:
         terminal.warn(note)
-    campaign = Campaign(hunt, out)
-    with display.progress() as status:
-        results = campaign.run(status)
+    with terminal.console(stderr=True).status("starting") as line:
+        campaign = Campaign(hunt, out, lambda text: line.update(Text(text)))
+        results = campaign.run()
     display.show(results, out)
     raise Exit(EXIT_INTERRUPTED if campaign.interrupted else findings.exit_code(results.findings))

@@ -45,9 +45,8 @@ class Hunt(Struct, kw_only=True, frozen=True):
 
 
 class Campaign:
-    def __init__(self, hunt: Hunt, out: Path) -> None:
-        self._hunt, self._out = hunt, out
-        self._status: Callable[[str], None] = lambda text: None
+    def __init__(self, hunt: Hunt, out: Path, status: Callable[[str], None] = lambda text: None) -> None:
+        self._hunt, self._out, self._status = hunt, out, status
         self._target = kinds.admit(hunt.target, with_all_templates([CREATE_MAIN_NODE]))
         self._candidates = Candidates(self._target, hunt.setup, out)
         self._stop = Event()
@@ -60,9 +59,8 @@ class Campaign:
         self._failure = ""
         self.interrupted = False
 
-    def run(self, status: Callable[[str], None] | None = None) -> Results:
-        """Hunt to the end, or until interrupted, and return what was saved. `status` gets a line to show."""
-        self._status = status or self._status
+    def run(self) -> Results:
+        """Hunt to the end, or until interrupted, and return what was saved."""
         session.prepare(self._out)
         try:
             try:
@@ -134,7 +132,8 @@ class Campaign:
                 self._candidates.delete_file(saved)
         found = sum(each.kind is not None for each in self._candidates.saved)
         doing = ", shrinking" if self._draft else ", confirming" if self._pending else ""
-        self._status(f"{units.count(self._tried, 'sequence')}, {units.count(found, 'finding')}{doing}")
+        tried = f"{units.count(self._tried, 'sequence')} in {self._seconds:.0f} s"
+        self._status(f"{tried}, {units.count(found, 'finding')}{doing}")
 
     def _found_enough(self) -> bool:
         kinds = {each.kind for each in self._candidates.saved}
@@ -183,7 +182,7 @@ class Campaign:
         notes = [tried + (", until interrupted." if self.interrupted else ".")]
         if self._tried and self._target.traits.deterministic:
             notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
-        if left_out := self._candidates.left_out.total():
+        if left_out := self._candidates.left_out:
             notes.append(f"Left out {units.count(left_out, 'more sequence')} with the same holder and fixes.")
         if refuted := [each for each in saved if each.run and not each.kind]:
             where = units.series(sorted({each.candidate.symptom.holder for each in refuted}))

@@ -1,7 +1,6 @@
 """What a hunt has found: candidates are grouped, saved as workload files, and measured like any other."""
 
 import hashlib
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -77,7 +76,7 @@ class Candidates:
     setup: Setup
     out: Path
     saved: list[SavedCandidate] = field(default_factory=list)
-    left_out: Counter[tuple[object, ...]] = field(default_factory=Counter)  # by cause
+    left_out: int = 0  # candidates whose cause had enough sequences
 
     def add(self, candidate: Candidate) -> SavedCandidate | None:
         """Save a candidate, unless it is known or its cause has enough sequences."""
@@ -97,7 +96,7 @@ class Candidates:
         ):
             return None
         if len(alike) >= SEQUENCES_PER_CAUSE and saved.rank >= min(each.rank for each in alike):
-            self.left_out[saved.cause] += 1
+            self.left_out += 1
             return None
         comments = "".join(f"# {step}\n" for step in describe.steps(candidate.to_save))
         saved.already_on_disk = (self.out / saved.file).exists()

@@ -1,24 +1,10 @@
 """What the terminal shows of a hunt."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from schedleak.reports.record import Results
 
-from ..terminal import console, say
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Show a line of status on a terminal. The callback replaces its text."""
-    screen = console(stderr=True)
-    columns = (SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as line:
-        task = line.add_task("starting")
-        yield lambda text: line.update(task, description=text)
+from ..terminal import say
 
 
 def show(results: Results, out: Path) -> None:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from schedleak import reference_impl
 
+from ..probes.python.holders import function_references
+
 _CODE = (type, ModuleType, FunctionType, CodeType)
 _TEXT = frozenset({str, bytes, bytearray, array})
 
@@ -64,14 +66,8 @@ def _namespaces(
         if isinstance(value, type) and value.__module__ == module and value.__name__ == key:
             yield from _namespaces(f"{name}.{key}", vars(value), module)
         elif isinstance(value, FunctionType):
-            code = value.__code__
-            parameters = reversed(code.co_varnames[: code.co_argcount])
-            kept = dict(zip(parameters, reversed(value.__defaults__ or ()), strict=False))
-            kept |= dict(zip(code.co_freevars, value.__closure__ or (), strict=True))
-            yield (
-                f"{name}.{key}",
-                {key: each for key, each in kept.items() if gc.is_tracked(each) or each == {}},
-            )
+            kept = ((label[1:], each) for label, each in function_references(value))
+            yield f"{name}.{key}", {label: each for label, each in kept if gc.is_tracked(each) or each == {}}
 
 
 def _is_state(value: object) -> bool:

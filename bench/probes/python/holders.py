@@ -147,7 +147,7 @@ def _references(owner: Any, node: Node) -> list[tuple[str, object]]:
     if kind in (list, tuple, set, frozenset, deque):
         return [(ELEMENT, held) for held in gc.get_referents(owner) if held is not kind]
     if kind is FunctionType:
-        return _function_references(owner)
+        return function_references(owner)
     if kind in FRAMES or kind is FrameType:
         frame = owner if kind is FrameType else getattr(owner, FRAMES[kind])
         named = [(f".{name}", held) for name, held in list(frame.f_locals.items())] if frame else []
@@ -177,7 +177,7 @@ def _references(owner: Any, node: Node) -> list[tuple[str, object]]:
     return named + [(ELEMENT, held) for held in gc.get_referents(owner) if id(held) not in known]
 
 
-def _function_references(function: FunctionType) -> list[tuple[str, object]]:
+def function_references(function: FunctionType) -> list[tuple[str, object]]:
     code = function.__code__
     parameters = reversed(code.co_varnames[: code.co_argcount])
     named = dict(zip(parameters, reversed(function.__defaults__ or ()), strict=False))

@@ -28,7 +28,7 @@ def test_a_cause_keeps_a_few_sequences_and_any_that_beats_them(tmp_path):
     found = store(tmp_path)
     kept = [found.add(candidate(name, Delete("pod-a"))) for name in ("gated", "loner", "spread", "host-port")]
     assert [bool(each) for each in kept] == [True] * SEQUENCES_PER_CAUSE + [False]
-    assert found.left_out.total() == 1
+    assert found.left_out == 1
     assert found.add(candidate("finalizer"))
     assert found.add(candidate("host-port", Delete("pod-a"), holder="scheduler.cache"))
     assert len(list(tmp_path.glob("sequences/*.yaml"))) == SEQUENCES_PER_CAUSE + 2
