@@ -5,13 +5,13 @@ The readers of workloads have already checked each field, and spelled its name a
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 from . import objects
-from .errors import ManifestError
-from .objects import Labels, Object, Requirement, Resources, Selector
+from .objects import Object, Requirement, Resources, Selector
 
 Manifest = dict[str, Any]
 
@@ -26,15 +26,6 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _KINDS = ("Pod", "Node", "Namespace", "PodDisruptionBudget")
 _LOCAL_VOLUMES = {"name", "configMap", "secret", "emptyDir", "hostPath", "projected", "downwardAPI"}
-
-
-def decode(manifest: Manifest, namespace: str) -> Object | None:
-    """Return a nameless object to stamp copies from, or None for a kind that is not modelled."""
-    try:
-        return _decode(manifest, namespace)
-    except (AttributeError, TypeError, ValueError, OverflowError) as error:
-        cause = error if isinstance(error, ManifestError) else f"a field has the wrong type ({error})"
-        raise ManifestError(f"not a valid {manifest.get('kind')}: {cause}") from error
 
 
 def unmodelled(manifest: Manifest) -> Iterator[str]:
@@ -70,7 +61,7 @@ def quantity(resource: str, value: object) -> int:
     """Return millicores for cpu and whole units for the rest, rounded up as the API server does."""
     found = _QUANTITY.fullmatch(str(value).strip())
     if not found:
-        raise ManifestError(f"{resource}: {value!r} is not a quantity")
+        raise ValueError(f"{resource}: {value!r} is not a quantity")
     return math.ceil(Fraction(found[1]) * _SCALE[found[2]] * (1000 if resource == "cpu" else 1))
 
 
@@ -89,16 +80,13 @@ def _text(value: Any, key: str, default: str = "") -> str:
     return str(_get(value, key) or default)
 
 
-def _labels(labels: Any) -> Labels:
-    return {str(key): str(value) for key, value in (labels or {}).items()}
-
-
 def _resources(amounts: Any) -> Resources:
     return {str(name): quantity(name, value) for name, value in (amounts or {}).items()}
 
 
-def _decode(manifest: Manifest, namespace: str) -> Object | None:
-    labels, spec = _labels(_get(manifest, "metadata", "labels")), _get(manifest, "spec") or {}
+def decode(manifest: Manifest, namespace: str) -> Object | None:
+    """Return a nameless object to stamp copies from, or None for a kind that is not modelled."""
+    labels, spec = _get(manifest, "metadata", "labels") or {}, _get(manifest, "spec") or {}
     match manifest["kind"]:
         case "Pod":
             node, finalizers = _text(spec, "nodeName"), bool(_get(manifest, "metadata", "finalizers"))
@@ -117,54 +105,43 @@ def _decode(manifest: Manifest, namespace: str) -> Object | None:
     return None
 
 
-def _requirements(expressions: list[Any]) -> tuple[Requirement, ...]:
+def _requirements(term: Manifest, field: str) -> tuple[Requirement, ...]:
     return tuple(
-        Requirement(each["key"], each["operator"], tuple(_list(each, "values"))) for each in expressions
+        Requirement(each["key"], each["operator"], tuple(_list(each, "values")))
+        for each in _list(term, field)
     )
 
 
 def _equal(labels: Any) -> tuple[Requirement, ...]:
-    return tuple(Requirement(key, "In", (value,)) for key, value in _labels(labels).items())
+    return tuple(Requirement(key, "In", (value,)) for key, value in (labels or {}).items())
 
 
 def _selector(selector: Any) -> Selector:
     if selector is None:
         return objects.NOTHING
-    return Selector(
-        _equal(_get(selector, "matchLabels")) + _requirements(_list(selector, "matchExpressions"))
-    )
+    return Selector(_equal(_get(selector, "matchLabels")) + _requirements(selector, "matchExpressions"))
 
 
 def _requests(spec: Manifest) -> Resources:
     """Containers and sidecars add up; an init container runs beside only the sidecars before it."""
 
-    def asked(container: Any) -> Resources:
+    def asked(container: Any) -> Counter[str]:
         given = _get(container, "resources")
-        return _resources(_get(given, "limits")) | _resources(_get(given, "requests"))
+        return Counter(_resources(_get(given, "limits")) | _resources(_get(given, "requests")))
 
-    def plus(left: Resources, right: Resources) -> Resources:
-        return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}
-
-    running: Resources = {}
-    peak: Resources = {}
+    running, peak = Counter[str](), Counter[str]()  # `+` adds amounts, and `|` takes the larger of each
     for container in _list(spec, "initContainers"):
-        during = plus(running, asked(container))
-        peak = {name: max(peak.get(name, 0), during.get(name, 0)) for name in peak | during}
+        peak |= running + asked(container)
         if _get(container, "restartPolicy") == "Always":
-            running = during
-    for container in _list(spec, "containers"):
-        running = plus(running, asked(container))
-    most = {name: max(peak.get(name, 0), running.get(name, 0)) for name in running | peak}
-    total = plus(most, _resources(_get(spec, "overhead")))
-    return {"pods": 1} | {name: amount for name, amount in total.items() if amount}
+            running += asked(container)
+    running = sum(map(asked, _list(spec, "containers")), running)
+    return {"pods": 1, **((running | peak) + Counter(_resources(_get(spec, "overhead"))))}
 
 
 def _placement(spec: Manifest) -> objects.Placement:
     required = _get(spec, "affinity", "nodeAffinity", _REQUIRED)
     terms = tuple(
-        objects.NodeTerm(
-            *(Selector(_requirements(_list(term, key))) for key in ("matchExpressions", "matchFields"))
-        )
+        objects.NodeTerm(*(Selector(_requirements(term, key)) for key in ("matchExpressions", "matchFields")))
         for term in _list(required, "nodeSelectorTerms")
     )
     tolerations = tuple(
@@ -188,9 +165,7 @@ def _pod_terms(spec: Manifest, kind: str, namespace: str) -> Iterator[objects.Po
 
 def _pod_spec(spec: Manifest, namespace: str) -> objects.PodSpec:
     ports = tuple(
-        objects.Port(
-            int(number), _text(port, "protocol", "TCP"), _text(port, "hostIP").replace("0.0.0.0", "")
-        )
+        objects.Port(number, _text(port, "protocol", "TCP"), _text(port, "hostIP").replace("0.0.0.0", ""))
         for container in _list(spec, "containers")
         for port in _list(container, "ports")
         if (number := _get(port, "hostPort") or (_get(spec, "hostNetwork") and _get(port, "containerPort")))

@@ -146,24 +146,18 @@ def _json(text: str, name: str) -> list[Any] | None:
             raise ValueError
         return mapping
 
-    def finite(number: str) -> float:
-        if not math.isfinite(value := float(number)):
-            raise ValueError
-        return value
-
-    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_float=finite, parse_constant=finite)
+    decoder = json.JSONDecoder(object_pairs_hook=unique)
     values, at = [], 0
     try:
         while (space := _SPACE.match(text, at)) and space.end() < len(text):
             value, at = decoder.raw_decode(text, space.end())
             values.append(value)
-        if re.search(r"\\u[dD][89a-fA-F]", text):
-            msgspec.json.encode(values)  # refuses half of a surrogate pair
+            msgspec.json.decode(text[space.end() : at])  # json lets NaN and broken surrogates through
     except json.JSONDecodeError as error:
         if name.lower().endswith(".json"):
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {error.msg}") from None
         return None
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, msgspec.DecodeError):
         return None
     level = values
     for _ in range(MAX_DEPTH + 1):

@@ -157,8 +157,8 @@ _SHAPES = {
     "Pod": _OBJECT | {"metadata": _METADATA | {"finalizers": _unchecked}, "spec": _Needed(_POD_SPEC)},
     "PodDisruptionBudget": _OBJECT
     | {
-        "spec": {"selector": _SELECTOR | {"matchLabels": _unchecked}},
-        "status": {"disruptionsAllowed": _unchecked},
+        "spec": {"selector": _SELECTOR | {"matchLabels": _Map(str)}},
+        "status": {"disruptionsAllowed": _integer},
     },
     "Node": _OBJECT
     | {

@@ -25,7 +25,7 @@ class ResourceManager(Protocol):
 
     def rejected(self, application: str) -> None: ...
 
-    def allocated(self, application: str, ask: Pod, allocation: int, node: str) -> None: ...
+    def allocated(self, application: str, ask: Pod, node: str) -> None: ...
 
     def completed(self, application: str) -> None: ...
 
@@ -33,7 +33,7 @@ class ResourceManager(Protocol):
 @dataclass(slots=True)
 class Application:
     asks: dict[int, Pod] = field(default_factory=dict)  # by task, until allocated or released
-    allocations: dict[int, Pod] = field(default_factory=dict)  # by allocation id, until released by that id
+    allocations: dict[int, Pod] = field(default_factory=dict)  # by task, until the shim releases it
     completing: Timer | None = None  # runs while it has neither
 
 
@@ -43,7 +43,7 @@ class Core:
     def __init__(self, clock: Clock) -> None:
         self.applications: dict[str, Application] = {}  # from submission until 30 s after its last use
         self.terminated: dict[str, Timer] = {}  # completed applications, for three days
-        self.nodes = Cache()  # charged by allocation id
+        self.nodes = Cache()  # what the allocations charge to each node
         self.applications_completed = 0
         self._clock = clock
         self._ranking = Ranking()
@@ -51,7 +51,6 @@ class Core:
         # Task to application, for each ask: those to try next, and those that found no room.
         self._ready: dict[int, str] = {}
         self._blocked: dict[int, str] = {}
-        self._allocation = 0
         self._scheduling = False
 
     def submit(self, name: str, queue: str) -> None:
@@ -76,9 +75,9 @@ class Core:
             self._blocked.pop(task, None)
             self._check_idle(name, application)
 
-    def release_allocation(self, name: str, allocation: int) -> None:
+    def release_allocation(self, name: str, task: int) -> None:
         application = self.applications.get(name)
-        if application and (pod := application.allocations.pop(allocation, None)):
+        if application and (pod := application.allocations.pop(task, None)):
             self.nodes.remove(pod)
             self._check_idle(name, application)
             self._retry()
@@ -111,12 +110,9 @@ class Core:
                 self._blocked[task] = name
                 continue
             del application.asks[task]
-            self._allocation += 1
-            placed = application.allocations[self._allocation] = replace(
-                ask, uid=self._allocation, node=info.name
-            )
+            placed = application.allocations[task] = replace(ask, node=info.name)
             self.nodes.add(placed)
-            self._send(self.shim.allocated, name, ask, self._allocation, info.name)
+            self._send(self.shim.allocated, name, ask, info.name)
 
     def _check_idle(self, name: str, application: Application) -> None:
         if application.completing:

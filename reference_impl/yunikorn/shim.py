@@ -29,7 +29,6 @@ class State(Enum):
 class Task:
     pod: Pod
     state: State = State.NEW
-    allocation: int | None = None  # learnt only from the core's reply, and needed to release it
 
 
 @dataclass(slots=True)
@@ -47,9 +46,8 @@ class Shim:
     def __init__(
         self, clock: time.Clock, api: ApiServer, holds: Holds, core: Core, fixes: Mapping[str, bool]
     ) -> None:
-        self.applications: dict[
-            str, Application
-        ] = {}  # until it completes, or has failed and has no pod left
+        # An application stays until it completes, or has failed and has no pod left.
+        self.applications: dict[str, Application] = {}
         self._owners: dict[int, str] = {}  # each live pod's application, as labels can change
         self._clock, self._api, self._holds, self._core, self._fixes = clock, api, holds, core, fixes
 
@@ -72,8 +70,8 @@ class Shim:
             found.state = State.FAILED
             self._drop_if_failed(application)
 
-    def allocated(self, application: str, ask: Pod, allocation: int, node: str) -> None:
-        self._clock.spawn(self._allocate(application, ask, allocation, node))
+    def allocated(self, application: str, ask: Pod, node: str) -> None:
+        self._clock.spawn(self._allocate(application, ask, node))
 
     def completed(self, application: str) -> None:
         """Tasks whose asks crossed this message start the application again."""
@@ -104,14 +102,14 @@ class Shim:
         found = self.applications.get(application)
         return found.tasks.get(uid) if found else None
 
-    def _allocate(self, application: str, ask: Pod, allocation: int, node: str) -> time.Task:
+    def _allocate(self, application: str, ask: Pod, node: str) -> time.Task:
         healthy = yield from self._holds.passes(ask.name, "allocation-reply")
         task = self._task(application, ask.uid)
         if task is None or task.state is not State.SCHEDULING:
             if self._fixes["release-late-allocation"]:
-                self._send(self._core.release_allocation, application, allocation)
+                self._send(self._core.release_allocation, application, ask.uid)
             return
-        task.state, task.allocation = State.ALLOCATED, allocation
+        task.state = State.ALLOCATED
         yield CALL
         if task.state is not State.ALLOCATED:
             return
@@ -123,9 +121,9 @@ class Shim:
     def _release(self, application: str, task: Task, state: State) -> None:
         if task.state is State.SCHEDULING:
             self._send(self._core.release_ask, application, task.pod.uid)
-        elif task.allocation is not None:
-            self._send(self._core.release_allocation, application, task.allocation)
-        task.state, task.allocation = state, None
+        elif task.state in (State.ALLOCATED, State.BOUND):
+            self._send(self._core.release_allocation, application, task.pod.uid)
+        task.state = state
 
     def _complete_task(self, application: str, uid: int) -> None:
         if task := self._task(application, uid):

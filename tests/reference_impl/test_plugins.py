@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedleak.reference_impl import manifests
-from schedleak.reference_impl.errors import ManifestError
 from schedleak.workloads import traffic
 from support import Cluster
 
@@ -212,14 +211,6 @@ def test_the_arrays_agree_with_a_plain_scan(steps):
 )
 def test_quantities(resource, text, amount):
     assert manifests.quantity(resource, text) == amount
-
-
-@pytest.mark.parametrize(
-    "spec", [{"containers": "x"}, {"priority": "high"}, {"overhead": {"cpu": "lots"}}, {"affinity": 3}]
-)
-def test_a_malformed_pod_is_refused(spec):
-    with pytest.raises(ManifestError, match="not a valid Pod"):
-        manifests.decode({"kind": "Pod", "spec": spec}, "default")
 
 
 def test_requests_follow_init_containers_sidecars_and_limits():
