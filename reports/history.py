@@ -65,19 +65,15 @@ def load(folder: Path) -> History:
         raise RecordError(f"{folder}: a history is a folder, and this is a file")
     for path in sorted(folder.glob("[!.]*.json")):
         try:
-            night = store.decode_versioned(store.read(path), Night, path, "history file", FORMAT)
+            night = store.decode(store.read(path), Night, path, "history file", FORMAT)
+            if night.night in history.paths:
+                raise RecordError(f"{path}: repeats {history.paths[night.night].name}")
+            history.nights.append(night)
+            history.paths[night.night] = path
         except NewerFormatError:
             raise
         except RecordError as error:
             history.damaged.append(f"Left out of the history: {error}")
-            continue
-        if night.night in history.paths:
-            history.damaged.append(
-                f"Left out of the history: {path}: repeats {history.paths[night.night].name}"
-            )
-        else:
-            history.nights.append(night)
-            history.paths[night.night] = path
     history.nights.sort(key=lambda night: (night.created, night.night))
     return history
 

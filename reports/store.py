@@ -16,10 +16,6 @@ MAX_BYTES = 256 * 2**20  # a run takes about 20 KiB
 T = TypeVar("T")
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
 def write_atomic(path: Path, data: bytes | str) -> None:
     """Replace `path` in one step, making its folder if need be. On an error the old file stays."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,24 +54,19 @@ def read(path: Path) -> object:
         raise RecordError(f"{path}: not a JSON file: {cause}") from error
 
 
-def decode(data: object, kind: type[T], path: Path, what: str) -> T:
-    """Return what `read` gave as a record of the given kind."""
+def decode(data: object, kind: type[T], path: Path, what: str, newest_format: int = 0) -> T:
+    """Return what `read` gave as a record. Its `format` comes first: a later one may change any field."""
+    if newest_format:
+        found = decode(data, dict[str, object], path, what).get("format")
+        if not isinstance(found, int) or found < 1:
+            raise RecordError(f"{path}: not a readable {what}: its `format` is missing or is no version")
+        if found > newest_format:
+            reads = f"this schedleak reads up to format {newest_format}"
+            raise NewerFormatError(f"{path}: has format {found}, and {reads}. Upgrade schedleak")
     try:
         return msgspec.convert(data, kind)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise RecordError(f"{path}: not a readable {what}: {error}") from error
-
-
-def decode_versioned(data: object, kind: type[T], path: Path, what: str, newest: int) -> T:
-    """Like `decode`, but looks at `format` first, since a later format may change any other field."""
-    found = decode(data, _Header, path, what).format
-    if found > newest:
-        raise NewerFormatError(
-            f"{path}: has format {found}, and this schedleak reads up to format {newest}. Upgrade schedleak"
-        )
-    if found < 1:
-        raise RecordError(f"{path}: not a readable {what}: there is no format {found}")
-    return decode(data, kind, path, what)
 
 
 def save(results: Results, path: Path) -> None:
@@ -85,7 +76,7 @@ def save(results: Results, path: Path) -> None:
 def load(path: Path) -> Results:
     """Read a results.json, or raise `RecordError`."""
     data, what = read(path), "results file"
-    results = decode_versioned(data, Results, path, what, FORMAT)
+    results = decode(data, Results, path, what, FORMAT)
     if "runs" not in decode(data, dict[str, object], path, what):
         raise RecordError(f"{path}: not a results file: it has no `runs`")
     if fault := _contradiction(results):

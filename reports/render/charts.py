@@ -173,11 +173,8 @@ def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
 
 def sweep(swept: Sweep, cases: Mapping[str, Arm]) -> str:
     """Return the peak against a parameter: a line through the medians, and a dot for each seed."""
-    points = [
-        (value, cases[case])
-        for value, case in swept.points
-        if case in cases and cases[case].peak_bytes is not None
-    ]
+    points = [(value, cases[case]) for value, case in swept.points if case in cases]
+    points = [(value, arm) for value, arm in points if arm.peak_bytes is not None]
     numeric = all(not isinstance(value, str | bool) for value, _ in points)
     if numeric:
         points.sort(key=lambda point: float(point[0]))
@@ -185,14 +182,10 @@ def sweep(swept: Sweep, cases: Mapping[str, Arm]) -> str:
     with canvas(2.6) as figure:
         axes = figure.add_axes((0.085, 0.19, 0.895, 0.69))
         axes.plot(places, [arm.peak_bytes or 0 for _, arm in points], color=BLUE, lw=1.5)
-        dots = [
-            (place, run.peak_bytes)
-            for place, (_, arm) in zip(places, points, strict=True)
-            for run in arm.runs
-            if run.peak_bytes is not None
-        ]
-        axes.plot([x for x, _ in dots], [y for _, y in dots], "o", color=BLUE, markersize=4)
-        byte_axis(axes, 0, 1.08 * max([MIN_AXIS_BYTES, *(y for _, y in dots)]))
+        for place, (_, arm) in zip(places, points, strict=True):
+            peaks = [run.peak_bytes for run in arm.runs if run.peak_bytes is not None]
+            axes.plot([place] * len(peaks), peaks, "o", color=BLUE, markersize=4)
+        byte_axis(axes, 0, 1.08 * max(MIN_AXIS_BYTES, axes.dataLim.y1))
         if not numeric:
             axes.set_xticks(places, [label(str(value), 16) for value, _ in points])
         axes.set(title="Peak above the floor", xlabel=label(swept.parameter))
