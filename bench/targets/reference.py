@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from schedleak.reference_impl import manifests
 from schedleak.reference_impl.api import WATCH_DELAY, ApiServer
 from schedleak.reference_impl.clock import MINUTE, SECOND, Clock
-from schedleak.reference_impl.errors import ManifestError
 from schedleak.reference_impl.fixes import NEWEST_PRESET, OLDEST_PRESET, toggles
 from schedleak.reference_impl.holds import Holds
 from schedleak.reference_impl.kube.scheduler import Scheduler
@@ -64,14 +63,6 @@ class KubeModel(TargetKind):
             if change[:1] not in ("+", "-"):
                 raise InputError(f"target {text!r}: write {change!r} as +FIX or -FIX")
             spec = switch(spec, [change[1:]], on=change[0] == "+")
-        return spec
-
-    def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
-        for name, template in workload.templates.items():
-            try:
-                manifests.decode(template, "default")
-            except ManifestError as error:
-                raise InputError(f"{workload.name}: template {name!r} is {error}") from error
         return spec
 
     def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
