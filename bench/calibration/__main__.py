@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from threading import Event
 from typing import Annotated
 
 import msgspec
@@ -21,7 +20,7 @@ from ..run import session
 from ..run.executor import in_parallel
 from .cases import KINDS
 from .score import own_score, report
-from .trial import Trial, run_trial
+from .trial import run_trial
 
 FIRST_SEED = 3_000_000  # the rule was tuned on lower seeds only
 
@@ -37,7 +36,7 @@ def main(
         raise InputError("the peers are not installed: install schedleak[peers], or pass --no-peers")
     session.prepare(out)
     seeds, trials = range(seed, seed + cases), []
-    tasks = {index: partial(_trial, each, peers) for index, each in enumerate(seeds)}
+    tasks = {index: partial(run_trial, each, peers) for index, each in enumerate(seeds)}
     with (
         terminal.progress([f"seed {each}" for each in seeds]) as done,
         (out / "trials.jsonl").open("wb", buffering=0) as record,
@@ -50,10 +49,6 @@ def main(
     write_atomic(out / "scores.md", (scores := report(trials)).encode())
     print(scores, end="")
     raise typer.Exit(any(own_score(trials).errors(trials)[:2]))
-
-
-def _trial(seed: int, peers: bool, stop: Event) -> Trial:
-    return run_trial(seed, peers)
 
 
 if __name__ == "__main__":

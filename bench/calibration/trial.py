@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from threading import Event
 
 import msgspec
 
@@ -38,7 +39,7 @@ class Trial(msgspec.Struct):
     peers: dict[str, dict[str, float]] = {}  # tool, setting, reading
 
 
-def run_trial(seed: int, with_peers: bool) -> Trial:
+def run_trial(seed: int, with_peers: bool, stop: Event | None = None) -> Trial:
     case = cases.build(seed)
     with tempfile.TemporaryDirectory(prefix="schedleak-") as name:
         folder = Path(name)
@@ -49,7 +50,7 @@ def run_trial(seed: int, with_peers: bool) -> Trial:
         if case.holder:
             holders = check(f"{folder / 'case.py'}:step").run.holders
             trial.first_holder = holders[0].path if holders else None
-        if with_peers:
+        if with_peers and not (stop and stop.is_set()):
             _add_peers(trial, folder)
     return trial
 

@@ -90,5 +90,4 @@ def copy_artefacts(results: Results, source: Path, out: Path) -> None:
     for name in (name for run in results.runs for name in run.artefacts.values()):
         old, new = (source / name).resolve(), (out / name).resolve()
         if old != new and old.is_file() and old.is_relative_to(source) and new.is_relative_to(out):
-            new.parent.mkdir(parents=True, exist_ok=True)
             store.write_atomic(new, old.read_bytes())

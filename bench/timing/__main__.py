@@ -41,14 +41,8 @@ def overhead(repeats: int = 5) -> None:
         ]
         rounds, whole = (median(measured[part] / bare[part] for bare, measured in pairs) for part in (0, 1))
         rows.append((name, median(bare[0] for bare, _ in pairs), rounds, whole))
-    rows.append(
-        (
-            "median",
-            median(row[1] for row in rows),
-            median(row[2] for row in rows),
-            median(row[3] for row in rows),
-        )
-    )
+    seconds, rounds, whole = map(median, list(zip(*rows, strict=True))[1:])
+    rows.append(("median", seconds, rounds, whole))
     print(tabulate(rows, ["Workload", "Plain rounds, s", "Ratio, rounds", "Ratio, process"], "github", ".2f"))
 
 
