@@ -57,9 +57,8 @@ def _totals(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
 
 def _kinds(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
     rows = []
-    for leaks, kind in sorted(
-        {(trial.leaks, trial.kind) for trial in trials}, key=lambda it: (not it[0], it)
-    ):
+    kinds = {(trial.leaks, trial.kind) for trial in trials}
+    for leaks, kind in sorted(kinds, key=lambda each: (not each[0], each)):
         indexes = [index for index, trial in enumerate(trials) if trial.kind == kind]
         right = [sum(score.alarms[index] == leaks for index in indexes) for score in scores]
         rows.append([kind, "yes" if leaks else "no", len(indexes), *right])
@@ -70,23 +69,18 @@ def _figures(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
     leaks = [trial for trial in trials if trial.leaks]
     intervals = [(trial.rate, *trial.run.interval) for trial in leaks if trial.run.interval]
     held = [trial for trial in trials if trial.holder]
+    holding = sum(low <= rate <= high for rate, low, high in intervals)
     rows = [
-        [
-            "Interval holds the true rate",
-            f"{sum(low <= rate <= high for rate, low, high in intervals)} of {len(leaks)}",
-        ],
+        ["Interval holds the true rate", f"{holding} of {len(leaks)}"],
         ["Right holder first", f"{sum(map(_named, held))} of {len(held)}"],
     ]
     if intervals:
         width = median((high - low) / 2 / rate for rate, low, high in intervals)
         rows.insert(1, ["Median half-width of the interval", f"{width:.0%} of the rate"])
-    rows.append(
-        ["Median CPU time, `check()`", f"{median(trial.seconds['check()'] for trial in trials):.2f} s"]
-    )
+    rows.append(["Median CPU time, `check()`", f"{median(t.seconds['check()'] for t in trials):.2f} s"])
     for peer in (score for score in scores if score.tool == "pytest-memray"):
-        rows.append(
-            ["Median CPU time, pytest-memray", f"{median(t.seconds[peer.setting] for t in trials):.2f} s"]
-        )
+        seconds = median(trial.seconds[peer.setting] for trial in trials)
+        rows.append(["Median CPU time, pytest-memray", f"{seconds:.2f} s"])
         if timed := [trial.seconds for trial in trials if "schedleak check" in trial.seconds]:
             ours, theirs = (median(each[key] for each in timed) for key in ("schedleak check", peer.setting))
             label = f"Median CPU time, `schedleak check` with its report, on {len(timed)} of the cases"

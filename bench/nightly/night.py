@@ -109,9 +109,7 @@ def run(suite: Suite, request: Request, pool: Pool) -> int:
             suite=suite.name,
             without=request.without,
             environment=results.environment,
-            cases=[
-                replace(entry, breaches=list(judgements[name].breaches)) for name, entry in entries.items()
-            ],
+            cases=[replace(entry, breaches=[*judgements[name].breaches]) for name, entry in entries.items()],
         )
         if request.record and book.night not in past.paths:
             history.add(request.history, tonight)

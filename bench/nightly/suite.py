@@ -125,9 +125,8 @@ def rehearse(suite: Suite, without: Sequence[str]) -> None:
             flag = shlex.join(["--without", name])
             case.jobs = [replace(job, target=target, command=f"{job.command} {flag}") for job in case.jobs]
     for case in suite.cases if without else []:
-        suite.notes += [
-            note for note in targets.mask_warnings(case.jobs[0].target) if note not in suite.notes
-        ]
+        warnings = targets.mask_warnings(case.jobs[0].target)
+        suite.notes += [note for note in warnings if note not in suite.notes]
 
 
 def _keys(document: documents.Document, data: Any, shape: type[Struct], trail: documents.Trail) -> Any:
@@ -168,11 +167,8 @@ def _expand(item: _Item, rules: Rules, folder: Path, suite: Suite) -> None:
     keys = [key.replace("-", "_") for key in (*item.settings, *item.sweep)]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise InputError(f"{twice[0]} is given twice, in set or sweep")
-    rules = replace(
-        _rules(rules, item.tolerance),
-        known_leak=item.known_leak,
-        known_stranding=item.known_stranding,
-    )
+    rules = _rules(rules, item.tolerance)
+    rules = replace(rules, known_leak=item.known_leak, known_stranding=item.known_stranding)
     curves: dict[str, Sweep] = {}
     for target in item.targets or [""]:
         for place, values in enumerate(product(*item.sweep.values())):
@@ -189,9 +185,8 @@ def _expand(item: _Item, rules: Rules, folder: Path, suite: Suite) -> None:
                 if point:
                     swept = next(iter(point))
                     title = f"{stem}{_brackets({k: v for k, v in shown.items() if k != swept})} on {where}"
-                    curves.setdefault(title, Sweep(name=title, parameter=swept)).points.append(
-                        (values[0], name)
-                    )
+                    curve = curves.setdefault(title, Sweep(name=title, parameter=swept))
+                    curve.points.append((values[0], name))
     for curve in curves.values():
         if not any(isinstance(value, str) for value, _ in curve.points):
             curve.points.sort()

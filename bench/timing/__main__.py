@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from threading import Event
 
 from msgspec.structs import replace
 from tabulate import tabulate
@@ -17,12 +18,13 @@ from schedleak.workloads.builtin import BUILTINS
 from .. import cli
 from ..probes.python.heap import ENVIRONMENT
 from ..run import plan
-from ..run.runner import run_job
+from ..run.runner import perform
 from ..targets import kinds
 from ..targets.driver import Driver
 from . import child
 
 MIB = 2**20
+MAXRSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 def overhead(repeats: int = 5) -> None:
@@ -82,11 +84,8 @@ def scale(nodes: int = 5000, residents: int = 150_000, pods: int = 2000) -> None
         setup = plan.Setup(settings={**settings}, seeds=1, attribution=False)
         (job,) = plan.for_run("steady-churn", None, [], setup).jobs
         started, cpu = time.monotonic(), _children_cpu()
-        with tempfile.TemporaryDirectory(prefix="schedleak-") as out:
-            run = run_job(job, Path(out))
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (
-            1 if sys.platform == "darwin" else 1024
-        )
+        run = perform(job, Event()).run
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * MAXRSS_UNIT_BYTES
         times = time.monotonic() - started, _children_cpu() - cpu
         rows.append((*settings.values(), run.verdict or run.error, *times, peak // MIB))
     headings = ["Nodes", "Resident pods", "Pods a round", "Verdict", "Wall s", "CPU s", "Peak RSS, MiB"]
@@ -95,8 +94,7 @@ def scale(nodes: int = 5000, residents: int = 150_000, pods: int = 2000) -> None
 
 
 def _children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 if __name__ == "__main__":
