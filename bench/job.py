@@ -11,6 +11,8 @@ class KubeOptions(Struct, kw_only=True, frozen=True):
     flags: list[str] = []
     feature_gates: dict[str, bool] = {}
     config: Manifest = {}  # their own KubeSchedulerConfiguration
+    apply: list[Manifest] = []  # objects to create before the scheduler starts, such as CRDs
+    release: str = ""  # the Kubernetes release of a binary whose own version says something else
 
 
 class Traits(Struct, kw_only=True, frozen=True):
@@ -30,6 +32,8 @@ class TargetSpec(Struct, kw_only=True, frozen=True):
     traits: Traits
     version: str = ""  # of a preset or a binary
     path: str = ""  # the user's own binary, or FILE.py:FUNCTION
+    commit: str = ""  # of the user's own source, if the binary was built from it
+    notes: list[str] = []  # what preparing it has to say, for the report
     search_path: list[str] = []  # for a callable: the caller's sys.path
     fixes: dict[str, bool] = {}
     kube: KubeOptions = field(default_factory=KubeOptions)

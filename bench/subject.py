@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from schedleak.reports.record import Exemption, Holder, Run, Site
+from schedleak.reports.record import Exemption, Growth, Holder, Program, Run, Site
 
 
 class Reading(NamedTuple):
@@ -23,7 +23,11 @@ class Observations(Struct, kw_only=True):
 
     counters: dict[str, int] = {}
     stranded: dict[str, int] = {}
+    missed_hazards: list[str] = []
+    idle_operations: list[str] = []
     exemptions: list[Exemption] = []
+    programs: list[Program] = []
+    caveats: list[str] = []
     notes: list[str] = []
 
 
@@ -32,6 +36,7 @@ class Attribution(Struct, kw_only=True):
 
     holders: list[Holder] = []
     sites: list[Site] = []
+    flame: list[Growth] = []
     attributed_work: int = 0
     artefacts: dict[str, str] = {}  # by title, the names of files in the run's folder
     notes: list[str] = []

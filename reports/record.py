@@ -9,7 +9,16 @@ FORMAT = 1
 Value = str | int | float | bool
 Verdict = Literal["leak", "bounded", "clean", "inconclusive"]
 Effect = Literal["leak-fixed", "peak-reduced", "capacity-recovered", "behaviour-changed", "regressed"]
-Metric = Literal["peak", "cpu"]
+Metric = Literal["growth", "peak", "cpu"]
+
+
+class Count(Struct):
+    """An exact count at each checkpoint: the entries of a container, or the live objects of a stack."""
+
+    kind: Literal["container", "stack"]
+    name: str
+    counts: list[int]
+    bytes: list[int]
 
 
 class Samples(Struct, kw_only=True):
@@ -20,6 +29,8 @@ class Samples(Struct, kw_only=True):
     rss: list[int] = []
     uss: list[int] = []
     gauges: dict[str, list[float]] = {}
+    hazards: list[int] = []  # how many had fired by then
+    counts: list[Count] | None = None  # only those that moved; None if the probe has no exact counts
     noise: int = 0  # how far two readings of the same state can differ
 
 
@@ -30,6 +41,8 @@ class Stop(Struct):
     horizon: int  # the work that was planned
     budget: float  # seconds
     series: str = ""  # the one that reached its limit
+    resolution: float | None = None  # bytes a unit: the user asked for a leak of this size to be visible
+    pause: float = 0.0  # seconds between the last checkpoint and `Run.after_pause`
 
 
 class Holder(Struct):
@@ -39,6 +52,9 @@ class Holder(Struct):
     bytes: int
     count: int = 0
     type: str = ""
+    lengths: list[int] = []  # its entries at each checkpoint, where the probe counts them
+    keys: list[str] = []  # a sample of the keys that it gained
+    inserted_at: str = ""  # FILE:LINE of the code that adds to it
 
 
 class Site(Struct):
@@ -46,6 +62,34 @@ class Site(Struct):
 
     where: str
     bytes: int
+
+
+class Growth(Struct):
+    """What one allocation stack added, for the flame graph."""
+
+    frames: list[str]  # outermost first
+    bytes: int
+    objects: int = 0
+
+
+class Follows(Struct):
+    """What a leak grows with, as found by sending each kind of traffic alone after the run.
+
+    `event`: any later cluster event, with no pod. `pod`: any later pod, with no further hazard.
+    `hazard`: neither of those, so each hazard that fires.
+    """
+
+    unit: str
+    bytes_per_unit: float
+
+
+class Program(Struct):
+    """A binary that took part in a run."""
+
+    name: str
+    version: str
+    digest: str  # sha256:HEX of the file
+    commit: str = ""  # of the user's own source
 
 
 class Exemption(Struct):
@@ -74,22 +118,31 @@ class Run(Struct, kw_only=True):
     unit: str = "pod"
     bytes_per_unit: float | None = None
     interval: tuple[float, float] | None = None
+    follows: Follows | None = None
     horizon: int = 0
+    seconds: float | None = None  # on the clock, from the first checkpoint to the last
     detectable_bytes_per_unit: float | None = None
     peak_bytes: int | None = None
     cpu_seconds: float | None = None  # the target's, up to the horizon
     stranded: dict[str, int] = {}  # cpu in millicores, memory in bytes
-    leaked: dict[str, int] = {}  # threads and file descriptors that grew with the work
+    leaked: dict[str, int] = {}  # goroutines, threads and file descriptors that grew with the work
     counters: dict[str, int] = {}  # up to the horizon, so that they do not depend on an extension
+    missed_hazards: list[str] = []  # in words, each wait for a hazard that missed in most rounds
+    idle_operations: list[str] = []  # in words, each operation that never did anything
     exemptions: list[Exemption] = []
     holders: list[Holder] = []
     sites: list[Site] = []
+    flame: list[Growth] = []
     attributed_work: int = 0  # units between the short and the long run; 0 with no attribution
     artefacts: dict[str, str] = {}  # title, such as "flame graph", to a path relative to the results
+    caveats: list[str] = []  # what limits the meaning of the verdict, and so is shown beside it
     notes: list[str] = []
+    steps: list[str] = []  # what the workload does
+    programs: list[Program] = []
     command: str = ""  # repeats this run
     stop: Stop | None = None
     samples: Samples = field(default_factory=Samples)
+    after_pause: Samples | None = None  # one more reading, taken only where there seemed to be a leak
 
     def __post_init__(self) -> None:
         if self.deterministic is None:
@@ -112,7 +165,8 @@ class Comparison(Struct, kw_only=True):
 class Finding(Struct, kw_only=True):
     """One sentence that explains an exit code other than 0."""
 
-    # leak, stranded, thread-leak, descriptor-leak, regression, inconclusive, not-shown or failed
+    # leak, stranded, goroutine-leak, thread-leak, descriptor-leak, regression,
+    # inconclusive, not-shown or failed
     kind: str
     run: int | None
     message: str
@@ -120,6 +174,7 @@ class Finding(Struct, kw_only=True):
     operations: int | None = None  # hunt: how many it has
     steps: list[str] = []  # hunt: the sequence in words
     ended_by: list[str] = []  # hunt: each fix that ends it alone
+    revision: str | None = None  # bisect: the first commit that leaks
 
 
 class Environment(Struct, kw_only=True):
@@ -137,7 +192,9 @@ class Stamp(Struct, kw_only=True):
 
     night: str
     commit: str = ""
-    passed: bool = True
+    passed: bool = True  # nothing breached the gate
+    measured: bool = True  # no case failed to run
+    conclusive: bool = True  # no case was inconclusive
     accepted: bool = False
 
 
@@ -160,6 +217,7 @@ class Trend(Struct, kw_only=True):
     level: float | None = None  # the baseline; None while there is too little history
     limit: float | None = None  # the gate fails above this
     shifts: list[Shift] = []
+    leaks: list[int] = []  # growth only: indexes into `values` of the nights whose verdict was `leak`
 
 
 class Sweep(Struct, kw_only=True):

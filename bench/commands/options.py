@@ -54,6 +54,12 @@ Config = Annotated[
     Path | None,
     Option("--scheduler-config", metavar="FILE", help="A real kube-scheduler's KubeSchedulerConfiguration."),
 ]
+Apply = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Create these objects, such as CRDs, before it starts.")
+]
+Release = Annotated[
+    str | None, Option(metavar="VERSION", help="The Kubernetes release of a binary that does not say so.")
+]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
@@ -66,7 +72,13 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return found
 
 
-def kube_setup(flags: list[str] | None, gates: list[str] | None, config: Path | None) -> "Setup":
+def kube_setup(
+    flags: list[str] | None,
+    gates: list[str] | None,
+    config: Path | None,
+    apply: list[Path] | None = None,
+    release: str | None = None,
+) -> "Setup":
     """Return a set-up that holds the options of a real scheduler, and the defaults otherwise."""
     from ..run.plan import scheduler_setup
 
@@ -75,7 +87,7 @@ def kube_setup(flags: list[str] | None, gates: list[str] | None, config: Path | 
         if value.lower() not in ("true", "false"):
             raise InputError(f"--feature-gate {name}={value}: expected true or false")
     chosen = {name: value.lower() == "true" for name, value in switches.items()}
-    return scheduler_setup(flags or [], chosen, config)
+    return scheduler_setup(flags or [], chosen, config, apply or [], release or "")
 
 
 def _setup(
@@ -99,9 +111,11 @@ def _setup(
     flags: Flags = None,
     gates: Gates = None,
     config: Config = None,
+    apply: Apply = None,
+    release: Release = None,
 ) -> Any:
     return replace(
-        kube_setup(flags, gates, config),
+        kube_setup(flags, gates, config, apply, release),
         settings=pairs("--set", settings),
         limits=Limits(horizon=horizon, budget=budget, timeout=timeout),
         attribution=not no_attribution,

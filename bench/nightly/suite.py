@@ -58,6 +58,8 @@ class _Item(_Shared, kw_only=True):
     scheduler_flags: list[str] = []
     feature_gates: dict[str, bool] = {}
     scheduler_config: str | None = None
+    apply: list[str] = []
+    release: str = ""
     known_leak: Reason = ""
     known_stranding: Reason = ""
 
@@ -207,7 +209,9 @@ def _arms(
     located = f"{kind}:{near(path)}" if own_build else target
     default = Limits()
     setup = replace(
-        plan.scheduler_setup(item.scheduler_flags, item.feature_gates, config),
+        plan.scheduler_setup(
+            item.scheduler_flags, item.feature_gates, config, [*map(near, item.apply)], item.release
+        ),
         settings=item.settings | point,
         seed=item.seed or 0,
         seeds=item.seeds,

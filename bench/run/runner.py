@@ -56,7 +56,7 @@ def blank_run(job: Job) -> Run:
         fixes=job.target.fixes,
         seed=job.seed,
         unit=workload.unit if workload else "step",
-        notes=list(workload.notes) if workload else [],
+        notes=[*(workload.notes if workload else []), *job.target.notes],
         command=job.command,
     )
 
