@@ -9,20 +9,38 @@ _JIRA = "https://issues.apache.org/jira/browse/YUNIKORN-"
 
 
 @dataclass(frozen=True)
+class RealPair:
+    """The real targets that lie closest to a fix on either side, of those that can be downloaded or built."""
+
+    before: str  # empty if no release without the fix can be run
+    after: str
+    params: dict[str, str] = field(default_factory=dict)  # on top of the fix's own
+    proof: str = "hazards_fired"  # with no `before`: the counter which shows that the fixed code was reached
+    remark: str = ""  # a sentence: why no closer pair will do, or what `proof` counts
+
+
+_NEWEST = "kube-src@1.37.2"
+_YUNIKORN = "yunikorn@1.9.0"
+_BEFORE_1_32 = RealPair("kube@1.31.4", "kube@1.32.2")
+
+
+@dataclass(frozen=True)
 class Fix:
     name: str
     upstream: str
     summary: str
     workload: str  # exposes it, with `params`
-    # The first release with the fix on each line that got it, oldest first. Empty if it is older than
-    # every preset, or is not a Kubernetes fix.
+    # The first release with the fix on each line that got it, oldest first. Empty if no Kubernetes
+    # release has it yet, which turns it off in every preset.
     releases: tuple[Release, ...] = ()
     params: dict[str, str] = field(default_factory=dict)
     masked_by: tuple[str, ...] = ()  # while any of these is on, its workload does not show it
     target: str = "reference"
+    older_than_presets: bool = False  # in place of `releases`, where the first one is not known
+    real: RealPair | None = None
 
     def shipped(self, release: Release) -> bool:
-        if not self.releases or release >= self.releases[-1]:
+        if self.older_than_presets or (self.releases and release >= self.releases[-1]):
             return True
         return any(release[:2] == first[:2] and release >= first for first in self.releases)
 
@@ -35,6 +53,11 @@ _FIXES = (
         "duplicate-pods",
         ((1, 32, 0),),
         masked_by=("hold-in-flight-update", "done-before-bind", "done-before-prebind"),
+        real=RealPair(
+            "kube@1.30.3",
+            "kube@1.32.2",
+            remark="1.31 lacks the fix too, but there hold-in-flight-update keeps this workload from the fault.",
+        ),
     ),
     Fix(
         "done-before-bind",
@@ -43,6 +66,7 @@ _FIXES = (
         "in-flight-events",
         ((1, 32, 0),),
         masked_by=("done-before-prebind",),
+        real=_BEFORE_1_32,
     ),
     Fix(
         "done-before-prebind",
@@ -51,6 +75,7 @@ _FIXES = (
         "in-flight-events",
         ((1, 33, 0),),
         params={"stage": "prebind"},
+        real=RealPair("kube-src@1.32.13", "kube-src@1.33.13"),
     ),
     Fix(
         "share-waiting-pods",
@@ -58,6 +83,11 @@ _FIXES = (
         "All profiles share one map of the pods that wait at Permit.",
         "cross-profile-gangs",
         ((1, 31, 0),),
+        real=RealPair(
+            "kube-src@1.30.14",
+            "kube-src@1.32.13",
+            remark="1.31 has the fix too, but was not available to build.",
+        ),
     ),
     Fix(
         "reject-waiting-victim",
@@ -65,6 +95,13 @@ _FIXES = (
         "Preemption rejects a victim that waits at Permit, where it used to delete it.",
         "preemption-storm",
         ((1, 22, 0),),
+        real=RealPair(
+            "",
+            _NEWEST,
+            {"waiting": "0.5"},
+            "victims_rejected",
+            "Each is a victim at Permit that the scheduler logged as rejected, and did not delete.",
+        ),
     ),
     Fix(
         "hold-in-flight-update",
@@ -72,6 +109,7 @@ _FIXES = (
         "An update to a pod in flight is kept as an event, where it used to queue a second copy.",
         "duplicate-pods",
         ((1, 31, 0),),
+        real=RealPair("kube@1.30.3", "kube@1.31.4"),
     ),
     Fix(
         "done-on-skip",
@@ -79,13 +117,15 @@ _FIXES = (
         "A pod that is popped and skipped stops being in flight.",
         "terminating-pods",
         ((1, 32, 0),),
+        real=_BEFORE_1_32,
     ),
     Fix(
         "done-original-uid",
         _PULL + "138324",
         "The failure handler finishes the pod that it popped, not a newer pod of the same name.",
         "recreated-pods",
-        ((1, 34, 8), (1, 35, 5), (1, 36, 2)),
+        ((1, 34, 8), (1, 35, 5), (1, 36, 0)),
+        real=RealPair("kube@1.35.4", "kube@1.35.12"),
     ),
     Fix(
         "cancel-preemption-context",
@@ -93,6 +133,7 @@ _FIXES = (
         "A preemption dry run always cancels its context, where it used to only if it stopped early.",
         "unfittable-pods",
         ((1, 25, 0),),
+        real=RealPair("", _NEWEST),
     ),
     Fix(
         "check-nominee-exists",
@@ -100,12 +141,15 @@ _FIXES = (
         "The nominator refuses a pod that the informer no longer has.",
         "deleted-preemptors",
         ((1, 22, 0),),
+        real=RealPair("", _NEWEST),
     ),
     Fix(
         "reject-deleted-waiting",
         _PULL + "84578",
         "Deleting a pod that waits at Permit ends its wait, which used to last until the timeout.",
         "deleted-waiters",
+        older_than_presets=True,
+        real=RealPair("", _NEWEST),
     ),
     Fix(
         "forget-missed-delete",
@@ -113,13 +157,16 @@ _FIXES = (
         "A deletion found by relisting cleans the cache too, where it used to clean only the queue.",
         "missed-deletes",
         ((1, 23, 0),),
+        real=RealPair("", _NEWEST),
     ),
     Fix(
         "release-late-allocation",
         _JIRA + "677",
         "The shim releases an allocation that arrives for a finished task, where it used to drop it.",
         "delete-allocate-race",
+        masked_by=("remove-finished-task",),
         target="reference-yunikorn",
+        real=RealPair("", _YUNIKORN, proof="races_crossed"),
     ),
     Fix(
         "remove-failed-application",
@@ -127,6 +174,7 @@ _FIXES = (
         "The shim drops a failed application once all its tasks have ended.",
         "failed-applications",
         target="reference-yunikorn",
+        real=RealPair("", _YUNIKORN),
     ),
     Fix(
         "remove-finished-task",
@@ -134,11 +182,12 @@ _FIXES = (
         "The shim drops a task when it ends, where it used to keep it as long as its application.",
         "long-lived-application",
         target="reference-yunikorn",
+        real=RealPair("", _YUNIKORN),
     ),
 )
 
 CATALOGUE = {fix.name: fix for fix in _FIXES}
-OLDEST_PRESET, NEWEST_PRESET = (1, 30), (1, 36)
+OLDEST_PRESET, NEWEST_PRESET = (1, 30), (1, 37)
 
 
 def toggles(target: str, release: Release | None = None) -> dict[str, bool]:
