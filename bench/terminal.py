@@ -1,5 +1,6 @@
 """What the terminal shows: progress and warnings on stderr, results on stdout."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,17 +12,24 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from schedleak.reports.arm import Arm, before_and_after, by_case
-from schedleak.reports.record import Results, Run
-from schedleak.reports.units import size
+from schedleak.reports.arm import Arm, Caveats, before_and_after, by_case
+from schedleak.reports.record import Results
+from schedleak.reports.units import rate, size
 
 STYLES = {"leak": "bold red", "inconclusive": "yellow", None: "bold red"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Carry on unheard. Rich would exit with 1, which here means a finding."""
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 def console(stderr: bool = False) -> Console:
     """Return a console on which users' text stays text."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 def say(text: str, style: str = "", stderr: bool = False) -> None:
@@ -54,45 +62,46 @@ def progress(names: Sequence[str]) -> Iterator[Callable[[int, float], None]]:
 
 
 def show(results: Results, report: Path) -> None:
+    caveats = Caveats()
     if results.comparisons:
-        rows = table("Change", "Before", "After", "Effect")
-        rows.columns[0].no_wrap = rows.columns[3].no_wrap = True
+        changes = table("Change", "Before", "After", "Effect")
+        changes.columns[3].no_wrap = True
+        changes.columns[0].no_wrap = all(each.fix for each in results.comparisons)
         for each in results.comparisons:
             before, after = before_and_after(each, results.runs)
             name = each.fix or f"{before.first.workload}\n{before.first.target}\n{after.first.target}"
-            rows.add_row(
-                _plain(name), _verdict_cell(before), _verdict_cell(after), "\n".join(each.effects) or "none"
-            )
-    else:
-        rows = table("Case", "Result", "Horizon")
-        for case, arm in by_case(results.runs).items():
-            rows.add_row(_plain(case), _verdict_cell(arm), _coverage(arm.runs))
-    if rows.row_count:
-        console().print(rows, "")
+            cells = _verdict_cell(before, caveats), _verdict_cell(after, caveats)
+            changes.add_row(_plain(name), *cells, "\n".join(each.effects) or "none")
+        console().print(changes, "")
+    if arms := by_case(results.runs, results.comparisons):
+        cases = table("Case", "Result", "Covers")
+        for case, arm in arms.items():
+            floor = "" if arm.floor is None else f"\nno leak above {rate(arm.floor, arm.first.unit)}"
+            cases.add_row(_plain(case), _verdict_cell(arm, caveats), _plain(arm.coverage + floor))
+        console().print(cases, "")
+    show_caveats(caveats)
     for finding in results.findings:
         say(finding.message, "bold")
     say(f"Report: {report}")
+
+
+def show_caveats(caveats: Caveats) -> None:
+    for caveat, number in caveats.numbers.items():
+        say(f"Caveat {number}: {caveat}", "yellow")
 
 
 def _plain(text: str) -> Text:
     return Text(_CONTROL.sub("?", text))
 
 
-def _verdict_cell(arm: Arm) -> Text:
-    verdict = arm.verdict
-    cell = Text.assemble((verdict or "failed", STYLES.get(verdict, "green")))
-    if verdict == "leak":
-        cell.append(f"\n{arm.growth}")
-    elif verdict and (peak := arm.peak_bytes) is not None:
-        cell.append(f"\npeak {size(peak)}")
+def _verdict_cell(arm: Arm, caveats: Caveats) -> Text:
+    lines: list[tuple[str, str]] = [(arm.verdict or "failed", STYLES.get(arm.verdict, "green"))]
+    if arm.verdict == "leak":
+        lines.append((arm.growth, ""))
+    elif arm.verdict and arm.peak_bytes is not None:
+        lines.append((f"peak {size(arm.peak_bytes)}", ""))
     if stranded := arm.stranded.get("pods"):
-        cell.append(f"\n{stranded:,} stranded", "red")
-    return cell
-
-
-def _coverage(runs: Sequence[Run]) -> str:
-    """Say how far the runs looked, and what they could have seen."""
-    work = min(run.samples.work[-1] if run.samples.work else 0 for run in runs)
-    floors = [run.detectable_bytes_per_unit for run in runs if run.detectable_bytes_per_unit is not None]
-    floor = f"; no leak above {size(max(floors))}/{runs[0].unit}" if len(floors) == len(runs) else ""
-    return f"{work:,} {runs[0].unit}s{floor}" if work else ""
+        lines.append((f"{stranded:,} stranded", "red"))
+    lines += [(f"leaks {name}", "bold red") for name in arm.leaked]
+    lines.append((caveats.refer(arm), "yellow"))
+    return Text("\n").join(Text(_CONTROL.sub("?", words), style) for words, style in lines if words)

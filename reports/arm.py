@@ -1,10 +1,11 @@
 """An arm: one case on all its seeds. Whatever judges or shows a case asks its arm, so that all agree."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
 
 from . import units
-from .record import Comparison, Run, Verdict
+from .record import Comparison, Program, Run, Verdict
 
 NO_LEAK = ("clean", "bounded")
 
@@ -37,17 +38,30 @@ class Arm:
         return self.verdict in NO_LEAK or len(self.leaking) == len(self.runs)
 
     @property
+    def faulty(self) -> bool:
+        """Whether some seed leaks anything or strands capacity."""
+        return bool(self.leaking or self.stranded or self.leaked)
+
+    @property
     def typical(self) -> Run:
         """The run with the median growth, among those that leak if any do."""
         pool = self.leaking or [run for run in self.runs if run.verdict] or self.runs
         return sorted(pool, key=lambda run: run.bytes_per_unit or 0)[len(pool) // 2]
 
     @property
+    def floor(self) -> float | None:
+        """With no leak, the smallest one that every seed could have seen, in bytes per unit. Else None."""
+        floors = [run.detectable_bytes_per_unit for run in self.runs]
+        if self.verdict not in NO_LEAK or None in floors:
+            return None
+        return max(floor or 0.0 for floor in floors)
+
+    @property
     def growth(self) -> str:
-        """The typical run's growth, or with no leak the bound that holds on every seed."""
-        if self.verdict in NO_LEAK:
-            return units.growth(max(self.runs, key=lambda run: run.detectable_bytes_per_unit or 0))
-        return units.rate(self.typical.bytes_per_unit, self.first.unit)
+        """The typical run's leak, or with no leak the bound that holds on every seed."""
+        if self.floor is not None:
+            return f"under {units.rate(self.floor, self.first.unit)}"
+        return units.growth(self.typical) if self.verdict == "leak" else "unknown"
 
     @property
     def leak(self) -> str:
@@ -82,6 +96,29 @@ class Arm:
         return {name: max(run.leaked.get(name, 0) for run in self.runs) for name in names}
 
     @property
+    def coverage(self) -> str:
+        """The least work and time that a seed's verdict covers, such as `3,800 pods in 2.5 s`; or nothing."""
+        runs = [run for run in self.runs if run.verdict and run.samples.work]
+        if not runs:
+            return ""
+        work = units.count(min(run.samples.work[-1] for run in runs), self.first.unit)
+        seconds = [run.seconds for run in runs if run.seconds]
+        return f"{work} in {units.duration(min(seconds))}" if seconds else work
+
+    @property
+    def caveats(self) -> list[str]:
+        """Every seed's caveats. One that repeats an earlier seed's, with other figures, is left out."""
+        kept: list[str] = []
+        for run in self.runs:
+            told = set(map(_without_figures, kept))
+            kept += [caveat for caveat in dict.fromkeys(run.caveats) if _without_figures(caveat) not in told]
+        return kept
+
+    @property
+    def programs(self) -> list[Program]:
+        return next((run.programs for run in self.runs if run.programs), [])
+
+    @property
     def trouble(self) -> str:
         """Why the arm is not settled, as one line with no full stop."""
         if self.failed:
@@ -94,6 +131,22 @@ class Arm:
     def index(self, run: Run) -> int:
         """Return where one of the arm's runs is among all the runs of the results."""
         return next(index for index, own in zip(self.indexes, self.runs, strict=True) if own is run)
+
+
+def _without_figures(sentence: str) -> str:
+    return re.sub(r"\d+([.,]\d+)*", "N", sentence)
+
+
+class Caveats:
+    """Numbers the caveats of a table's arms, so that each stands once and its verdicts point to it."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def refer(self, arm: Arm) -> str:
+        """Take in an arm's caveats, and return words such as `caveats 1, 3`; or nothing."""
+        numbers = sorted(self.numbers.setdefault(caveat, len(self.numbers) + 1) for caveat in arm.caveats)
+        return f"caveat{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}" if numbers else ""
 
 
 def describe_leak(growth: str, holder: str) -> str:

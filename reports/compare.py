@@ -28,15 +28,25 @@ def effects(before_runs: Sequence[Run], after_runs: Sequence[Run]) -> list[Effec
     if {was, now} & {None, "inconclusive"}:
         return []
     settled = before.settled and after.settled
+    leaked = was == "leak" or bool(_counted_leaks_ended(before, after))
+    regressed = (now == "leak" and was != "leak") or (after.stranded and not before.stranded)
     shown: dict[Effect, bool] = {
-        "leak-fixed": settled and was == "leak" and now != "leak",
+        "leak-fixed": settled and leaked and now != "leak",
         # The peak of a leaking arm only measures the leak again.
         "peak-reduced": "leak" not in (was, now) and _peak_fell(before, after),
         "capacity-recovered": settled and bool(before.stranded) and not after.stranded,
         "behaviour-changed": settled and bool(_changed_outcomes(before, after)),
-        "regressed": (now == "leak" and was != "leak") or (bool(after.stranded) and not before.stranded),
+        "regressed": bool(regressed or after.leaked.keys() - before.leaked.keys()),
     }
     return [effect for effect, holds in shown.items() if holds]
+
+
+def _counted_leaks_ended(before: Arm, after: Arm) -> list[str]:
+    """Return those of goroutines, threads and descriptors that every before run leaks, and no after run."""
+    everywhere = [name for name in before.leaked if all(name in run.leaked for run in before.runs)]
+    # A target that does not count a thing has not stopped leaking it.
+    counted = [name for name in everywhere if all(name in run.samples.gauges for run in after.runs)]
+    return [name for name in counted if name not in after.leaked]
 
 
 def _changed_outcomes(before: Arm, after: Arm) -> list[str]:
@@ -87,18 +97,34 @@ def describe(comparison: Comparison, runs: Sequence[Run]) -> str:
                 return f"The {name} arm {words}: {arm.trouble}."
     if now in NO_LEAK and not before.settled:
         return f"The before arm leaks {before.leak}, but not on every seed: {before.trouble}."
-    parts = [*_capacity_change(before, after), *_outcome_change(before, after)]
+    parts = [
+        *_counted_change(before, after),
+        *_capacity_change(before, after),
+        *_outcome_change(before, after),
+    ]
+    neither = "Neither arm leaks memory" if before.leaked or after.leaked else "Neither arm leaks"
     if was == now == "leak":
         parts.insert(0, f"Both arms leak: {before.growth} before, {after.growth} after.")
     elif was == "leak":
-        parts.insert(0, f"The leak is gone. It was {before.leak}.")
+        parts.insert(0, f"The {'memory ' if after.leaked else ''}leak is gone. It was {before.leak}.")
     elif now == "leak":
         parts.insert(0, f"There is a new leak of {after.leak}.")
     elif "peak-reduced" in comparison.effects:
-        parts.insert(0, f"The peak falls {_peak_change(before, after)}. Neither arm leaks.")
+        parts.insert(0, f"The peak falls {_peak_change(before, after)}. {neither}.")
     else:
-        parts = [*(parts or ["No effect was shown."]), f"Neither arm leaks{_peak_aside(before, after)}."]
+        parts = [*(parts or ["No effect was shown."]), f"{neither}{_peak_aside(before, after)}."]
     return " ".join(parts)
+
+
+def _counted_change(before: Arm, after: Arm) -> list[str]:
+    ended = [
+        f"The leak of {name} is gone (was {before.leaked[name]:,} more at the end)."
+        for name in _counted_leaks_ended(before, after)
+    ]
+    return ended + [
+        f"It {'still' if name in before.leaked else 'now'} leaks {name} ({count:,} more at the end)."
+        for name, count in after.leaked.items()
+    ]
 
 
 def _capacity_change(before: Arm, after: Arm) -> list[str]:

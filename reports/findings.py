@@ -7,6 +7,7 @@ from .record import Comparison, Finding, Run
 
 OK, FOUND, BAD_INPUT, INCONCLUSIVE, FAILED = 0, 1, 2, 3, 4
 UNSURE = ("inconclusive", "not-shown")
+COUNTED_LEAKS = {"goroutines": "goroutine-leak", "threads": "thread-leak", "descriptors": "descriptor-leak"}
 
 
 def exit_code(findings: Sequence[Finding]) -> int:
@@ -26,6 +27,11 @@ def collect(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> list[Find
 
 def of_arm(runs: Sequence[Run], indexes: Sequence[int]) -> Iterator[Finding]:
     return _of_arm(Arm(runs, indexes))
+
+
+def describe_count(name: str, count: int) -> str:
+    """Return the words that follow "leaks" for goroutines, threads or descriptors."""
+    return f"{name}: {count:,} more at the end"
 
 
 def _finding(kind: str, arm: Arm, run: Run, what: str) -> Finding:
@@ -48,9 +54,8 @@ def _of_arm(arm: Arm) -> Iterator[Finding]:
         what = f"strands capacity: {arm.stranded.get('pods', 0):,} deleted pods are still charged."
         yield _finding("stranded", arm, next(run for run in arm.runs if run.stranded), what)
     for name, count in arm.leaked.items():
-        kind = "thread-leak" if "thread" in name else "descriptor-leak"
         run = next(run for run in arm.runs if name in run.leaked)
-        yield _finding(kind, arm, run, f"leaks {name}: {count:,} more at the end.")
+        yield _finding(COUNTED_LEAKS.get(name, "leak"), arm, run, f"leaks {describe_count(name, count)}.")
 
 
 def _of_comparison(runs: Sequence[Run], comparison: Comparison) -> list[Finding]:

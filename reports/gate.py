@@ -1,25 +1,27 @@
 """The nightly gate: judges one case against its history, and says why in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from . import shifts, units
 from .arm import NO_LEAK, Arm, describe_leak
+from .findings import COUNTED_LEAKS, describe_count
 from .history import Entry, Night
 from .record import Metric, Run, Shift, Trend
 
 MIN_NOISY_NIGHTS = 5  # good nights needed before a figure that jitters is gated
 NOISE_WINDOW_NIGHTS = 30  # nights that the noise is estimated from
 ACCEPTED_LEAK_FACTOR = 2  # an accepted leak fails again at this many times its accepted rate
-STOPPED = {
-    "leak": "no longer leaks, so its known_leak can leave the suite",
-    "stranded": "strands nothing now, so its known_stranding can leave the suite",
-}
-
-_Fault = Literal["leak", "stranded"]
+# Each thing that can breach the gate, with the kind of finding that it makes.
+FINDING_KINDS = {
+    "leak": "leak",
+    "stranded": "stranded",
+    "peak": "regression",
+    "cpu": "regression",
+} | COUNTED_LEAKS
 
 
 class Rules(Struct, kw_only=True, frozen=True):
@@ -32,7 +34,7 @@ class Rules(Struct, kw_only=True, frozen=True):
 
 
 class Judgement(Struct):
-    breaches: dict[str, str] = {}  # leak, stranded, peak or cpu, to its sentence
+    breaches: dict[str, str] = {}  # a key of FINDING_KINDS, to its sentence
     remarks: list[tuple[str, str]] = []  # a kind and a sentence
     trends: list[Trend] = []
 
@@ -54,7 +56,9 @@ def summarise(runs: Sequence[Run], definition: str, machine: str, pace: float | 
         verdict=arm.verdict,
         unit=arm.typical.unit,
         bytes_per_unit=arm.typical.bytes_per_unit,
+        follows=arm.typical.follows,
         holder=arm.holder,
+        leaked=arm.leaked,
         stranded=arm.stranded,
         peak_bytes=None if arm.peak_bytes is None else max(0, arm.peak_bytes),
         noise=max(run.samples.noise for run in runs),
@@ -72,8 +76,12 @@ def judge(tonight: Entry, nights: Sequence[Night], rules: Rules) -> Judgement:
         if entry.case == tonight.case and entry.verdict not in (None, "inconclusive")
     ]
     judgement = Judgement()
-    _judge_fault("leak", tonight, past, rules.known_leak, judgement)
-    _judge_fault("stranded", tonight, past, rules.known_stranding, judgement)
+    for fault in _faults(tonight):
+        known = rules.known_stranding if fault == "stranded" else rules.known_leak
+        _judge_fault(fault, tonight, past, known, judgement)
+    judgement.remarks += [("stopped-leaking", words) for words in _outdated_excuses(tonight, rules)]
+    if tonight.verdict in ("leak", *NO_LEAK) and tonight.bytes_per_unit is not None:
+        judgement.trends.append(_growth_trend(tonight, past, len(nights)))
     if tonight.verdict in NO_LEAK:  # a leak's peak and cost depend on when its run stopped
         comparable = [
             p for p in past if p.entry.definition == tonight.definition and p.entry.verdict in NO_LEAK
@@ -99,38 +107,61 @@ def _since(past: Sequence[_Past], start: int) -> str:
     return f"{began}, and the last good night was {_name(past[start - 1].night)}."
 
 
-def _has(fault: _Fault, entry: Entry) -> bool:
-    return entry.verdict == "leak" if fault == "leak" else bool(entry.stranded)
+def _faults(entry: Entry) -> dict[str, str]:
+    """Return the faults that need no baseline, by their keys in FINDING_KINDS, each in words."""
+    faults = {}
+    if entry.verdict == "leak":
+        rate = units.leak_rate(entry.bytes_per_unit, entry.unit, entry.follows)
+        faults["leak"] = f"leaks {describe_leak(rate, entry.holder)}"
+    if entry.stranded:
+        faults["stranded"] = f"strands {units.capacity(entry.stranded)}"
+    return faults | {name: f"leaks {describe_count(name, count)}" for name, count in entry.leaked.items()}
 
 
-def _streak_start(past: Sequence[_Past], fault: _Fault) -> int:
+def _outdated_excuses(tonight: Entry, rules: Rules) -> Iterator[str]:
+    if tonight.verdict not in NO_LEAK:
+        return
+    if (known := rules.known_leak) and not tonight.leaked:
+        yield f"{tonight.case} no longer leaks, so its known_leak can leave the suite ({known})."
+    if (known := rules.known_stranding) and not tonight.stranded:
+        yield f"{tonight.case} strands nothing now, so its known_stranding can leave the suite ({known})."
+
+
+def _growth_trend(tonight: Entry, past: Sequence[_Past], place: int) -> Trend:
+    """Return the growth by night. It is only drawn: the verdict is its gate."""
+    entries = {p.place: p.entry for p in past if p.entry.unit == tonight.unit} | {place: tonight}
+    entries = {night: entry for night, entry in entries.items() if entry.bytes_per_unit is not None}
+    return Trend(
+        case=tonight.case,
+        metric="growth",
+        nights=list(entries),
+        values=[entry.bytes_per_unit or 0.0 for entry in entries.values()],
+        leaks=[n for n, entry in enumerate(entries.values()) if entry.verdict == "leak"],
+    )
+
+
+def _streak_start(past: Sequence[_Past], fault: str) -> int:
     """Return where the unbroken run of faulty nights that ends the history starts."""
     start = len(past)
-    while start and _has(fault, past[start - 1].entry):
+    while start and fault in _faults(past[start - 1].entry):
         start -= 1
     return start
 
 
-def _accepted(past: Sequence[_Past], fault: _Fault) -> _Past | None:
+def _accepted(past: Sequence[_Past], fault: str) -> _Past | None:
     """Return the latest accepted night with the fault, unless the baseline has been free of it since."""
     for p in reversed(past):
         if p.night.accepted or p.night.passed:
-            if not _has(fault, p.entry):
+            if fault not in _faults(p.entry):
                 return None
             if p.night.accepted and fault in p.entry.breaches:
                 return p
     return None
 
 
-def _judge_fault(fault: _Fault, tonight: Entry, past: list[_Past], known: str, judgement: Judgement) -> None:
-    """Judge a leak or stranded capacity, which needs no baseline. `known` is the suite's excuse for it."""
-    if not _has(fault, tonight):
-        if known and tonight.verdict in NO_LEAK:
-            judgement.remarks.append(("stopped-leaking", f"{tonight.case} {STOPPED[fault]} ({known})."))
-        return
-    leak = describe_leak(units.rate(tonight.bytes_per_unit, tonight.unit), tonight.holder)
-    what = f"leaks {leak}" if fault == "leak" else f"strands {units.capacity(tonight.stranded)}"
-    fact, rate = f"{tonight.case} {what}", tonight.bytes_per_unit or 0
+def _judge_fault(fault: str, tonight: Entry, past: list[_Past], known: str, judgement: Judgement) -> None:
+    """Judge one of tonight's `_faults`. `known` is the suite's excuse for it."""
+    fact, rate = f"{tonight.case} {_faults(tonight)[fault]}", tonight.bytes_per_unit or 0
     if known:
         judgement.remarks.append(("known", f"{fact} ({known})."))
     elif not (accepted := _accepted(past, fault)):

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from . import store
 from .errors import NewerFormatError, RecordError
-from .record import Environment, Stamp, Verdict
+from .record import Environment, Follows, Stamp, Verdict
 
 FORMAT = 1
 
@@ -24,13 +24,15 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict | None = None  # None if a run failed
     unit: str = "pod"
     bytes_per_unit: Annotated[float, Meta(ge=-1e18, le=1e18)] | None = None
+    follows: Follows | None = None
     holder: str = ""
+    leaked: dict[str, int] = {}  # goroutines, threads and descriptors
     stranded: dict[str, int] = {}
     peak_bytes: Amount | None = None
     noise: Amount = 0  # the probe's, in bytes
     cpu_seconds: Amount | None = None  # of the cheapest seed
     pace: Amount | None = None  # CPU seconds that a fixed loop took beside it
-    breaches: list[str] = []  # what failed the gate: leak, stranded, peak or cpu
+    breaches: list[str] = []  # what failed the gate: keys of `gate.FINDING_KINDS`
 
 
 class Night(Struct, kw_only=True):
@@ -49,7 +51,15 @@ class Night(Struct, kw_only=True):
         return not any(entry.breaches for entry in self.cases)
 
     def stamp(self) -> Stamp:
-        return Stamp(night=self.night, commit=self.commit, passed=self.passed, accepted=self.accepted)
+        verdicts = {entry.verdict for entry in self.cases}
+        return Stamp(
+            night=self.night,
+            commit=self.commit,
+            passed=self.passed,
+            measured=None not in verdicts,
+            conclusive="inconclusive" not in verdicts,
+            accepted=self.accepted,
+        )
 
 
 class History(Struct):

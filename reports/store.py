@@ -113,6 +113,7 @@ def _nightly_contradiction(nightly: Nightly) -> str:
         if (
             not 0 < len(trend.nights) == len(trend.values)
             or not all(0 <= night < len(nightly.nights) for night in trend.nights)
+            or not all(0 <= leak < len(trend.values) for leak in trend.leaks)
             or not all(0 < shift.start <= shift.end < len(trend.values) for shift in trend.shifts)
         ):
             return f"nightly.trends[{n}] does not match its nights"

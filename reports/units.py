@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .record import Metric, Run
+from .record import Follows, Metric, Run
 
 PREFIXES = ("B", "KiB", "MiB", "GiB", "TiB")
 MIN_AXIS_BYTES = 16 * 1024  # on a shorter axis, the jitter of a flat line would look like growth
@@ -39,11 +39,22 @@ def growth(run: Run) -> str:
     """Return a leak's rate, or for a run with no leak the smallest one that it could have seen."""
     if run.verdict in ("clean", "bounded") and run.detectable_bytes_per_unit is not None:
         return f"under {rate(run.detectable_bytes_per_unit, run.unit)}"
-    return rate(run.bytes_per_unit, run.unit)
+    return leak_rate(run.bytes_per_unit, run.unit, run.follows)
+
+
+def leak_rate(bytes: float | None, unit: str, follows: Follows | None) -> str:
+    """Return a leak's rate, led by what it follows: the rate per unit of work then holds for one workload."""
+    if follows is None or follows.unit == unit:
+        return rate(bytes, unit)
+    return f"{rate(follows.bytes_per_unit, follows.unit)} ({rate(bytes, unit)} in this workload)"
 
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    return f"{number(round(seconds, 1) or seconds)} s"
 
 
 def capacity(amounts: Mapping[str, int]) -> str:

@@ -8,6 +8,10 @@ on:
       accept:
         description: A failed night to accept before measuring (its name, or "last")
         required: false
+      first_night:
+        description: Start a new history if there is none to restore
+        type: boolean
+        default: false
 
 permissions:
   contents: read
@@ -35,6 +39,19 @@ jobs:
           path: out/history
           key: schedleak-history-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: schedleak-history-
+      # The restore step succeeds even when the cache service fails. Going on would save a history of one
+      # night, which later runs would restore in place of the real one.
+      - name: Insist on the history
+        id: restored
+        env:
+          MATCHED_KEY: ${{ steps.history.outputs.cache-matched-key }}
+          FIRST_NIGHT: ${{ inputs.first_night }}
+        run: |
+          if [ -z "$MATCHED_KEY" ] && [ "$FIRST_NIGHT" != true ]; then
+            echo "::error::No history was restored. If the cache service failed, run this again." \
+              "To start a history, run this workflow by hand with first_night."
+            exit 1
+          fi
       - name: Accept a night
         if: inputs.accept
         env:
@@ -50,7 +67,7 @@ jobs:
           TIMINGS: ${{ steps.bench.outcome == 'success' && 'out/bench.json' || '' }}
         run: schedleak nightly --history out/history --out out/nightly ${TIMINGS:+--timings "$TIMINGS"}
       - name: Save the history
-        if: always() && steps.history.outcome == 'success'
+        if: always() && steps.restored.outcome == 'success'
         uses: actions/cache/save@v4
         with:
           path: out/history

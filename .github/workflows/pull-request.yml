@@ -59,9 +59,21 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: schedleak-pull-request
+      # Every workflow comments as the same user, so this one knows its own comment by the first line.
       - name: Post the summary
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
           NUMBER: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$NUMBER" --body-file summary.md --edit-last --create-if-none
+          MARKER: "<!-- schedleak: ${{ github.workflow }} -->"
+        shell: bash
+        run: |
+          { printf '%s\n\n' "$MARKER"; cat summary.md; } > comment.md
+          comments="repos/$GH_REPO/issues/$NUMBER/comments"
+          id=$(gh api --paginate "$comments" --jq '.[] | [.id, .user.login, .body[:300]] | @tsv' |
+            awk -F '\t' '$2 == "github-actions[bot]" && index($3, ENVIRON["MARKER"]) == 1 { id = $1 } END { print id }')
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "repos/$GH_REPO/issues/comments/$id" --field body=@comment.md
+          else
+            gh api --silent --method POST "$comments" --field body=@comment.md
+          fi

@@ -14,7 +14,7 @@ def main(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where to write. Default: beside the results.")
     ] = None,
-    profiles: Annotated[bool, Option(help="Copy flame graphs and heap profiles, and link to them.")] = True,
+    profiles: Annotated[bool, Option(help="Copy the runs' profiles along, and link to them.")] = True,
 ) -> None:
     """Draw a report again from saved results."""
     from schedleak.reports import render, store
@@ -29,6 +29,7 @@ def main(
     if not profiles:
         for run in record.runs:
             run.artefacts.clear()
-    session.prepare(folder)
+    session.make_folder(folder)
+    report = render.write(record, folder, format)
     session.copy_artefacts(record, path.parent, folder)
-    terminal.say(f"Report: {render.write(record, folder, format)}")
+    terminal.say(f"Report: {report}")

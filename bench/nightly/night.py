@@ -28,8 +28,7 @@ from .suite import Case, Suite
 
 SECOND_LOOKS = 2  # a peak or a CPU time fails the gate only if it is too high this many more times
 # Not perf-dash: its file's name has colons, and GitHub refuses an artefact that holds such a name.
-FORMATS = ("summary", "junit", "benchstat", "bencher")
-KINDS = {"leak": "leak", "stranded": "stranded", "peak": "regression", "cpu": "regression"}
+FORMATS = ("markdown", "summary", "junit", "benchstat", "bencher")
 
 
 class Request(Struct, kw_only=True, frozen=True):
@@ -88,6 +87,7 @@ def run(suite: Suite, request: Request, pool: Pool) -> int:
     past = history.load(request.history)
     if request.history.resolve() == request.out.resolve():
         raise InputError("--history and --out must be two folders")
+    render.check(request.out, FORMATS)
     for note in (*past.damaged, *suite.notes):
         terminal.warn(note)
     with journal.opened(request.history if request.record else request.out, _key(suite, request)) as book:
@@ -196,12 +196,12 @@ def _judge(
 
 def _apply(judgements: dict[str, gate.Judgement], results: Results, nightly: Nightly) -> None:
     """Replace the plain findings on leaks and stranding by the gate's, which know the history."""
-    plain = [finding for finding in results.findings if finding.kind not in KINDS.values()]
+    plain = [finding for finding in results.findings if finding.kind not in gate.FINDING_KINDS.values()]
     results.findings = []
     for case, judgement in judgements.items():
         first = next(index for index, run in enumerate(results.runs) if run.case == case)
         for breach, sentence in judgement.breaches.items():
-            results.findings.append(Finding(kind=KINDS[breach], run=first, message=sentence))
+            results.findings.append(Finding(kind=gate.FINDING_KINDS[breach], run=first, message=sentence))
         nightly.remarks += [Finding(kind=kind, run=first, message=words) for kind, words in judgement.remarks]
         nightly.trends += judgement.trends
     results.findings += plain
@@ -211,7 +211,4 @@ def _publish(results: Results, outcomes: Sequence[Outcome], out: Path) -> Path:
     for outcome in outcomes:
         for path, content in outcome.files.items():
             write_atomic(out / path, content)
-    report = session.save(results, out)
-    for format in FORMATS:
-        render.write(results, out, format)
-    return report
+    return render.publish(results, out, FORMATS)

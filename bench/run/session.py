@@ -51,7 +51,12 @@ def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1) -> list[
 
 
 def prepare(out: Path) -> None:
-    """Find out before the work, and not after it, that the results cannot be written."""
+    """Find out before the work, and not after it, that the results and the report cannot be written."""
+    make_folder(out)
+    render.check(out)
+
+
+def make_folder(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -79,9 +84,8 @@ def assemble(
 
 
 def save(results: Results, out: Path) -> Path:
-    """Write the record first: the report can be drawn again from it. Return the report's path."""
-    store.save(results, out / "results.json")
-    return render.write(results, out)
+    """Write the results and their report in place of earlier ones, and return the report's path."""
+    return render.publish(results, out)
 
 
 def copy_artefacts(results: Results, source: Path, out: Path) -> None:

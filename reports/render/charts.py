@@ -10,16 +10,18 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from .. import units
 from ..arm import Arm
-from ..record import Stamp, Sweep, Trend
+from ..record import Holder, Run, Stamp, Sweep, Trend
 from ..units import MIN_AXIS_BYTES
 from .markup import plain
 
 INK, ORANGE, BLUE = "#737d89", "#e0600e", "#2f81f7"
+MIN_GROWTH_AXIS_BYTES = 100  # per unit, for a case that never leaked, so that its jitter looks flat
 FONTS = "-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -113,12 +115,32 @@ def _at_rest(axes: Axes, arms: Mapping[str, Arm], colours: list[str]) -> None:
             (legend[name],) = axes.plot(run.samples.work, grown, color=colour, lw=1.5, linestyle=dashes)
     margin = 0.06 * (high - low)
     byte_axis(axes, low - margin, high + margin)
-    axes.set_xlim(left=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: units.number(value)))
-    axes.set(title="Live heap at rest, above the first checkpoint", xlabel=f"Work done ({label(unit)}s)")
+    _work_axis(axes, unit)
+    axes.set_title("Live heap at rest, above the first checkpoint")
     if len(arms) > 1:
         axes.legend(legend.values(), map(label, legend), loc="upper left")
+
+
+def _work_axis(axes: Axes, unit: str) -> None:
+    axes.set_xlim(left=0)
+    axes.set_xlabel(f"Work done ({label(unit)}s)")
+    _count_ticks(axes.xaxis, 6)
+
+
+def _count_ticks(axis: Axis, most: int) -> None:
+    axis.set_major_locator(MaxNLocator(most, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: units.number(value)))
+
+
+def lengths(run: Run, holder: Holder) -> str:
+    """Return a container's length against work."""
+    with canvas(2.2) as figure:
+        axes = figure.add_axes((0.085, 0.22, 0.895, 0.63))
+        axes.plot(run.samples.work, holder.lengths, color=ORANGE, lw=1.5)
+        axes.set(title=f"Entries in {label(holder.path, 80)}", ylim=(0, 1.06 * max(1, *holder.lengths)))
+        _count_ticks(axes.yaxis, 4)
+        _work_axis(axes, run.unit)
+        return svg(figure)
 
 
 def _peaks(axes: Axes, arms: list[Arm], colours: list[str]) -> None:
@@ -132,20 +154,39 @@ def _peaks(axes: Axes, arms: list[Arm], colours: list[str]) -> None:
     byte_axis(axes, 0, 1.06 * high)
     axes.set_xticks(range(len(arms)), ["Before", "After"] if len(arms) > 1 else [""])
     axes.tick_params(bottom=False)
-    axes.set(title="Peak", xlabel="One bar a seed", xlim=(-0.55, len(arms) - 0.45))
+    axes.set(title="Peak", xlabel="Each bar is one seed", xlim=(-0.55, len(arms) - 0.45))
 
 
-def trends(series: Sequence[Trend], nights: Sequence[Stamp]) -> str:
+def trends(series: Sequence[Trend], nights: Sequence[Stamp], cases: Mapping[str, Arm]) -> str:
     """Return a small panel for each series, two abreast."""
     rows, panel = (len(series) + 1) // 2, 1.55  # inches
     with canvas(rows * panel) as figure:
         for place, trend in enumerate(series):
             bottom = 1 - (place // 2 + 0.8) / rows
-            _trend(figure.add_axes((0.085 + place % 2 * 0.5, bottom, 0.395, 0.58 / rows)), trend, nights)
+            axes = figure.add_axes((0.085 + place % 2 * 0.5, bottom, 0.395, 0.58 / rows))
+            if trend.metric == "growth":
+                _growth_by_night(axes, trend)
+                per_unit = f", per {label(cases[trend.case].first.unit, 12)}" if trend.case in cases else ""
+            else:
+                _gated_by_night(axes, trend, nights)
+                per_unit = ""
+            _night_axis(axes, nights)
+            axes.set_title(
+                label(trend.case, 60 - len(per_unit)) + per_unit, fontsize=8.5, fontweight="normal"
+            )
         return svg(figure)
 
 
-def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
+def _growth_by_night(axes: Axes, trend: Trend) -> None:
+    axes.plot(trend.nights, trend.values, color=BLUE, lw=1.3)
+    leaks = trend.leaks[-100:]
+    dots = [trend.nights[n] for n in leaks], [trend.values[n] for n in leaks]
+    axes.plot(*dots, "o", color=ORANGE, markersize=3.5, clip_on=False)
+    high = max(1 if leaks else MIN_GROWTH_AXIS_BYTES, *trend.values)
+    byte_axis(axes, min(0, *trend.values) - 0.08 * high, 1.08 * high)
+
+
+def _gated_by_night(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
     axes.plot(trend.nights, trend.values, color=BLUE, lw=1.3)
     points = zip(trend.nights, trend.values, strict=True)
     failed = [(n, value) for n, value in points if not nights[n].passed and value > (trend.limit or inf)]
@@ -162,13 +203,15 @@ def _trend(axes: Axes, trend: Trend, nights: Sequence[Stamp]) -> None:
         axes.set_ylim(low, high)
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{units.number(value)} s"))
+
+
+def _night_axis(axes: Axes, nights: Sequence[Stamp]) -> None:
     ends = [0, len(nights) - 1]
     axes.set_xlim(0, max(1, ends[1]))
     axes.set_xticks(ends, [label(nights[end].night[:10]) for end in ends])
     for tick, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
         tick.set(horizontalalignment=side)
     axes.set_xlabel(units.count(len(nights), "night"), labelpad=-10)
-    axes.set_title(label(trend.case, 60), fontsize=8.5, fontweight="normal")
 
 
 def sweep(swept: Sweep, cases: Mapping[str, Arm]) -> str:
@@ -188,5 +231,5 @@ def sweep(swept: Sweep, cases: Mapping[str, Arm]) -> str:
         byte_axis(axes, 0, 1.08 * max(MIN_AXIS_BYTES, axes.dataLim.y1))
         if not numeric:
             axes.set_xticks(places, [label(str(value), 16) for value, _ in points])
-        axes.set(title="Peak above the floor", xlabel=label(swept.parameter))
+        axes.set(title="Peak above rest", xlabel=label(swept.parameter))
         return svg(figure)

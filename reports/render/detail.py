@@ -1,39 +1,50 @@
-"""The evidence for one case, or for two side by side: figures, holders, sites and caveats."""
+"""The evidence for one case, or for two side by side."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
 from .. import compare, units
 from ..arm import Arm
-from ..record import Run
+from . import figures, holders
+from .gallery import Gallery
 from .markup import blocks, bullets, code, fence, folded, link, table, text, titled
 from .overview import state
 
 Arms = Mapping[str, Arm]  # by column title: "Before" and "After", or one of any name
-
-MAX_HOLDERS = 5  # holders and sites shown for an arm; results.json has them all
-MIN_GAUGE_CHANGE = 0.05  # the share by which a gauge must change to be shown
+Row = tuple[str, list[str]]  # a Markdown title, and a plain cell for each arm
 
 
-def evidence(arms: Arms) -> str:
+def evidence(arms: Arms, gallery: Gallery) -> str:
+    held = {name: holders.section(arm, _suffix(name, arms), gallery) for name, arm in arms.items()}
+    notes = (note for arm in arms.values() for run in arm.runs for note in run.notes)
     return blocks(
         _failures(arms),
-        *(_attribution(_suffix(name, arms), arm) for name, arm in arms.items() if _faulty(arm)),
         _figures(arms),
+        *(_follows(arm, _suffix(name, arms)) for name, arm in arms.items()),
         _exemptions(arms),
+        *(held[name] for name, arm in arms.items() if arm.faulty),
+        bullets(dict.fromkeys(map(text, notes))),
         _artefacts(arms),
-        bullets(dict.fromkeys(text(note) for arm in arms.values() for run in arm.runs for note in run.notes)),
-        *(_attribution(_suffix(name, arms), arm) for name, arm in arms.items() if not _faulty(arm)),
-        folded("Every seed, counter and parameter", _seeds(arms), _counters(arms), _settings(arms)),
+        *(held[name] for name, arm in arms.items() if not arm.faulty),
+        folded(
+            "Every seed, counter and parameter",
+            *(part(arms) for part in (_seeds, _process_memory, _counters, _settings)),
+        ),
     )
+
+
+def caveats(arms: Arms) -> str:
+    """Return the caveats, each marked with its arm unless it holds for all."""
+    lines = []
+    for name, arm in arms.items():
+        for caveat in arm.caveats:
+            shared = all(caveat in other.caveats for other in arms.values())
+            lines.append(text(caveat) if shared else f"{name}: {text(caveat)}")
+    return titled("**Caveats**", bullets(dict.fromkeys(lines)))
 
 
 def _suffix(name: str, arms: Arms) -> str:
     return f" ({name.lower()})" if len(arms) > 1 else ""
-
-
-def _faulty(arm: Arm) -> bool:
-    return bool(arm.leaking or arm.stranded or arm.leaked)
 
 
 def _failures(arms: Arms) -> str:
@@ -50,94 +61,47 @@ def _failures(arms: Arms) -> str:
     return blocks(*parts)
 
 
-def _interval(run: Run) -> str:
-    return " to ".join(map(units.size, run.interval)) if run.interval else "-"
+def _follows(arm: Arm, suffix: str) -> str:
+    if arm.verdict != "leak" or not (follows := arm.typical.follows):
+        return ""
+    cause, unit, amount = text(follows.unit), text(arm.first.unit), units.size(follows.bytes_per_unit)
+    each = f"Each hazard that fires adds {amount}"
+    if cause != "hazard":
+        each = f"Each later {cause} adds {amount}, even if no further hazard fires"
+    warning = "" if cause == unit else f" So the figure per {unit} holds only for this workload."
+    return f"**The growth{suffix} follows {cause}s.** {each}.{warning}"
 
 
-def _growth(arm: Arm) -> str:
-    run = arm.typical
-    spread = f" ({_interval(run)})" if run.interval and run.verdict in ("leak", "inconclusive") else ""
-    return arm.growth + spread
-
-
-def _ends(columns: Sequence[Sequence[float]]) -> list[float]:
-    """Return a column's first and last reading, each the median over the seeds."""
-    full = [column for column in columns if column]
-    return [median(column[end] for column in full) for end in (0, -1) if full]
-
-
-def _course(columns: Sequence[Sequence[float]], show: Callable[[float], str]) -> str:
-    return " → ".join(dict.fromkeys(map(show, _ends(columns)))) or "-"
-
-
-def _count(name: str, arm: Arm) -> str:
-    counts = [run.counters[name] for run in arm.runs if name in run.counters]
-    return units.number(median(counts)) if counts else "-"
-
-
-def _gauge(name: str, arm: Arm) -> str:
-    return _course([run.samples.gauges.get(name, []) for run in arm.runs], units.number)
-
-
-def _horizon(arm: Arm) -> str:
-    return units.count(min(run.horizon for run in arm.runs), arm.first.unit) if arm.first.horizon else "-"
-
-
-def _rows(arms: list[Arm]) -> Iterator[tuple[str, list[str]]]:
-    """Yield a Markdown title and a plain cell for each arm."""
-    every = [run for arm in arms for run in arm.runs]
-    yield "Growth at rest", [_growth(arm) for arm in arms]
-    yield "Peak above the floor", [units.size(arm.peak_bytes) for arm in arms]
+def _rows(arms: list[Arm]) -> Iterator[Row]:
+    runs = [run for arm in arms for run in arm.runs]
+    for title, cell in figures.EVIDENCE.items():
+        yield title, [cell(arm) for arm in arms]
+    yield "Peak above rest", [units.size(arm.peak_bytes) for arm in arms]
     if any(arm.stranded for arm in arms):
         yield "Stranded capacity", [units.capacity(arm.stranded) for arm in arms]
-    for name in sorted({name for run in every for name in run.leaked}):
+    for name in sorted({name for run in runs for name in run.leaked}):
         yield f"Leaked {text(name)}", [f"{arm.leaked.get(name, 0):,}" for arm in arms]
-    for name in sorted({name for run in every for name in run.samples.gauges}):
-        ends = [end for arm in arms for end in _ends([run.samples.gauges.get(name, []) for run in arm.runs])]
-        if ends and max(ends) - min(ends) > MIN_GAUGE_CHANGE * max(ends):
-            yield f"Gauge {code(name)}", [_gauge(name, arm) for arm in arms]
-    for name, words in {**compare.OUTCOMES, "hazards_fired": "hazards fired"}.items():
-        cells = [_count(name, arm) for arm in arms]
+    for name in sorted({name for run in runs for name in run.samples.gauges}):
+        if any(figures.gauge_rose(name, arm) for arm in arms):
+            yield f"Gauge {code(name)}", [figures.gauge(name, arm) for arm in arms]
+    for name, words in compare.OUTCOMES.items():
+        cells = [figures.counter(name, arm) for arm in arms]
         if set(cells) - {"0", "-"}:
             yield words[0].upper() + words[1:], cells
-    yield "Live heap", [_course([run.samples.heap for run in arm.runs], units.size) for arm in arms]
-    yield "RSS", [_course([run.samples.rss for run in arm.runs], units.size) for arm in arms]
-    yield "USS", [_course([run.samples.uss for run in arm.runs], units.size) for arm in arms]
-    yield "CPU time", [units.figure("cpu", arm.cpu_seconds) for arm in arms]
-    yield "Horizon", [_horizon(arm) for arm in arms]
+    if all(len(arm.runs) > 1 for arm in arms):  # one seed's time says more about the machine than the code
+        yield "CPU time", [units.figure("cpu", arm.cpu_seconds) for arm in arms]
+
+
+def _table(corner: str, arms: Arms, rows: Iterable[Row], verdicts: bool = False) -> str:
+    body = [["Verdict", *map(state, arms.values())]] if verdicts else []
+    body += [[title, *map(text, cells)] for title, cells in rows if set(cells) != {"-"}]
+    return table([corner, *arms], body, "l" + "r" * len(arms))
 
 
 def _figures(arms: Arms) -> str:
     if not any(run.verdict for arm in arms.values() for run in arm.runs):
         return ""
-    rows = [["Verdict", *map(state, arms.values())]]
-    for name, cells in _rows(list(arms.values())):
-        if set(cells) != {"-"}:
-            rows.append([name, *map(text, cells)])
-    return table(["", *arms], rows, "lrr"[: len(arms) + 1])
-
-
-def _attribution(suffix: str, arm: Arm) -> str:
-    run = next((run for run in arm.runs if run.holders or run.sites), None)
-    if run is None:
-        return f"No holder or allocation site was recorded for the leak{suffix}." if arm.leaking else ""
-    span = f" over {text(units.count(run.attributed_work, run.unit))}" if run.attributed_work else ""
-    held = [
-        [
-            code(h.path),
-            units.size(h.bytes) if h.bytes else "-",
-            f"{h.count:,} {code(h.type)}" if h.count else "-",
-        ]
-        for h in run.holders[:MAX_HOLDERS]
-    ]
-    sites = [[code(site.where), units.size(site.bytes)] for site in run.sites[:MAX_HOLDERS]]
-    tables = blocks(
-        table(["Holder", "Grew by", "Holds more"], held, "lrl") or "Nothing names the holder.",
-        table(["Allocation site", "Grew by"], sites, "lr"),
-    )
-    if _faulty(arm):
-        return titled(f"**What holds the memory{suffix}**, from the growth{span}:", tables)
-    return folded(f"What grew{suffix}, though no leak was found", f"Growth{span}:", tables)
+    return _table("", arms, _rows(list(arms.values())), verdicts=True)
 
 
 def _exemptions(arms: Arms) -> str:
@@ -168,7 +132,7 @@ def _seeds(arms: Arms) -> str:
             f"{run.seed}{_suffix(name, arms)}",
             state(Arm([run])),
             text(units.rate(run.bytes_per_unit, run.unit)),
-            _interval(run),
+            text(figures.interval(run)),
             units.size(run.peak_bytes),
             text(run.reason),
         ]
@@ -180,8 +144,17 @@ def _seeds(arms: Arms) -> str:
 
 def _counters(arms: Arms) -> str:
     names = sorted({name for arm in arms.values() for run in arm.runs for name in run.counters})
-    rows = [[code(name), *(_count(name, arm) for arm in arms.values())] for name in names]
-    return table(["Counter", *arms], rows, "l" + "r" * len(arms))
+    rows = [(code(name), [figures.counter(name, arm) for arm in arms.values()]) for name in names]
+    return _table("Counter", arms, rows)
+
+
+def _process_memory(arms: Arms) -> str:
+    def cell(series: str, arm: Arm) -> str:
+        return figures.first_to_last([getattr(run.samples, series) for run in arm.runs], units.size)
+
+    titles = {"heap": "Live heap", "rss": "RSS", "uss": "USS"}
+    rows = [(title, [cell(series, arm) for arm in arms.values()]) for series, title in titles.items()]
+    return _table("Memory at rest", arms, rows)
 
 
 def _settings(arms: Arms) -> str:

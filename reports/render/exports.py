@@ -35,30 +35,35 @@ GROWTH = _Measure("retained-B/{}", "retained_per_unit", "bytes/{}", "retained-by
 HEAP = _Measure("heap-B", "final_heap", "bytes", "heap-bytes")
 PEAK = _Measure("peak-B", "peak_heap", "bytes", "peak-bytes")
 CPU = _Measure("cpu-sec", "cpu_time", "s", "cpu-seconds")
+BENCHER_MEASURES = {"caveats", *(measure.bencher for measure in (GROWTH, HEAP, PEAK, CPU))}
 
 
 def junit(results: Results) -> dict[str, str]:
     """One test for each comparison and each other case. Findings fail it; known leaks skip it."""
-    tests: list[tuple[str, str, list[int]]] = [
-        (overview.title(each, results.runs), compare.describe(each, results.runs), each.before + each.after)
-        for each in results.comparisons
-    ]
+    tests: list[tuple[str, str, list[int], list[str]]] = []  # name, result, indexes of runs, caveats
+    for each in results.comparisons:
+        before, after = before_and_after(each, results.runs)
+        caveats = [f"Caveat (before): {caveat}" for caveat in before.caveats]
+        caveats += [f"Caveat (after): {caveat}" for caveat in after.caveats]
+        words = compare.describe(each, results.runs)
+        tests.append((overview.title(each, results.runs), words, each.before + each.after, caveats))
     for case, arm in by_case(results.runs, results.comparisons).items():
-        tests.append((case, f"{arm.verdict or 'failed'}, {arm.growth}", arm.indexes))
+        caveats = [f"Caveat: {caveat}" for caveat in arm.caveats]
+        tests.append((case, f"{arm.verdict or 'failed'}, {arm.growth}", arm.indexes, caveats))
     excused = (
         [r for r in results.nightly.remarks if r.kind in ("known", "accepted")] if results.nightly else []
     )
 
     suite = ElementTree.Element("testsuite", name="schedleak")
-    for name, words, indexes in tests:
+    for name, words, indexes, caveats in tests:
         seconds = sum(results.runs[index].cpu_seconds or 0 for index in indexes)
-        test = _test(suite, name, seconds, [f for f in results.findings if f.run in indexes])
+        test = _test(suite, name, seconds, [f for f in results.findings if f.run in indexes], caveats)
         if not len(test) and (reasons := [remark.message for remark in excused if remark.run in indexes]):
             ElementTree.SubElement(test, "skipped", message=plain(" ".join(reasons)))
-        ElementTree.SubElement(test, "system-out").text = plain(words)
+        ElementTree.SubElement(test, "system-out").text = "\n".join(map(plain, [words, *caveats]))
     for number, finding in enumerate(results.findings, 1):
         if finding.run is None:
-            _test(suite, finding.file or f"finding {number}", 0, [finding])
+            _test(suite, finding.file or f"finding {number}", 0, [finding], [])
     suite.set("tests", str(len(suite)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -69,7 +74,7 @@ def junit(results: Results) -> dict[str, str]:
 
 
 def _test(
-    suite: ElementTree.Element, name: str, seconds: float, findings: list[Finding]
+    suite: ElementTree.Element, name: str, seconds: float, findings: list[Finding], caveats: list[str]
 ) -> ElementTree.Element:
     test = ElementTree.SubElement(
         suite, "testcase", classname="schedleak", name=plain(name), time=f"{seconds:.3f}"
@@ -79,12 +84,13 @@ def _test(
         worst = min(findings, key=lambda finding: order.index(_JUNIT_TAGS.get(finding.kind, "failure")))
         outcome = ElementTree.SubElement(test, _JUNIT_TAGS.get(worst.kind, "failure"), type=plain(worst.kind))
         outcome.set("message", plain(worst.message.partition("\n")[0]))
-        outcome.text = "\n".join(plain(line) for finding in findings for line in finding.message.split("\n"))
+        lines = [line for finding in findings for line in finding.message.split("\n")]
+        outcome.text = "\n".join(map(plain, lines + caveats))
     return test
 
 
-def _series(results: Results) -> Iterator[tuple[str, Sequence[Run]]]:
-    """Yield each arm and each other case by a name of its own, with the runs that have figures."""
+def _series(results: Results) -> Iterator[tuple[str, Sequence[Run], list[str]]]:
+    """Yield each arm and each other case by a name of its own, with its measured runs and its caveats."""
     named = list(by_case(results.runs, results.comparisons).items())
     for comparison in results.comparisons:
         before, after = before_and_after(comparison, results.runs)
@@ -94,7 +100,7 @@ def _series(results: Results) -> Iterator[tuple[str, Sequence[Run]]]:
     for name, arm in named:
         seen[name] = seen.get(name, 0) + 1
         if measured := [run for run in arm.runs if run.status == "ok"]:
-            yield name if seen[name] == 1 else f"{name}/copy={seen[name]}", measured
+            yield name if seen[name] == 1 else f"{name}/copy={seen[name]}", measured, arm.caveats
 
 
 def _measures(runs: Sequence[Run]) -> dict[_Measure, list[float]]:
@@ -118,9 +124,11 @@ def benchstat(results: Results) -> dict[str, str]:
     """Go's benchmark format, a line a seed. `benchstat -col /arm` sets a comparison's arms side by side."""
     lines = []
     known: dict[str, float] = {}
-    for name, runs in _series(results):
+    for name, runs, caveats in _series(results):
         # Go reads a trailing -8 as GOMAXPROCS.
         word = re.sub(r"-(?=\d+$)", "%2D", _word(name))
+        # Not a `key: value` line, by which benchstat would split its tables.
+        lines += [f"# Caveat on {word}: {plain(caveat)}" for caveat in caveats]
         for run in runs:
             figures = {m.benchstat.format(_word(run.unit)): value for m, (value,) in _measures([run]).items()}
             known |= figures
@@ -135,11 +143,13 @@ def benchstat(results: Results) -> dict[str, str]:
 def perf_dash(results: Results) -> dict[str, str]:
     """Kubernetes' DataItems, under the file name that the dashboard looks for."""
     items = []
-    for name, runs in _series(results):
+    for name, runs, caveats in _series(results):
         for measure, values in _measures(runs).items():
             metric, unit = measure.perf_dash, measure.perf_dash_unit.format(runs[0].unit)
             data = {"Average": fmean(values), "Perc50": median(values), "Max": max(values)}
-            items.append({"data": data, "unit": unit, "labels": {"Metric": metric, "Name": name}})
+            item = {"data": data, "unit": unit, "labels": {"Metric": metric, "Name": name}}
+            # Not a label, which would start a new series whenever a caveat changed.
+            items.append({**item, "caveats": caveats} if caveats else item)
     moment = re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", results.created, re.ASCII)
     file = f"BenchmarkPerfScheduling_benchmark_{moment[0] if moment else '1970-01-01T00:00:00'}Z.json"
     return {file: encode({"version": "v1", "dataItems": items}).decode()}
@@ -147,8 +157,8 @@ def perf_dash(results: Results) -> dict[str, str]:
 
 def bencher(results: Results) -> dict[str, str]:
     """Bencher Metric Format. A before arm is meant to be bad, so it is named to raise no alert."""
-    benchmarks = {}
-    for name, runs in _series(results):
+    benchmarks: dict[str, dict[str, object]] = {}
+    for name, runs, caveats in _series(results):
         suffix = "-bencher-ignore" if "/arm=before" in name else ""
         if len(name.encode()) > 1000:  # Bencher takes 1,024 characters
             name = f"{name[:240]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
@@ -156,4 +166,6 @@ def bencher(results: Results) -> dict[str, str]:
             measure.bencher: {"value": median(values), "lower_value": min(values), "upper_value": max(values)}
             for measure, values in _measures(runs).items()
         }
+        if caveats:  # Bencher keeps the count, and passes over the text
+            benchmarks[name + suffix]["caveats"] = {"value": len(caveats), "text": caveats}
     return {"bencher.json": encode(benchmarks).decode()}

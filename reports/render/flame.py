@@ -1,6 +1,7 @@
 """A flame graph as one small SVG, with no script and no background, so that it reads on any page."""
 
 import heapq
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -43,7 +44,7 @@ def svg(stacks: Iterable[tuple[Sequence[str], int]], title: str) -> str:
                 frame.bytes += amount
     placed = list(_widest_frames(root)) if root.bytes else []
     height = HEADING_PIXELS + ROW_PIXELS * (1 + max((depth for _, depth, _ in placed), default=0))
-    key = "Width is bytes. Callers are above what they call. Point at a frame for its name and size."
+    key = "Width is bytes. Callers are above what they call. Open the picture to point at a frame for more."
     heading = escape(_shortened(title, 120))
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH_PIXELS} {height}" role="img">',
@@ -82,14 +83,22 @@ def _shortened(name: str, characters: int) -> str:
     return line if len(line) <= characters else f"{line[:head]}…{line[head + 1 - characters :]}"
 
 
+def _caption(name: str, size: str, characters: int) -> str:
+    """Return the fullest label that fits. Folders and package paths go before the function's name does."""
+    brief = re.sub(r"[\w.-]+/", "", name)
+    for caption in (f"{name} ({size})", f"{brief} ({size})", brief):
+        if len(caption) <= characters:
+            return caption
+    return _shortened(brief, characters) if characters >= 8 else ""
+
+
 def _box(frame: _Frame, depth: int, left: int, total: int) -> str:
     x, width = WIDTH_PIXELS * left / total, WIDTH_PIXELS * frame.bytes / total
     y = HEADING_PIXELS + ROW_PIXELS * depth
     size = f"{units.size(frame.bytes)}, {frame.bytes / total:.0%}"
     name = _shortened(frame.name, MAX_NAME_CHARACTERS)
-    room = int((width - 6) / CHARACTER_PIXELS)
-    caption = f"{name} ({size})" if len(name) + len(size) + 3 <= room else _shortened(name, max(room, 4))
-    label = f'<text x="{x + 3:.1f}" y="{y + 12}">{escape(caption)}</text>' if room >= 4 else ""
+    caption = _caption(name, size, int((width - 6) / CHARACTER_PIXELS))
+    label = caption and f'<text x="{x + 3:.1f}" y="{y + 12}">{escape(caption)}</text>'
     fill = FILLS[crc32(name.encode()) % len(FILLS)]
     return (
         f'<g><title>{escape(name)} ({size})</title><rect x="{x:.1f}" y="{y}" width="{width - 1:.1f}" '

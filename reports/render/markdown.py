@@ -1,47 +1,25 @@
 """The full report: Markdown, with SVG charts in a folder beside it."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from .. import compare, units
 from ..arm import Arm, before_and_after, by_case
 from ..record import Comparison, Finding, Nightly, Results, Run
-from . import detail, overview, trends
-from .markup import blocks, bullets, code, fence, folded, link, text, titled, url
+from . import detail, overview, setting, trends
+from .gallery import Gallery
+from .markup import blocks, bullets, code, fence, folded, link, numbered, text, titled, url
 
 LEGEND = (
-    "Figures are medians over the seeds, and an arrow runs from the first checkpoint to the last. "
     "`leak`: memory at rest keeps growing with the work. `bounded`: it rose, then levelled off. "
-    '`clean`: it stayed flat. "Under" gives the smallest leak that the run could have seen.'
+    "`clean`: it stayed flat. The detection floor is the smallest leak that every seed could have seen. "
+    "A hazard is the race that the workload provokes. Figures are medians over the seeds, CPU time is the "
+    "lowest, and an arrow runs from the first checkpoint to the last."
 )
-TREND_KEY = (
-    "The dashed line is tonight's limit, a grey line marks a shift, and a dot a failed night above the limit."
-)
+TREND_KEYS = {
+    "growth": "A dot marks a night whose verdict was `leak`.",
+    "peak": "The dashed line is tonight's limit, and a dot a failed night above it. Grey marks a shift.",
+}
 MAX_PANELS = 12
-
-
-class Gallery:
-    """Collects a report's charts, by their paths from it."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, str] = {}
-
-    def add(self, name: str, caption: str, svg: str) -> str:
-        """Keep a chart, and return the Markdown that shows it."""
-        stem = re.sub(r"[^a-z0-9.]+", "-", name.lower())[:80].strip("-.") or "chart"
-        path, copies = f"charts/{stem}.svg", 1
-        while path in self.files:
-            copies += 1
-            path = f"charts/{stem}-{copies}.svg"
-        self.files[path] = svg
-        return "!" + link(caption, path)
-
-    def memory(self, name: str, arms: Mapping[str, Arm]) -> str:
-        if not any(run.samples.heap for arm in arms.values() for run in arm.runs):
-            return ""
-        from . import charts
-
-        return self.add(name, f"Memory against work for {name}", charts.memory(arms))
 
 
 def files(results: Results) -> dict[str, str]:
@@ -54,15 +32,17 @@ def files(results: Results) -> dict[str, str]:
 def _measured(results: Results, gallery: Gallery) -> str:
     cases = by_case(results.runs, results.comparisons)
     hunted = [finding for finding in results.findings if finding.file or finding.steps]
+    # A report with one section has just given its result and its caveats.
+    restate = len(results.comparisons) + len(cases) > 1
     told = {results.runs[finding.run].case for finding in hunted if finding.run is not None}
     return blocks(
         *overview.answer(results),
         overview.provenance(results.runs),
         titled("## Findings", overview.finding_list(results.findings)),
         titled("## Notes", bullets(map(text, results.notes))),
-        *(_comparison(comparison, results.runs, gallery) for comparison in results.comparisons),
+        *(_comparison(comparison, results.runs, gallery, restate) for comparison in results.comparisons),
         *(_sequence(n, finding, results, gallery) for n, finding in enumerate(hunted, 1)),
-        *(blocks(f"## {text(name)}", _case(arm, gallery)) for name, arm in cases.items() if name not in told),
+        *(_case_section(arm, gallery, restate) for name, arm in cases.items() if name not in told),
     )
 
 
@@ -70,17 +50,7 @@ def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
     from . import charts
 
     cases = by_case(results.runs)
-    # Those that breached or shifted come first, as there is room for only so many.
-    ranked = sorted(nightly.trends, key=lambda t: (not trends.breached(t), not t.shifts))
-    panels = []
-    for metric, name in trends.FIGURES.items():
-        drawn = [trend for trend in ranked if trend.metric == metric and len(trend.values) > 1][:MAX_PANELS]
-        if drawn:
-            chart = gallery.add(f"trend-{metric}", f"{name} by night", charts.trends(drawn, nightly.nights))
-            if metric == "peak" or trends.breached(drawn[0]):
-                panels += [f"**{name} by night.** {TREND_KEY}", chart]
-            else:
-                panels.append(folded(f"{name} by night", chart))
+    panels = _trend_charts(results, nightly, gallery)
     sweeps = [
         blocks(
             f"### {text(sweep.name)}, by {code(sweep.parameter)}",
@@ -90,41 +60,58 @@ def _nightly(results: Results, nightly: Nightly, gallery: Gallery) -> str:
         for sweep in nightly.sweeps
     ]
     return blocks(
-        trends.heading(results, nightly),
-        overview.finding_list(results.findings),
-        trends.advice(nightly),
-        trends.case_table(results, nightly),
+        *trends.answer(results, nightly),
         f"{overview.provenance(results.runs)} {trends.baselines(nightly)}".strip(),
+        *(folded(title, part) for title, part in overview.evidence(results).items()),
         titled("## Notes", overview.finding_list(nightly.remarks), bullets(map(text, results.notes))),
-        *(blocks(f"## {text(name)}", _case(cases[name], gallery)) for name in trends.troubled(results)),
-        titled("## Trends", trends.shift_table(nightly), *panels, trends.night_table(nightly)),
+        *(_case_section(cases[name], gallery, restate=True) for name in trends.troubled(results)),
+        titled("## Trends", trends.shift_table(nightly), *panels, trends.night_table(results, nightly)),
         titled("## Sweeps", *sweeps),
         titled("## Which fix protects which workload", trends.matrix(nightly.matrix)),
         titled("## What each fix costs in time", trends.timing_table(nightly.timings)),
     )
 
 
-def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -> str:
+def _trend_charts(results: Results, nightly: Nightly, gallery: Gallery) -> list[str]:
+    from . import charts
+
+    parts, ranked = [], trends.ranked(results, nightly)
+    for metric, name in {"growth": "Growth", **trends.GATED}.items():
+        if drawn := [trend for trend in ranked if trend.metric == metric][:MAX_PANELS]:
+            title = f"{name} by night"
+            chart = gallery.add(
+                f"trend-{metric}", title, charts.trends(drawn, nightly.nights, by_case(results.runs))
+            )
+            key = TREND_KEYS.get(metric, TREND_KEYS["peak"])
+            if metric != "cpu" or any(map(trends.breached, drawn)):
+                parts += [f"**{title}.** {key}", chart]
+            else:
+                parts.append(folded(title, key, chart))
+    return parts
+
+
+def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, restate: bool) -> str:
     before, after = before_and_after(comparison, runs)
     name = overview.title(comparison, runs)
-    if comparison.fix:
+    if overview.is_toggled(comparison, runs):
         labels = "Before: fix off", "After: fix on"
-        setting = f"{_setting(after)}, with the fix off and then on."
+        how = f"{setting.sentence(after)}, with the fix off and then on."
     else:
         labels = f"Before: {before.first.target}", f"After: {after.first.target}"
-        setting = f"{_setting(before)}, and then on {_target(after.first)}."
+        how = f"{setting.sentence(before)}, and then on {setting.target(after.first)}."
     if comparison.masks:
         masks = units.series([code(mask) for mask in comparison.masks])
-        setting += f" Off in both arms, so as not to mask it: {masks}."
+        how += f" Off in both arms, so as not to mask it: {masks}."
+    arms = {"Before": before, "After": after}
     summary = text(comparison.summary).rstrip(".")
     origin = [summary and f"{summary}.", comparison.upstream and f"Upstream: {url(comparison.upstream)}"]
     return blocks(
         f"## {text(name)}",
-        f"**{text(compare.describe(comparison, runs))}**",
+        blocks(f"**{text(compare.describe(comparison, runs))}**", detail.caveats(arms)) if restate else "",
         " ".join(filter(None, origin)),
-        setting,
+        _what_ran(how, arms),
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
-        detail.evidence({"Before": before, "After": after}),
+        detail.evidence(arms, gallery),
         _repeat(
             comparison.command
             or "\n".join(dict.fromkeys([before.first.command, after.first.command])).strip()
@@ -132,13 +119,30 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery) -
     )
 
 
-def _case(arm: Arm, gallery: Gallery) -> str:
+def _case_section(arm: Arm, gallery: Gallery, restate: bool) -> str:
+    caveats = detail.caveats({"Measured": arm}) if restate else ""
+    return blocks(f"## {text(arm.first.case)}", caveats, _case(arm, gallery))
+
+
+def _case(arm: Arm, gallery: Gallery, steps: bool = True) -> str:
     """Return the body of one case's section."""
+    arms = {"Measured": arm}
     return blocks(
-        f"{_setting(arm)}.",
+        _what_ran(f"{setting.sentence(arm)}.", arms, steps),
         gallery.memory(arm.first.case, {arm.first.case: arm}),
-        detail.evidence({"Measured": arm}),
+        detail.evidence(arms, gallery),
         _repeat(arm.first.command),
+    )
+
+
+def _what_ran(sentence: str, arms: Mapping[str, Arm], steps: bool = True) -> str:
+    lists = {f" ({name.lower()})": setting.steps(arm.first) for name, arm in arms.items() if steps}
+    if len(set(lists.values())) == 1:
+        lists = {"": next(iter(lists.values()))}
+    return blocks(
+        sentence,
+        setting.programs(arms.values()),
+        *(titled(f"**What the workload does{suffix}**", each) for suffix, each in lists.items()),
     )
 
 
@@ -149,22 +153,13 @@ def _sequence(number: int, finding: Finding, results: Results, gallery: Gallery)
     return blocks(
         f"## Sequence {number}{length}",
         f"**{text(finding.message)}**",
-        "\n".join(f"{n}. {text(step)}" for n, step in enumerate(finding.steps, 1)),
+        numbered(map(text, finding.steps)),
         fixes and f"Turning on {fixes} ends it.",
         f"Saved as the workload {link(finding.file, finding.file)}." if finding.file else "",
-        _case(arm, gallery) if arm else "",
+        blocks(detail.caveats({"Measured": arm}), _case(arm, gallery, steps=not finding.steps))
+        if arm
+        else "",
     )
-
-
-def _target(run: Run) -> str:
-    return f"{code(run.target)} ({'real binary' if run.source == 'binary' else text(run.source)})"
-
-
-def _setting(arm: Arm) -> str:
-    run, runs = arm.first, arm.runs
-    if run.source == "callable":
-        return f"Repeated calls of {code(run.target)}, {units.count(len(runs), 'run')}"
-    return f"Workload {code(run.workload)}, {units.count(len(runs), 'seed')}, on {_target(run)}"
 
 
 def _repeat(command: str) -> str:

@@ -9,6 +9,7 @@ from tabulate import tabulate
 # Only what could start markup, so that the source stays readable: an underscore inside a word cannot.
 _MARKUP = re.compile(r"[\\`*\[\]<~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-+>=#]|(?<=\s)#")
 _ORDINAL = re.compile(r"^(\d+)([.)])(?=\s|$)")
+_WEB_ADDRESS = re.compile(r"https?://[\w./#?=&%+:-]+", re.ASCII)
 _MENTION = re.compile(r"(?<!\w)@(?=\w)")
 
 
@@ -46,7 +47,12 @@ def link(title: str, path: str) -> str:
 
 def url(address: str) -> str:
     """Return a web address as a link, and anything else as text."""
-    return f"<{address}>" if re.fullmatch(r"https?://[\w./#?=&%+:-]+", address, re.ASCII) else text(address)
+    return f"<{address}>" if _WEB_ADDRESS.fullmatch(address) else text(address)
+
+
+def web_link(title: str, address: str) -> str:
+    """Return the title as a link, or as text if the address is not on the web."""
+    return f"[{text(title)}]({address})" if _WEB_ADDRESS.fullmatch(address) else text(title)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
@@ -65,6 +71,10 @@ def _cell(markdown: str) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
+
+
+def numbered(items: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {item}" for number, item in enumerate(items, 1))
 
 
 def folded(title: str, *parts: str) -> str:

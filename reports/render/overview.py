@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from .. import compare, units
-from ..arm import Arm, before_and_after, by_case
+from ..arm import Arm, Caveats, before_and_after, by_case
 from ..record import Comparison, Environment, Finding, Results, Run
-from .markup import bullets, code, table, text
+from . import figures, setting
+from .markup import blocks, bullets, code, numbered, table, text, titled, web_link
 
 SOURCES = {
     "model": "the reference model (a Python simulation, so the byte counts are not a real scheduler's)",
@@ -25,43 +26,82 @@ def provenance(runs: Sequence[Run]) -> str:
     return f"Measured on {units.series(found)}." if found else ""
 
 
-def state(arm: Arm) -> str:
+def is_toggled(comparison: Comparison, runs: Sequence[Run]) -> bool:
+    """Tell whether the arms are one target with a fix off and on, rather than two releases or builds."""
+    return comparison.fix in runs[comparison.after[0]].fixes
+
+
+def state(arm: Arm, caveats: Caveats | None = None) -> str:
     """Return an arm's verdict as a table cell, with whatever is wrong in bold."""
-    verdict = arm.verdict
-    word = verdict if verdict in ("clean", "bounded") else f"**{verdict or 'failed'}**"
-    extras = ["**stranded**"] if arm.stranded else []
-    extras += [f"**leaks {text(name)}**" for name in arm.leaked]
-    return ", ".join([word, *extras])
+    words = [arm.verdict if arm.verdict in ("clean", "bounded") else f"**{arm.verdict or 'failed'}**"]
+    words += ["**stranded**"] if arm.stranded else []
+    words += [f"**leaks {text(name)}**" for name in arm.leaked]
+    reference = caveats.refer(arm) if caveats else ""
+    return ", ".join(words) + (reference and f" ({reference})")
+
+
+def caveat_list(caveats: Caveats) -> str:
+    return titled("**Caveats**", numbered(map(text, caveats.numbers)))
 
 
 def answer(results: Results) -> list[str]:
-    """Return the title and the tables that open a report."""
-    empty = "" if results.runs or results.findings else "Nothing was found."
-    cases = by_case(results.runs, results.comparisons)
-    return ["# schedleak report", comparison_table(results), case_table(cases), empty]
+    """Return what opens a report: the title, the verdicts and their caveats."""
+    caveats = Caveats()
+    return [
+        "# schedleak report",
+        _comparison_table(results, caveats),
+        _case_table(by_case(results.runs, results.comparisons), caveats),
+        caveat_list(caveats),
+        "" if results.runs or results.findings else "Nothing was found.",
+    ]
 
 
-def comparison_table(results: Results) -> str:
+def _comparison_table(results: Results, caveats: Caveats) -> str:
     rows = []
     for comparison in results.comparisons:
-        before, after = before_and_after(comparison, results.runs)
+        arms = before_and_after(comparison, results.runs)
+        cells = [state(arm, caveats) for arm in arms]
+        if comparison.fix and not is_toggled(comparison, results.runs):
+            cells = [f"{code(arm.first.target)}: {cell}" for arm, cell in zip(arms, cells, strict=True)]
         effects = ", ".join(f"**{effect}**" for effect in comparison.effects)
         sentence = text(compare.describe(comparison, results.runs))
-        name = text(title(comparison, results.runs))
-        rows.append([name, state(before), state(after), f"{effects}: {sentence}" if effects else sentence])
+        name = web_link(title(comparison, results.runs), comparison.upstream)
+        rows.append([name, *cells, f"{effects}: {sentence}" if effects else sentence])
     first = "Fix" if all(comparison.fix for comparison in results.comparisons) else "Change"
     return table([first, "Before", "After", "What changed"], rows)
 
 
-def case_table(cases: dict[str, Arm]) -> str:
+def _case_table(cases: dict[str, Arm], caveats: Caveats) -> str:
     holders = {case: code(arm.holder) if arm.leaking else "" for case, arm in cases.items()}
-    width = 5 if any(holders.values()) else 4
+    columns = 5 if any(holders.values()) else 4
     rows = [
-        [text(case), state(arm), text(arm.growth), units.size(arm.peak_bytes), holders[case]]
+        [text(case), state(arm, caveats), text(arm.growth), units.size(arm.peak_bytes), holders[case]]
         for case, arm in cases.items()
     ]
     headers = ["Case", "Verdict", "Growth", "Peak", "Top holder"]
-    return table(headers[:width], [row[:width] for row in rows], "llrr")
+    return table(headers[:columns], [row[:columns] for row in rows], "llrr")
+
+
+def evidence(results: Results) -> dict[str, str]:
+    """Return, by title, what the verdicts rest on: the figures, the binaries and the workloads' steps."""
+    named = []
+    for comparison in results.comparisons:
+        before, after = before_and_after(comparison, results.runs)
+        prefix = f"{title(comparison, results.runs)}, " if len(results.comparisons) > 1 else ""
+        named += [(f"{prefix}before", before), (f"{prefix}after", after)]
+    named += by_case(results.runs, results.comparisons).items()
+    arms = [arm for _, arm in named]
+    columns = {title: cell for title, cell in figures.EVIDENCE.items() if any(cell(a) != "-" for a in arms)}
+    rows = [
+        [text(name), str(len(arm.runs)), *(text(cell(arm)) for cell in columns.values())]
+        for name, arm in named
+    ]
+    workloads = (titled(f"Workload {code(arm.first.workload)}:", setting.steps(arm.first)) for arm in arms)
+    return {
+        "Evidence": table(["", "Seeds", *columns], rows, "l" + "r" * (1 + len(columns))),
+        "Binaries": setting.programs(arms),
+        "What was run": blocks(*dict.fromkeys(workloads)),
+    }
 
 
 def finding_list(findings: Sequence[Finding]) -> str:

@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from .. import units
 from ..arm import Arm, before_and_after, by_case
-from ..record import Results, Trend
+from ..record import Metric, Results, Trend
 from . import overview, trends
-from .markup import blocks, bullets, code, fence, text, titled
+from .markup import blocks, bullets, code, fence, folded, text, titled
 
 MAX_BYTES = 60_000  # a comment takes 65,536 characters, and a step summary 1 MiB
 MAX_SECTION_BYTES = 14_000  # for any one list or table
 MAX_CHARTS = 6
+MAX_UNFOLDED_CASES = 4  # with more, the evidence opens on a click
 CHART_POINTS = 40
 
 
@@ -20,10 +22,7 @@ def files(results: Results) -> dict[str, str]:
     notes = bullets(map(text, results.notes))
     if nightly := results.nightly:
         sections = [
-            trends.heading(results, nightly),
-            overview.finding_list(results.findings),
-            trends.advice(nightly),
-            trends.case_table(results, nightly),
+            *trends.answer(results, nightly),
             overview.finding_list(nightly.remarks),
             notes,
             titled("## Shifts", trends.shift_table(nightly)),
@@ -31,17 +30,24 @@ def files(results: Results) -> dict[str, str]:
         ]
     else:
         sections = [*overview.answer(results), overview.finding_list(results.findings), notes]
-    ending = blocks(
-        overview.provenance(results.runs), results.command and _cut(f"Made by {code(results.command)}.", 2000)
-    )
+    made_by = results.command and _cut(f"Made by {code(results.command)}.", 2000)
+    ending = blocks(_cut(overview.provenance(results.runs), 2000), made_by)
     page = ""
     room = MAX_BYTES - _bytes(ending) - 100
     for section in sections:
         page = blocks(page, _cut(section, min(MAX_SECTION_BYTES, room - _bytes(page))))
-    for _, chart in zip(range(MAX_CHARTS), _charts(results), strict=False):
-        if _bytes(page) + _bytes(chart) <= room:
-            page = blocks(page, chart)
+    # Each of these is one piece of markup, which goes in whole or not at all.
+    for extra in (*_evidence(results), *islice(filter(None, _charts(results)), MAX_CHARTS)):
+        if _bytes(page) + _bytes(extra) <= room:
+            page = blocks(page, extra)
     return {"summary.md": blocks(page, ending) + "\n"}
+
+
+def _evidence(results: Results) -> Iterator[str]:
+    few = len(by_case(results.runs)) <= MAX_UNFOLDED_CASES
+    for title, part in overview.evidence(results).items():
+        body = _cut(part, MAX_SECTION_BYTES)
+        yield titled(f"**{title}**", body) if few else folded(title, body)
 
 
 def _bytes(markdown: str) -> int:
@@ -76,15 +82,15 @@ def _charts(results: Results) -> Iterator[str]:
             )
         elif "peak-reduced" in comparison.effects:
             peaks = [before.peak_bytes or 0, after.peak_bytes or 0]
-            yield _chart(f"**{name}**: peak above the floor.", '["Before", "After"]', "Peak", [peaks], "bar")
+            yield _chart(f"**{name}**: peak above rest.", '["Before", "After"]', "Peak", [peaks], "bar")
     for case in trends.troubled(results) if results.nightly else cases:
         if case in cases and (cases[case].verdict == "leak" or not results.nightly):
             yield _memory(f"**{text(case)}**: live heap at rest.", [cases[case]])
-    moved = results.nightly.trends if results.nightly else []
-    for trend in sorted(moved, key=lambda trend: not trends.breached(trend)):
-        lately = any(shift.end > len(trend.values) - CHART_POINTS for shift in trend.shifts)
-        if trends.breached(trend) or (trend.metric == "peak" and lately):
-            yield _trend(trend)
+    for trend in trends.ranked(results, results.nightly) if results.nightly else []:
+        oldest = len(trend.values) - CHART_POINTS
+        shifted = trend.metric == "peak" and any(shift.end > oldest for shift in trend.shifts)
+        if trends.breached(trend) or shifted or any(leak >= oldest for leak in trend.leaks):
+            yield _trend(trend, cases[trend.case].first.unit if trend.case in cases else "unit")
 
 
 def _memory(caption: str, arms: Sequence[Arm]) -> str:
@@ -99,32 +105,38 @@ def _memory(caption: str, arms: Sequence[Arm]) -> str:
         return ""
     work = np.linspace(first, last, CHART_POINTS)
     lines = [list(np.interp(work, r.samples.work, r.samples.heap) - r.samples.heap[0]) for r in runs]
-    unit = runs[0].unit if re.fullmatch("[a-z]{1,20}", runs[0].unit) else "unit"
+    unit = _safe_unit(runs[0].unit)
     return _chart(caption, f'"Work done ({unit}s)" {first} --> {last}', "Growth", lines)
 
 
-def _trend(trend: Trend) -> str:
+def _safe_unit(unit: str) -> str:
+    return unit if re.fullmatch("[a-z]{1,20}", unit) else "unit"
+
+
+def _trend(trend: Trend, unit: str) -> str:
     values = trend.values[-CHART_POINTS:]
-    if len(values) < 2:
-        return ""
     limit = [] if trend.limit is None else [[trend.limit] * len(values)]
-    name = trends.FIGURES[trend.metric]
+    name = trends.GATED.get(trend.metric, f"Growth per {_safe_unit(unit)}")
     caption = f"**{text(trend.case)}**: {name} by night" + (
         " (blue), and its limit (orange)." if limit else "."
     )
     # A short numeric axis would get ticks between the nights.
     ages = range(1 - len(values), 1)
     axis = json.dumps([str(age) for age in ages]) if len(values) <= 12 else f"{ages[0]} --> 0"
-    return _chart(
-        caption, f'"Nights from tonight" {axis}', name, [*limit, values], seconds=trend.metric == "cpu"
-    )
+    return _chart(caption, f'"Nights from tonight" {axis}', name, [*limit, values], metric=trend.metric)
 
 
 def _chart(
-    caption: str, x_axis: str, name: str, lines: list[list[float]], mark: str = "line", seconds: bool = False
+    caption: str,
+    x_axis: str,
+    name: str,
+    lines: list[list[float]],
+    mark: str = "line",
+    metric: Metric = "peak",
 ) -> str:
-    low, high = min(0, *map(min, lines)), max(0.1 if seconds else units.MIN_AXIS_BYTES, *map(max, lines))
-    divisor, unit = (1, "s") if seconds else units.scale(high)
+    least_span = {"peak": units.MIN_AXIS_BYTES, "growth": 1, "cpu": 0.1}[metric]
+    low, high = min(0, *map(min, lines)), max(least_span, *map(max, lines))
+    divisor, unit = (1, "s") if metric == "cpu" else units.scale(high)
     palette = "#e0600e, #2f81f7" if len(lines) > 1 else "#2f81f7"
     config = {
         "xyChart": {"width": 700, "height": 280},

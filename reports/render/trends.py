@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from .. import units
-from ..arm import Arm, by_case
+from ..arm import Arm, Caveats, by_case
+from ..findings import UNSURE
 from ..record import Cell, Nightly, Results, Stamp, Sweep, Timing, Trend
 from . import overview
 from .markup import blocks, bullets, code, folded, table, text
 
-FIGURES = {"peak": "Peak", "cpu": "CPU time"}
+GATED = {"peak": "Peak", "cpu": "CPU time"}
 MARKS = {"leak": "L", "stranded": "S", "peak": "P", "behaviour": "B", "better off": "R"}
 MAX_NIGHTS = 10  # nights listed
 MAX_SHIFTS = 30
@@ -20,10 +23,24 @@ def outcome(results: Results, nightly: Nightly) -> str:
         return "the gate failed"
     if "failed" in kinds:
         return "a case could not be measured"
+    if kinds.difference(UNSURE):
+        return "the gate failed"
     return "a case is inconclusive" if kinds else "the gate passed"
 
 
-def heading(results: Results, nightly: Nightly) -> str:
+def answer(results: Results, nightly: Nightly) -> list[str]:
+    """Return what opens a night's report: the outcome and its reasons, the verdicts and their caveats."""
+    caveats = Caveats()
+    return [
+        _heading(results, nightly),
+        overview.finding_list(results.findings),
+        _advice(nightly),
+        _case_table(results, nightly, caveats),
+        overview.caveat_list(caveats),
+    ]
+
+
+def _heading(results: Results, nightly: Nightly) -> str:
     cases = units.count(len(by_case(results.runs)), "case")
     earlier = units.count(len(nightly.nights) - 1, "earlier night")
     line = (
@@ -36,7 +53,7 @@ def heading(results: Results, nightly: Nightly) -> str:
     return blocks(f"# schedleak nightly: {outcome(results, nightly)}", line)
 
 
-def advice(nightly: Nightly) -> str:
+def _advice(nightly: Nightly) -> str:
     tonight = nightly.nights[-1]
     if tonight.passed or not nightly.recorded:
         return ""
@@ -52,13 +69,22 @@ def troubled(results: Results) -> list[str]:
     return list(dict.fromkeys(results.runs[f.run].case for f in results.findings if f.run is not None))
 
 
-def case_table(results: Results, nightly: Nightly) -> str:
+def ranked(results: Results, nightly: Nightly) -> list[Trend]:
+    """Return the trends that can be drawn, the most telling first, since there is room for only so many."""
+    cases = troubled(results)
+    return sorted(
+        (trend for trend in nightly.trends if len(trend.values) > 1),
+        key=lambda trend: (not breached(trend), trend.case not in cases, not trend.leaks, not trend.shifts),
+    )
+
+
+def _case_table(results: Results, nightly: Nightly, caveats: Caveats) -> str:
     trends = {(trend.case, trend.metric): trend for trend in nightly.trends}
     cases = by_case(results.runs)
     rows = [
         [
             text(case),
-            overview.state(cases[case]),
+            overview.state(cases[case], caveats),
             text(cases[case].growth),
             _against(trends.get((case, "peak"))) or units.size(cases[case].peak_bytes),
             _against(trends.get((case, "cpu"))) or units.figure("cpu", cases[case].cpu_seconds),
@@ -85,21 +111,21 @@ def breached(trend: Trend) -> bool:
 def baselines(nightly: Nightly) -> str:
     """Return what the table's percentages mean, and which figures are not gated."""
     words = ["Percentages are against the baseline."] if any(t.level for t in nightly.trends) else []
-    for metric, name in FIGURES.items():
+    for metric, name in GATED.items():
         if waiting := sum(trend.metric == metric and trend.limit is None for trend in nightly.trends):
             words.append(f"{name} is not gated for {units.count(waiting, 'case')}.")
-    if any(trend.limit is None for trend in nightly.trends):
+    if any(trend.metric in GATED and trend.limit is None for trend in nightly.trends):
         words.append("A gate starts once there are enough good nights, unless the suite turns it off.")
     return " ".join(words)
 
 
 def shift_table(nightly: Nightly) -> str:
-    found = [(trend, shift) for trend in nightly.trends for shift in trend.shifts]
+    found = [(trend, shift) for trend in nightly.trends if trend.metric in GATED for shift in trend.shifts]
     found.sort(key=lambda pair: (pair[0].metric != "peak", -pair[0].nights[pair[1].start]))
     rows = [
         [
             text(trend.case),
-            FIGURES[trend.metric],
+            GATED[trend.metric],
             f"{'step on' if shift.start == shift.end else 'drift from'} "
             + stamp(nightly.nights[trend.nights[shift.start]]),
             units.figure(trend.metric, shift.before),
@@ -111,16 +137,20 @@ def shift_table(nightly: Nightly) -> str:
     return blocks(table(["Case", "Figure", "Shift", "From", "To"], rows, "lllrr"), more)
 
 
-def night_table(nightly: Nightly) -> str:
-    rows = [
-        [
-            code(n.night),
-            code(n.commit[:12]),
-            "passed" if n.passed else "accepted" if n.accepted else "**failed**",
-        ]
-        for n in reversed(nightly.nights[-MAX_NIGHTS:])
-    ]
+def night_table(results: Results, nightly: Nightly) -> str:
+    *earlier, tonight = nightly.nights[-MAX_NIGHTS:]
+    # Tonight's findings know more than its stamp: of a failed seed beside a leaking one, for example.
+    kinds = {finding.kind for finding in results.findings}
+    tonight = replace(tonight, measured="failed" not in kinds, conclusive=kinds.isdisjoint(UNSURE))
+    rows = [[code(night.night), code(night.commit[:12]), _gate(night)] for night in (tonight, *earlier[::-1])]
     return folded("The latest nights", table(["Night", "Commit", "Gate"], rows))
+
+
+def _gate(night: Stamp) -> str:
+    words = [] if night.passed else ["accepted" if night.accepted else "**failed**"]
+    words += [] if night.measured else ["**not measured**"]
+    words += [] if night.conclusive else ["**inconclusive**"]
+    return ", ".join(words) or "passed"
 
 
 def sweep_table(sweep: Sweep, cases: dict[str, Arm]) -> str:

@@ -3,6 +3,7 @@ from records import arm, compared, failed, run
 
 from schedleak.reports import compare, findings, gate
 from schedleak.reports.arm import Arm
+from schedleak.reports.record import Follows
 
 
 def seeds(*verdicts):
@@ -46,3 +47,27 @@ def test_a_fix_is_shown_only_if_every_before_run_leaks():
         "inconclusive"
     ]
     assert "not on every seed" in compare.describe(*results.comparisons, results.runs)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("goroutines", "goroutine-leak"), ("threads", "thread-leak"), ("descriptors", "descriptor-leak")],
+)
+def test_a_counted_leak_is_a_finding_of_its_own(name, kind):
+    (finding,) = findings.collect([run(), run(seed=1, leaked={name: 400})], [])
+    assert (finding.kind, finding.run, findings.exit_code([finding])) == (kind, 1, 1)
+    assert f"leaks {name}: 400 more" in finding.message
+
+
+def test_a_leak_is_told_by_what_it_follows():
+    runs = [run("leak", follows=Follows("event", 20))]
+    (finding,) = findings.collect(runs, [])
+    breaches = gate.judge(gate.summarise(runs, "d", "m", None), [], gate.Rules()).breaches
+    for sentence in (finding.message, breaches["leak"]):
+        assert "leaks 20 B/event (800 B/pod in this workload)" in sentence
+
+
+def test_a_caveat_that_seeds_repeat_with_other_figures_stands_once():
+    first = ["Operation 1 waited 2.5 s.", "Operation 2 waited 3 s."]
+    second = ["Operation 1 waited 1,200 s.", "Names recur."]
+    assert Arm([run(caveats=first), run(caveats=second)]).caveats == [*first, "Names recur."]

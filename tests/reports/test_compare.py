@@ -11,6 +11,15 @@ def deleted(*counts, rounds=20, source="model"):
     ]
 
 
+def goroutines(*counts):
+    runs = [
+        run(seed=seed, leaked={"goroutines": count} if count else {}) for seed, count in enumerate(counts)
+    ]
+    for each in runs:
+        each.samples.gauges["goroutines"] = [200.0]
+    return runs
+
+
 CASES = {
     "a fixed leak is not also a lower peak": (arm("leak"), arm(), ["leak-fixed"]),
     "a new leak": (arm(), arm("leak"), ["regressed"]),
@@ -20,6 +29,10 @@ CASES = {
     "a new leak with an unsure seed": (arm(), [run("leak"), run("inconclusive", 1)], ["regressed"]),
     "an inconclusive after arm": (arm("leak"), arm("inconclusive"), []),
     "a failed after run": (arm("leak", stranded={"cpu": 1}), [run(), failed()], []),
+    "goroutines stop leaking": (goroutines(400, 400), goroutines(0, 0), ["leak-fixed"]),
+    "goroutines leaked on one seed": (goroutines(400, 0), goroutines(0, 0), []),
+    "goroutines that the after target does not count": (goroutines(400), arm(), []),
+    "goroutines start leaking": (goroutines(0, 0), goroutines(0, 400), ["regressed"]),
     "a peak 20% lower": (arm(peak_bytes=100_000), arm(peak_bytes=80_000), ["peak-reduced"]),
     "a peak not quite 20% lower": (arm(peak_bytes=100_000), arm(peak_bytes=80_001), []),
     "one high peak": (arm(), [run(peak_bytes=9), run(seed=1)], []),
@@ -56,6 +69,10 @@ def test_effects(name):
     [
         ("a new leak", "There is a new leak of 801 B/pod, held by scheduler.queue.in_flight.events."),
         ("one seed still leaks", "The after arm is inconclusive: only 1 of 2 seeds leak; raise --horizon."),
+        (
+            "goroutines stop leaking",
+            "The leak of goroutines is gone (was 400 more at the end). Neither arm leaks memory",
+        ),
         ("a failed after run", "The after arm failed: The worker died."),
         ("a peak 20% lower", "The peak falls from 97.7 KiB to 78.1 KiB (-20%). Neither arm leaks."),
         ("equal totals at two rates", "Victims deleted go from 5 to 2.5 a round."),

@@ -65,6 +65,28 @@ def test_a_known_leak_is_reported_and_flagged_when_it_stops():
     assert judge.quiet(1).last.remarks[0][0] == "stopped-leaking"
 
 
+def test_leaked_goroutines_fail_the_gate_like_memory():
+    judge = Nights().quiet(2)
+    assert judge(leaked={"goroutines": 400})["goroutines"].startswith("churn leaks goroutines: 400 more at")
+    assert not judge.nights[-1].passed
+    judge.accept()
+    judge.quiet(1, leaked={"goroutines": 400})
+    known = Nights(known_leak="upstream's").quiet(1, leaked={"goroutines": 400})
+    assert [kind for kind, _ in known.last.remarks] == ["known"]
+
+
+def test_a_case_that_leaks_keeps_its_growth_by_night():
+    judge = Nights().quiet(2, bytes_per_unit=0.1).quiet(1, verdict=None)
+    judge(**LEAK)
+    (trend,) = judge.last.trends
+    assert (trend.metric, trend.nights, trend.values, trend.leaks) == (
+        "growth",
+        [0, 1, 3],
+        [0.1, 0.1, 2048],
+        [2],
+    )
+
+
 def test_a_failed_seed_does_not_hide_a_leak():
     assert gate.summarise([failed(), run("leak")], "d", "m", None).verdict == "leak"
     assert gate.summarise([failed(), run()], "d", "m", None).verdict is None

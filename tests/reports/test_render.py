@@ -18,8 +18,11 @@ from schedleak.reports.record import (
     Environment,
     Exemption,
     Finding,
+    Follows,
+    Growth,
     Holder,
     Nightly,
+    Program,
     Shift,
     Site,
     Stamp,
@@ -31,12 +34,17 @@ from schedleak.reports.render import markup, summary
 
 GOLDEN = Path(__file__).parent / "golden"
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+EVIDENCE = {
+    "steps": ["Create 100 pods", "Delete one of them while it is being scheduled"],
+    "seconds": 2.5,
+    "counters": {"rounds": 20, "pods_scheduled": 2000, "hazards_fired": 19, "hazards_missed": 1},
+}
 
 
 def fix():
     return compared(
-        arm("leak"),
-        arm(),
+        arm("leak", fixes={"done-on-skip": False}, follows=Follows("event", 400), **EVIDENCE),
+        arm(fixes={"done-on-skip": True}, **EVIDENCE),
         fix="done-on-skip",
         summary="A skipped pod stops being in flight.",
         upstream="https://github.com/kubernetes/kubernetes/pull/126962",
@@ -46,18 +54,36 @@ def fix():
 
 
 def binaries():
-    shared = {"source": "binary", "exemptions": [Exemption("event-cache", 240_000, "Swept later.")]}
-    return compared(
-        arm(target="kube@1.31.4", peak_bytes=9_000_000, notes=["Hints were switched on."], **shared),
-        arm(target="kube@1.32.3", artefacts={"heap profile": "runs/a b/heap.pb.gz"}, **shared),
+    def release(verdict, version, **fields):
+        programs = [Program("kube-scheduler", version, f"sha256:{version[-1] * 64}")]
+        exemptions = [Exemption("event-cache", 240_000, "Swept later.")]
+        shared = {"source": "binary", "programs": programs, "exemptions": exemptions, **EVIDENCE}
+        return [run(verdict, target=f"kube@{version}", **shared, **fields)]
+
+    before = release(
+        "leak",
+        "1.31.4",
+        caveats=["SchedulerQueueingHints was switched on. This release has it off."],
+        holders=[
+            Holder("Queue.inFlight", 790_000, 1000, "list.List", list(range(20)), ["a"], "q.go:7 (add)")
+        ],
+        flame=[Growth(["main", "add"], 790_000, 1000)],
+        leaked={"goroutines": 400},
     )
+    after = release("clean", "1.32.3", artefacts={"heap profile": "runs/a b/heap.pb.gz"})
+    return compared(before, after, fix="done-on-skip", upstream="https://example.com/pull/1")
 
 
 def cases():
     runs = [
         run("leak", case="f.py:f", target="f.py:f", source="callable", unit="step", leaked={"threads": 9}),
         run("inconclusive", case="unsure", reason="too few readings: raise --budget"),
-        run(case="strands", stranded={"cpu": 1500, "memory": 2**30, "pods": 3}),
+        run(
+            case="strands",
+            source="gadget",
+            caveats=["Names of nodes recur."],
+            stranded={"cpu": 1500, "memory": 2**30, "pods": 3},
+        ),
         failed(case="dies"),
     ]
     kinds = ["leak", "inconclusive", "stranded", "failed"]
@@ -79,14 +105,17 @@ def nightly(name="churn", nights=4):
     trend.values = [3e5] * (nights - 1) + [4e5]
     trend.shifts = [Shift(start=nights - 1, end=nights - 1, before=3e5, after=4e5)]
     return results(
-        [run(case=name), run("leak", case=f"{name} 2")],
+        [run(case=name, caveats=[name]), run("leak", case=f"{name} 2")],
         findings=[Finding(kind="regression", run=0, message=f"{name} peaks higher.")],
         nightly=Nightly(
             suite=name,
             without=[name],
             nights=[Stamp(night=f"{n}-{name}", commit=name, passed=n < nights - 1) for n in range(nights)],
             remarks=[Finding(kind="known", run=1, message=f"{name} 2 leaks (not backported).")],
-            trends=[trend],
+            trends=[
+                trend,
+                Trend(case=f"{name} 2", metric="growth", nights=[0, 3], values=[0, 800], leaks=[1]),
+            ],
             sweeps=[Sweep(name=name, parameter=name, points=[(1, name), (name, f"{name} 2")])],
             matrix=[Cell(fix=name, workload=name, also_off=[name], harm=["leak"], masked_by=[name])],
             timings=[Timing(fix=name, workload=name, off=(0.1, 0.11, 0.12), on=(0.13, 0.14, 0.15))],
@@ -98,7 +127,7 @@ def nightly(name="churn", nights=4):
     ("make", "format"),
     [(make, "markdown") for make in (fix, binaries, cases, hunt, nightly)]
     + [(fix, format) for format in render.FORMATS[1:]]
-    + [(nightly, "summary")],
+    + [(nightly, "summary"), (binaries, "summary")],
 )
 def test_reports_match_their_golden_files(tmp_path, make, format):
     """After a change that is meant, run with UPDATE_GOLDEN=1 and read the difference."""
@@ -113,7 +142,7 @@ def test_charts_are_small_repeatable_and_all_linked(tmp_path):
     page = render.write(nightly(), tmp_path / "a").read_text()
     render.write(nightly(), tmp_path / "b")
     linked = re.findall(r"\((charts/.*?)\)", page)
-    assert len(linked) == len(list((tmp_path / "a/charts").iterdir())) == 3
+    assert len(linked) == len(list((tmp_path / "a/charts").iterdir())) == 4
     for name in linked:
         chart = (tmp_path / "a" / name).read_bytes()
         assert chart == (tmp_path / "b" / name).read_bytes()
@@ -128,7 +157,14 @@ def hostile():
         "stranded": {HOSTILE: 1},
         "counters": {HOSTILE: 1},
         "notes": [HOSTILE],
-        "holders": [Holder(HOSTILE, 1, 1, HOSTILE)],
+        "caveats": [HOSTILE],
+        "steps": [HOSTILE],
+        "source": HOSTILE,
+        "programs": [Program(HOSTILE, HOSTILE, HOSTILE, HOSTILE)],
+        "follows": Follows(HOSTILE, 1),
+        "flame": [Growth([HOSTILE], 1, 1)],
+        "leaked": {HOSTILE: 1},
+        "holders": [Holder(HOSTILE, 1, 1, HOSTILE, list(range(20)), [HOSTILE], HOSTILE)],
         "sites": [Site(HOSTILE, 1)],
         "exemptions": [Exemption(HOSTILE, 1, HOSTILE)],
         "artefacts": {HOSTILE: f"javascript:{HOSTILE}"},
@@ -178,7 +214,9 @@ def test_names_stay_text_in_the_exports(tmp_path):
         item["labels"]["Name"] for item in json.loads(written("perf-dash").read_text())["dataItems"]
     }
     for line in written("benchstat").read_text().splitlines():
-        assert re.fullmatch(r"cpu: .*|Unit \S+ better=lower|Benchmark\S+ \d+( [\d.e+-]+ \S+)+", line)
+        assert re.fullmatch(
+            r"cpu: .*|# Caveat on .*|Unit \S+ better=lower|Benchmark\S+ \d+( [\d.e+-]+ \S+)+", line
+        )
 
 
 def test_a_real_parser_reads_the_junit_outcomes(tmp_path):

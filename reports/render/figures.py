@@ -1,0 +1,76 @@
+"""An arm's figures as table cells in plain text. A dash stands for one that the arm lacks."""
+
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from .. import units
+from ..arm import NO_LEAK, Arm
+from ..record import Run
+
+MIN_GAUGE_RISE = 0.05  # as a share of the gauge's early readings
+
+
+def interval(run: Run) -> str:
+    """An inconclusive run has none to show: it would read as a bound on the leak."""
+    if not run.interval or run.verdict == "inconclusive":
+        return "-"
+    return f"{units.size(run.interval[0])} to {units.rate(run.interval[1], run.unit)}"
+
+
+def slope(arm: Arm) -> str:
+    if arm.verdict in NO_LEAK:
+        return units.rate(arm.typical.bytes_per_unit, arm.first.unit)
+    return arm.growth
+
+
+def slope_interval(arm: Arm) -> str:
+    return interval(arm.typical) if arm.verdict in ("leak", *NO_LEAK) else "-"
+
+
+def floor(arm: Arm) -> str:
+    return units.rate(arm.floor, arm.first.unit)
+
+
+def hazards(arm: Arm) -> str:
+    missed = counter("hazards_missed", arm)
+    return counter("hazards_fired", arm) + ("" if missed in ("0", "-") else f" ({missed} missed)")
+
+
+def coverage(arm: Arm) -> str:
+    return arm.coverage or "-"
+
+
+# What a verdict rests on. The full report and the summary both show these.
+EVIDENCE: dict[str, Callable[[Arm], str]] = {
+    "Growth at rest": slope,
+    "Interval": slope_interval,
+    "Detection floor": floor,
+    "Hazards fired": hazards,
+    "Covers": coverage,
+}
+
+
+def counter(name: str, arm: Arm) -> str:
+    counts = [run.counters[name] for run in arm.runs if name in run.counters]
+    return units.number(median(counts)) if counts else "-"
+
+
+def first_to_last(columns: Sequence[Sequence[float]], show: Callable[[float], str]) -> str:
+    """Return the first and the last reading of a series, each the median over the seeds."""
+    full = [column for column in columns if column]
+    ends = [median(column[end] for column in full) for end in (0, -1) if full]
+    return " → ".join(dict.fromkeys(map(show, ends))) or "-"
+
+
+def gauge(name: str, arm: Arm) -> str:
+    return first_to_last([run.samples.gauges.get(name, []) for run in arm.runs], units.number)
+
+
+def gauge_rose(name: str, arm: Arm) -> bool:
+    """Tell whether a gauge's last third lies wholly above its first.
+
+    A scheduler refreshes some gauges only once a second, so two single readings can differ for no reason.
+    """
+    readings = arm.typical.samples.gauges.get(name, [])
+    third = len(readings) // 3
+    return third > 0 and min(readings[-third:]) > (1 + MIN_GAUGE_RISE) * max(readings[:third])
