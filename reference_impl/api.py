@@ -1,11 +1,12 @@
 """The simulated API server, and the informer through which a scheduler sees it late."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count
 
 from msgspec.structs import replace
 
 from .clock import MILLISECOND, Clock
-from .objects import Budget, Labels, Node, Object, Pod
+from .objects import Budget, Labels, Namespace, Node, Object, Pod
 
 CALL = MILLISECOND  # what a scheduler's request takes to reach the server
 WATCH_DELAY = 2 * MILLISECOND
@@ -33,6 +34,9 @@ class _View:
         elif new is not None:
             self.namespaces[new.name] = new.labels
             self.namespace_revision += 1
+        elif isinstance(old, Namespace):
+            del self.namespaces[old.name]
+            self.namespace_revision += 1
         elif old is not None:
             del (
                 self.pods if isinstance(old, Pod) else self.nodes if isinstance(old, Node) else self.budgets
@@ -56,8 +60,8 @@ class ApiServer(_View):
         super().__init__()
         self.informer = Informer()
         self.bindings = self.changes = 0
+        self.uids: Iterator[int] = count(1)  # several servers may share one source
         self._clock = clock
-        self._uid = 0
         self._watching = True
 
     def write(self, old: Object | None, new: Object | None) -> None:
@@ -68,10 +72,12 @@ class ApiServer(_View):
             if self._watching:
                 self._clock.after(WATCH_DELAY, self.informer.deliver, old, new)
 
-    def create_pod(self, template: Pod, name: str, labels: Labels) -> None:
-        if name not in self.pods:
-            self._uid += 1
-            self.write(None, replace(template, name=name, uid=self._uid, labels=template.labels | labels))
+    def create_pod(self, template: Pod, name: str, labels: Labels) -> bool:
+        """Create a pod, and say whether the name was free."""
+        if name in self.pods:
+            return False
+        self.write(None, replace(template, name=name, uid=next(self.uids), labels=template.labels | labels))
+        return True
 
     def delete_pod(self, name: str, force: bool = False) -> bool:
         """Delete by name, and say whether there was such a pod. Finalizers keep it, unless forced."""
@@ -102,7 +108,7 @@ class ApiServer(_View):
         self._clock.advance(WATCH_DELAY)
         self._watching = True
         seen = self.informer
-        seen.namespaces.update(self.namespaces)
+        seen.namespaces = dict(self.namespaces)
         seen.namespace_revision += 1
         seen.budgets = dict(self.budgets)
         for name in seen.nodes | self.nodes:

@@ -84,6 +84,12 @@ class Ranking:
             usable &= self._weight[name] * spec.requests.get(name, 0) <= 1 + 1e-9
         return map(self._info, np.roll(np.flatnonzero(usable), -offset).tolist())
 
+    def drop_memos(self) -> None:
+        """Forget what is kept for each placement and resource name. It is worked out again on demand."""
+        self._codes.clear()
+        self._free.clear()
+        self._spec = None
+
     def _info(self, row: int) -> NodeInfo:
         info = self._infos[row]
         assert info is not None

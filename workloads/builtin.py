@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from . import hazards
+from . import hazards, turnover
 from .errors import unknown
 from .ops import Value, Workload
 from .params import Param
@@ -12,9 +12,14 @@ from .recipe import CHURN as CHURN
 from .recipe import HAZARD_RATE, NODE_UPDATES, PODS, PROFILES, Recipe, compose
 from .traffic import Traffic
 
-PERMIT_DELAY = Param("permit_delay", 30.0, "seconds that a gang waits at Permit", low=0.1, high=900)
+PERMIT_DELAY = Param("permit_delay", 30.0, "seconds that a gang waits at Permit", real=3.0, low=0.1, high=900)
 GANG_SIZE = Param("gang_size", 4, "pods in a gang", low=2, high=1000)
 FEW_PODS = replace(PODS, default=10, real=5)
+TURNOVER = (
+    replace(PODS, default=40, real=20),
+    replace(NODE_UPDATES, default=10, real=5),
+    replace(HAZARD_RATE, default=1.0),
+)
 
 BUILTINS = {
     "steady-churn": Recipe("Pods come and go while nodes are updated. The control."),
@@ -27,7 +32,7 @@ BUILTINS = {
             Param("stage", "bind", "the slow stage", choices=("bind", "prebind", "permit")),
             Param("event_rate", 1000.0, "node updates a second during the flood", low=0.1),
             Param("bind_delay", 2.0, "seconds that Bind or PreBind takes", real=0.25, high=900),
-            replace(PERMIT_DELAY, default=2.0, help="seconds that Permit takes"),
+            replace(PERMIT_DELAY, default=2.0, real=0.25, help="seconds that Permit takes"),
         ),
         unit="event",
     ),
@@ -82,6 +87,36 @@ BUILTINS = {
         "The watch misses both a pod's binding and its deletion, which a relist then finds.",
         hazards.miss_bind_and_delete,
     ),
+    "failed-binds": Recipe(
+        "A pod's first binding fails, so it is taken off its node and scheduled again.",
+        hazards.fail_bind,
+        params=(replace(HAZARD_RATE, default=0.25),),
+    ),
+    "autoscaled-nodes": Recipe(
+        "A node with a new name is added for a pending pod, and removed again.",
+        turnover.autoscaled_node,
+        params=TURNOVER,
+    ),
+    "short-lived-namespaces": Recipe(
+        "A pod runs in a namespace with a new name, which is then deleted.",
+        turnover.short_lived_namespace,
+        params=TURNOVER,
+    ),
+    "volume-claims": Recipe(
+        "A pod has a volume claim with a new name, whose volume is made once a node is chosen.",
+        turnover.volume_claim,
+        params=TURNOVER,
+    ),
+    "device-claims": Recipe(
+        "A pod has a device claim with a new name, which the scheduler allocates. From Kubernetes 1.34.",
+        turnover.device_claim,
+        params=TURNOVER,
+    ),
+    "fresh-resource-names": Recipe(
+        "Each pod asks a lasting node for an extended resource with a new name.",
+        turnover.fresh_resource_name,
+        params=(replace(PODS, default=20), replace(HAZARD_RATE, default=1.0)),
+    ),
     "failed-applications": Recipe(
         "YuniKorn applications name a queue that does not exist, and fail.",
         hazards.submit_to_missing_queue,
@@ -103,4 +138,5 @@ def build(
     """Return a built-in's hazard over `traffic`; over churn if that has no round, or is not given."""
     if name not in BUILTINS:
         raise unknown("workload", name, BUILTINS)
-    return compose(name, BUILTINS[name], settings, seed, real, traffic)
+    # With some settings or targets, a few of a hazard's many pods take another path. That is no slip.
+    return replace(compose(name, BUILTINS[name], settings, seed, real, traffic), allow_idle=True)

@@ -12,7 +12,7 @@ from . import file
 from .documents import Document
 from .errors import InputError
 from .hazards import Scene, caught
-from .ops import Value, Workload
+from .ops import FORMAT, Value, Workload
 from .params import Param
 from .recipe import Recipe, compose
 from .traffic import Traffic, node, pod
@@ -29,7 +29,7 @@ def build(
         if not isinstance(recipe, Recipe):
             raise InputError(f"{path}: it must assign a schedleak.workloads.custom.Recipe to `workload`")
         workload = compose(path.stem, recipe, settings, seed, real, given)
-        data = {"format": file.FORMAT, **msgspec.to_builtins(workload)}
+        data = {"format": FORMAT, **msgspec.to_builtins(workload)}
     return file.decode(Document(str(path), data, ""))
 
 

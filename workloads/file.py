@@ -3,28 +3,30 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
-from . import documents, manifests, names, ops
+from . import documents, fresh, manifests, names, ops
 from .documents import Document, Trail
 from .errors import unknown
-from .ops import ROUND, Op, Workload
+from .ops import FORMAT, ROUND, Op, Workload
 
-FORMAT = 1
 MAX_SECONDS = 86_400
 
 _OPS = {shape.__struct_config__.tag: shape for shape in get_args(Op)}
 _NEED_OBJECT = (ops.Update, ops.Delete, ops.Hold, ops.Await, ops.Release, ops.Fail)
+_QUANTITY_MAPS = {"requests", "limits", "overhead", "capacity", "allocatable"}
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def dumps(workload: Workload) -> str:
-    lines = [f"format: {FORMAT}"]
-    for key, value in msgspec.to_builtins(workload).items():
+    lines = []
+    for key, value in ({"format": FORMAT} | msgspec.to_builtins(workload)).items():
         if key == "templates":
             lines += [f"{key}:", *(f"  {_flow(name)}: {_flow(body)}" for name, body in value.items())]
         elif key in ("notes", "setup", "round"):
@@ -68,9 +70,9 @@ def decode(document: Document) -> Workload:
         raise document.error([], f"not a workload file, which starts with 'format: {FORMAT}'")
     if type(data["format"]) is not int:
         raise document.error(["format"], "format must be a whole number, without quotes")
-    if data["format"] != FORMAT:
-        raise document.error(["format"], f"this version of schedleak reads workloads of format {FORMAT} only")
-    fields = {key: value for key, value in data.items() if key != "format" and value is not None}
+    if not 1 <= data["format"] <= FORMAT:
+        raise document.error(["format"], f"this version of schedleak reads workloads of format 1 to {FORMAT}")
+    fields = {key: value for key, value in data.items() if value is not None}
     for key in fields:
         if key not in Workload.__struct_fields__:
             raise document.error([key], str(unknown("field", key, Workload.__struct_fields__)))
@@ -78,7 +80,24 @@ def decode(document: Document) -> Workload:
         _check_spelling(document, fields.get(part), [part])
     workload = document.convert(fields, Workload)
     _check(workload, document)
+    if _needs_format_2(workload):
+        workload.format = FORMAT
     return workload
+
+
+def _needs_format_2(workload: Workload) -> bool:
+    """Say whether `{round}` is in a name, a key or a quantity, where plain text could never have worked."""
+    named = (text for op in workload.ops() for text in (getattr(op, "name", ""), *getattr(op, "labels", ())))
+    return any(ROUND in text for text in chain(named, _keys_and_quantities([*workload.templates.values()])))
+
+
+def _keys_and_quantities(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        yield from (str(value[key]) for key in _QUANTITY_MAPS & value.keys())
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _keys_and_quantities(item)
 
 
 def strays(workload: Workload) -> list[str]:
@@ -138,7 +157,7 @@ def _op_fault(workload: Workload, op: Op) -> str | None:
     if isinstance(op, ops.Barrier):
         if op.count < 0:
             return "count must be at least 0"
-        if not names.is_namespace(op.namespace):
+        if not names.is_namespace(fresh.sample(op.namespace)):
             return f"{op.namespace!r} is not a valid namespace"
     if isinstance(op, ops.Create) or (isinstance(op, ops.Update) and op.template):
         if op.template not in workload.templates:
@@ -150,10 +169,10 @@ def _op_fault(workload: Workload, op: Op) -> str | None:
     if isinstance(op, ops.Update | ops.Delete) and not names.is_kind(op.kind):
         return f"{op.kind!r} is not a kind such as Pod or Node"
     if (name := getattr(op, "name", None)) is not None:
-        namespace, slash, short = name.rpartition("/")
+        namespace, slash, short = fresh.sample(name).rpartition("/")
         if not names.is_name(short) or (slash and not names.is_namespace(namespace)):
             return f"{name!r} is not NAME or NAMESPACE/NAME in lower-case letters, digits, '-' and '.'"
     for key, value in getattr(op, "labels", {}).items():
-        if not names.is_label_key(key) or not names.is_label_value(value.replace(ROUND, "0" * 7)):
+        if not names.is_label_key(fresh.sample(key)) or not names.is_label_value(fresh.sample(value)):
             return f"{key}={value} is not a valid label"
     return None

@@ -5,7 +5,7 @@ deletes later, and delete whatever else it creates.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import cast
 
@@ -45,6 +45,8 @@ class Scene:
     templates: dict[str, Manifest]
     setup: list[Op]
     profiles: list[str]
+    index: int = 0  # how many pods of the round have met the hazard before this one
+    ending: list[Op] = field(default_factory=list)  # operations to follow the traffic's last one
 
     def number(self, name: str) -> int:
         return int(self.params[name])
@@ -63,13 +65,9 @@ class Scene:
     def reserve(self, name: str, nodes: int) -> Manifest:
         """Add 4-CPU nodes that the traffic cannot use, once. Return the pod fields that lead there."""
         if name not in self.templates:
-            self.templates[name] = {
-                **traffic.node(cpu="4"),
-                "metadata": {"labels": {"pool": name}},
-                "spec": {"taints": [{"key": name, "effect": "NoSchedule"}]},
-            }
+            self.templates[name] = traffic.tainted_node(name)
             self.setup += [Create(f"{name}-{index}", name, nowait=True) for index in range(nodes)]
-        return {"nodeSelector": {"pool": name}, "tolerations": [{"key": name, "operator": "Exists"}]}
+        return traffic.placement_on(name)
 
 
 Hazard = Callable[[Create, Scene], list[Op]]
@@ -129,6 +127,11 @@ def recreate_in_flight(pod: Create, scene: Scene) -> list[Op]:
         replace(pod, nowait=False),
         Fail(pod.name, "filter"),
     ]
+
+
+def fail_bind(pod: Create, scene: Scene) -> list[Op]:
+    """Fail the first binding. The scheduler takes the pod off its node, and tries again after a backoff."""
+    return [*caught(pod, "bind"), Fail(pod.name, "bind")]
 
 
 def storm(pod: Create, scene: Scene) -> list[Op]:

@@ -72,7 +72,7 @@ def _integer(value: Any) -> int:
 
 def _quantity(value: Any) -> str:
     text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
-    if not isinstance(text, str) or not _QUANTITY.fullmatch(text.strip()):
+    if not isinstance(text, str) or not _QUANTITY.fullmatch(text.strip().replace(ROUND, "0" * 7)):
         raise _WrongValue("a quantity such as 2, 500m or 32Gi")
     return text.strip()
 
@@ -214,7 +214,7 @@ class _Checker:
         if not isinstance(value, dict):
             raise _WrongValue("a mapping")
         if isinstance(shape, _Map):
-            if not all(map(names.is_label_key, value)):
+            if not all(names.is_label_key(key.replace(ROUND, "0" * 7)) for key in value):
                 raise _WrongValue("keyed by names such as zone or example.com/zone")
             return {
                 key: self.check("" if item is None else item, shape.values, [*trail, key])

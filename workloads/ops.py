@@ -13,11 +13,16 @@ from msgspec import Struct
 Manifest = dict[str, Any]
 Value = str | int | float | bool
 
-Stage = Literal["filter", "preempt", "permit", "prebind", "bind", "allocation-reply"]
+Template = str | Manifest  # what a target is given: a template's name, or its content for this round
+
+Stage = Literal[
+    "filter", "preempt", "reserve", "permit", "prebind-preflight", "prebind", "bind", "allocation-reply"
+]
 # "attempted" means bound, found unschedulable, or gated, as in scheduler_perf.
 Outcome = Literal["bound", "attempted"]
 
-ROUND = "{round}"  # in a label value, stands for the number of the round
+ROUND = "{round}"  # in a name, a label or a template, stands for the number of the round
+FORMAT = 2  # of a workload file
 DEFAULT_PROFILE = "default-scheduler"
 
 
@@ -52,7 +57,10 @@ class Update(_Op, tag="update", frozen=True):
 
 
 class Delete(_Op, tag="delete", frozen=True):
-    """Delete with no grace period. A pod with finalizers only starts terminating, unless `force`."""
+    """Delete with no grace period. A pod with finalizers only starts terminating, unless `force`.
+
+    A namespace takes everything in it along.
+    """
 
     name: str
     kind: str = "Pod"
@@ -147,9 +155,11 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
     """A cluster (`setup`, carried out once) and the `round` that is repeated on it.
 
     After each round the harness releases every hold, restores the watch, and deletes whatever the
-    round created. Pods that a round creates get a suffix, so their names never recur.
+    round created. Pods that a round creates get a suffix, so their names never recur. Any other name
+    is fresh only if it holds `{round}`.
     """
 
+    format: int = FORMAT  # in format 1, `{round}` in a template is plain text
     name: str
     description: str = ""
     target: str = "reference"  # used when the user names none
@@ -159,6 +169,8 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
     feature_gates: dict[str, bool] = {}
     scheduler_config: Manifest = {}  # a KubeSchedulerConfiguration, for a real binary
     notes: list[str] = []  # shown in the report: credit for data, and what a reader left out
+    # Operations that never do anything are expected, and so are hazards that miss beside others that fire.
+    allow_idle: bool = False
     templates: dict[str, Manifest] = {}  # Kubernetes objects with a kind, and no name or namespace
     setup: list[Op] = []
     round: list[Op] = []

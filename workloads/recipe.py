@@ -33,6 +33,7 @@ class Recipe:
     params: tuple[Param, ...] = ()  # its own, and the common ones whose default it changes
     target: str = "reference"
     unit: Literal["pod", "event"] = "pod"
+    allow_idle: bool = False  # as in `Workload`
 
     @property
     def all_params(self) -> tuple[Param, ...]:
@@ -45,6 +46,7 @@ def compose(
 ) -> Workload:
     """Make the workload. `traffic`, from `--trace` or `--nodes`, takes the place of the recipe's own."""
     rng = Random(seed)
+    over_trace = bool(traffic and traffic.round)  # some pods of a trace never get as far as a hazard's stage
     values = _values(recipe, settings, real, traffic)
     if traffic is None:
         traffic = recipe.traffic(values, Random(seed)) if recipe.traffic else cluster(int(values["nodes"]))
@@ -63,6 +65,7 @@ def compose(
         params=values,
         profiles=scene.profiles,
         notes=list(traffic.notes),
+        allow_idle=recipe.allow_idle or over_trace,
         templates=scene.templates,
         setup=scene.setup,
         round=ops,
@@ -111,9 +114,13 @@ def _overlay(hazard: Hazard, traffic: Traffic, scene: Scene) -> list[Op]:
     chosen = set(scene.rng.sample(pods, max(1, round(rate * len(pods))))) if rate and pods else set()
     ops: list[Op] = []
     for index, op in enumerate(traffic.round):
-        ops += hazard(op, scene) if index in chosen and isinstance(op, Create) else [op]
+        if index in chosen and isinstance(op, Create):
+            ops += hazard(op, scene)
+            scene.index += 1
+        else:
+            ops.append(op)
         if len(ops) > MAX_ROUND_OPS:
             raise InputError(
                 f"a round would have more than {MAX_ROUND_OPS:,} operations; lower hazard_rate or pods"
             )
-    return ops
+    return ops + scene.ending

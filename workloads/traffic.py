@@ -21,6 +21,19 @@ def node(cpu: str = "64", memory: str = "256Gi", pods: int = 110) -> Manifest:
     return {"kind": "Node", "status": {"capacity": {"cpu": cpu, "memory": memory, "pods": str(pods)}}}
 
 
+def tainted_node(pool: str, cpu: str = "4", pods: int = 110) -> Manifest:
+    """Return a node that only pods with `placement_on(pool)` can use."""
+    return {
+        **node(cpu, pods=pods),
+        "metadata": {"labels": {"pool": pool}},
+        "spec": {"taints": [{"key": pool, "effect": "NoSchedule"}]},
+    }
+
+
+def placement_on(pool: str) -> Manifest:
+    return {"nodeSelector": {"pool": pool}, "tolerations": [{"key": pool, "operator": "Exists"}]}
+
+
 def pod(cpu: str = "100m", memory: str = "128Mi", **spec: object) -> Manifest:
     """Return a one-container pod that vanishes at once when deleted, as there is no kubelet."""
     container = {"name": "main", "image": "pause", "resources": {"requests": {"cpu": cpu, "memory": memory}}}

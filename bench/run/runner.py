@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from schedleak.reports.record import Run
 from schedleak.reports.store import write_atomic
+from schedleak.workloads import describe
 from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
@@ -57,6 +58,7 @@ def blank_run(job: Job) -> Run:
         seed=job.seed,
         unit=workload.unit if workload else "step",
         notes=[*(workload.notes if workload else []), *job.target.notes],
+        steps=describe.steps(workload) if workload else [],
         command=job.command,
     )
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import DropWatch, Outcome, Stage, Workload
+from schedleak.workloads.ops import DropWatch, Outcome, Stage, Template, Workload
 
 from ..job import Job, KubeOptions, TargetSpec, Traits
 from ..subject import Attribution, Observations, Probe, Subject
@@ -53,7 +53,8 @@ class Target(Protocol):
     """A running scheduler with its cluster. It was given the workload's templates when it started.
 
     Pods are named `NAMESPACE/NAME`; other objects as the workload names them. A namespace is created
-    when it is first used. A write that does not apply does nothing, and none waits for the scheduler.
+    when it is first used. A write returns whether it applied, and does nothing if not. None waits for
+    the scheduler. The caller empties a namespace before it deletes it.
     """
 
     @property
@@ -62,11 +63,13 @@ class Target(Protocol):
     def default_horizon(self, stride: int) -> int:
         """Return the units of work that a run should cover, given the units in one round."""
 
-    def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None: ...
+    def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool: ...
 
-    def update(self, kind: str, name: str, template: str, labels: dict[str, str], resize: bool) -> None: ...
+    def update(
+        self, kind: str, name: str, template: Template, labels: dict[str, str], resize: bool
+    ) -> bool: ...
 
-    def delete(self, kind: str, name: str, force: bool) -> None: ...
+    def delete(self, kind: str, name: str, force: bool) -> bool: ...
 
     def observe(self) -> None:
         """Return once the scheduler has seen every write so far, or would have but for a dropped watch."""
@@ -76,7 +79,8 @@ class Target(Protocol):
     def reach(self, pod: str, stage: Stage | Outcome) -> bool:
         """Wait until the pod is there and return True, or return False when the scheduler goes quiet."""
 
-    def release(self, pod: str, stage: Stage, fail: bool) -> None: ...
+    def release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        """Withdraw the hold, and return whether a pod was being held."""
 
     def drop_watch(self) -> None: ...
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
 
-from schedleak.workloads import ops
-from schedleak.workloads.ops import ROUND, Op, Stage, Workload, Write
+from schedleak.workloads import fresh, ops
+from schedleak.workloads.ops import ROUND, Manifest, Op, Stage, Workload, Write
 
 from .base import Target
+from .evidence import Evidence
 
 BARRIER_POLL_SECONDS = 1.0  # as in scheduler_perf
 BARRIER_TIMEOUT_SECONDS = 30.0  # with no pod moving, when the scheduler never goes quiet
@@ -18,14 +19,33 @@ PEAK_SAMPLE_OPERATIONS = 256  # between two samples of the peak
 class _Stream:
     """A `Background` operation under way."""
 
-    writes: Iterator[Write]
+    writes: Iterator[tuple[int, Write]]  # each with its place
     every: float
     due: float
     endless: bool
 
 
+class _Objects:
+    """Kinds and names, in the order of their creation."""
+
+    def __init__(self) -> None:
+        self.all: dict[tuple[str, str], None] = {}
+        self._by_namespace: dict[str, list[tuple[str, str]]] = {}
+
+    def add(self, kind: str, name: str) -> None:
+        self.all[kind, name] = None
+        if not name.startswith("default/") and "/" in name:  # the default namespace cannot be deleted
+            self._by_namespace.setdefault(name.partition("/")[0], []).append((kind, name))
+
+    def inside(self, namespace: str) -> list[tuple[str, str]]:
+        return self._by_namespace.get(namespace, [])
+
+
 class Driver:
-    """Keeps nothing from one round to the next but counts, so that it adds no growth of its own."""
+    """Keeps nothing from one round to the next but counts, so that it adds no growth of its own.
+
+    An operation's `place` is its position in `Workload.ops()`, by which the evidence knows it.
+    """
 
     def __init__(
         self, workload: Workload, target: Target, heartbeat: Callable[[], None] = lambda: None
@@ -34,100 +54,146 @@ class Driver:
         self.workload, self.target, self._heartbeat = workload, target, heartbeat
         self.done = {"pod": 0, "event": 0}  # pods created, and writes of any kind
         self.counters = {"rounds": 0, "hazards_fired": 0, "hazards_missed": 0, "barriers_missed": 0}
+        self._evidence = Evidence(workload)
         self._kinds = {name: str(template["kind"]) for name, template in workload.templates.items()}
-        self._lasting = {
-            (workload.kind(op), op.name) for op in ops.flatten(workload.setup) if isinstance(op, ops.Create)
-        }
-        self._round = "0" * 7
+        self._fresh_templates = fresh.templates(workload)
+        self._round = fresh.number(0)
         self._sample_peak: Callable[[], None] | None = None
-        # What the current round has left behind; `_tidy` empties all four.
-        self._created: dict[tuple[str, str], None] = {}
-        self._holds: dict[tuple[str, Stage], None] = {}
+        self._lasting = _Objects()  # what the set-up creates
+        for op in ops.flatten(workload.setup):
+            if isinstance(op, ops.Create):
+                kind = workload.kind(op)
+                self._lasting.add(kind, _full_name(kind, fresh.sample(op.name)))
+        # What the current round has left behind; `_tidy` empties all of these.
+        self._created = _Objects()
+        self._fresh_namespaces: dict[str, None] = {}
+        self._filled: dict[str, Manifest] = {}  # the fresh templates, as they are in this round
+        self._holds: dict[tuple[str, Stage], int] = {}  # with the place of each
+        self._seen_held: set[tuple[str, str]] = set()
         self._streams: list[_Stream] = []
         self._dropped = False
 
     def set_up(self) -> None:
-        self._run(self.workload.setup)
+        self._run(self.workload.setup, 0)
         self._tidy()
 
     def round(self, sample_peak: Callable[[], None] | None = None) -> None:
         """Carry out one round and bring the cluster back to rest."""
+        if self._evidence.workload is not self.workload:  # a search tries many rounds on one cluster
+            self._evidence = Evidence(self.workload)
         self.counters["rounds"] += 1
-        self._round = f"{self.counters['rounds']:07}"
+        self._round = fresh.number(self.counters["rounds"])
         self._sample_peak = sample_peak
-        self._run(self.workload.round)
+        self._run(self.workload.round, self._evidence.round_start)
         self._report_progress()
         self._tidy()
         self._sample_peak = None
 
     def drain(self) -> None:
         """Delete the resident pods too. No round can follow."""
-        for kind, name in sorted(self._lasting):
+        for kind, name in sorted(self._lasting.all):
             if kind == "Pod":
-                self.target.delete(kind, self._pod(name), True)
+                self.target.delete(kind, name, True)
         self.target.rest()
+
+    def missing_hazards(self) -> list[str]:
+        """Name the hazard awaits that have missed in most rounds."""
+        return self._evidence.missing_hazards()
+
+    def idle_operations(self) -> list[str]:
+        """Name the operations that have never done anything."""
+        return self._evidence.idle_operations()
+
+    def caveats(self) -> list[str]:
+        return fresh.caveats(self.workload)
 
     def _tidy(self) -> None:
         self._streams.clear()
-        for pod, stage in self._holds:
-            self.target.release(pod, stage, False)
-        self._holds.clear()
+        for pod, stage in list(self._holds):
+            self._release(pod, stage, False)
         self._relist()
-        if self._created:
+        if self._created.all:
             self.target.settle()
-            for kind, name in sorted(self._created, key=lambda made: made[0] != "Pod"):
-                if kind != "Namespace":  # with no controller, a deleted namespace would never go
-                    self.target.delete(kind, name, True)
-            self._created.clear()
+            self._remove(self._created.all)
+        for namespace in self._fresh_namespaces:  # one whose name recurs stays: it may have residents
+            self.target.delete("Namespace", namespace, True)
+        self._fresh_namespaces.clear()
+        self._created = _Objects()
+        self._filled.clear()
+        self._seen_held.clear()
         self.target.rest()
 
-    def _run(self, sequence: Iterable[Op]) -> None:
+    def _remove(self, objects: Iterable[tuple[str, str]]) -> None:
+        """Pods go first, as they use the rest."""
+        for kind, name in sorted(objects, key=lambda made: made[0] != "Pod"):
+            if kind != "Namespace":
+                self.target.delete(kind, name, True)
+
+    def _run(self, sequence: Iterable[Op], place: int) -> None:
         for index, op in enumerate(sequence, 1):
             if isinstance(op, ops.Create | ops.Update | ops.Delete):
-                self._write(op)
+                self._evidence.record(place, self._write(op))
                 if not op.nowait:
                     self.target.observe()
+                place += 1
             else:
-                self._control(op)
+                self._control(op, place)
+                place += sum(1 for _ in ops.flatten([op]))
             if self._streams:
                 self._write_due()
             if index % PEAK_SAMPLE_OPERATIONS == 0:
                 self._report_progress()
 
-    def _write(self, op: Write) -> None:
+    def _write(self, op: Write) -> bool:
+        """Return whether the write had an object to act on.
+
+        One that the workload has created counts even if it is gone: the scheduler deletes victims itself.
+        """
         kind = self._kinds[op.template] if isinstance(op, ops.Create) else op.kind
-        name = self._pod(op.name) if kind == "Pod" else op.name
+        name = self._pod(op.name) if kind == "Pod" else _full_name(kind, self._fill(op.name))
         self.done["event"] += 1
         if isinstance(op, ops.Delete):
-            self.target.delete(kind, name, op.force)
-            return
-        labels = op.labels and {key: value.replace(ROUND, self._round) for key, value in op.labels.items()}
+            if kind == "Namespace":  # the namespace controller's part
+                self._remove([*self._created.inside(name), *self._lasting.inside(name)])
+            return self.target.delete(kind, name, op.force) or self._was_created(kind, name)
+        labels = op.labels and self._labels(op.labels)
+        template = self._template(op.template) if op.template in self._fresh_templates else op.template
         if isinstance(op, ops.Update):
-            self.target.update(kind, name, op.template, labels, op.resize)
-            return
-        if (kind, op.name) not in self._lasting:
-            self._created[kind, name] = None
+            return self.target.update(kind, name, template, labels, op.resize) or self._was_created(
+                kind, name
+            )
+        if (kind, name) not in self._lasting.all:
+            self._created.add(kind, name)
+            if ROUND in op.name:
+                self._note_namespace(op.name if kind == "Namespace" else op.name.rpartition("/")[0])
         self.done["pod"] += kind == "Pod"
-        self.target.create(kind, name, op.template, labels)
+        return self.target.create(kind, name, template, labels)
 
-    def _control(self, op: Op) -> None:
-        target = self.target
+    def _control(self, op: Op, place: int) -> None:
+        target, evidence = self.target, self._evidence
         match op:
             case ops.Hold(name, stage):
-                self._holds[self._pod(name), stage] = None
-                target.hold(self._pod(name), stage)
+                pod = self._pod(name)
+                self._holds.setdefault((pod, stage), place)
+                evidence.record(
+                    place, self._holds[pod, stage] != place
+                )  # the first such hold answers for both
+                target.hold(pod, stage)
             case ops.Await(name, goal, hazard):
                 reached = target.reach(self._pod(name), goal)
+                evidence.record(place, reached)
+                if reached and (self._pod(name), goal) in self._holds:
+                    self._seen_held.add((self._pod(name), goal))
                 if hazard:
                     self.counters["hazards_fired" if reached else "hazards_missed"] += 1
             case ops.Release(name, stage) | ops.Fail(name, stage):
                 self._report_progress()
-                self._holds.pop((self._pod(name), stage), None)
-                target.release(self._pod(name), stage, isinstance(op, ops.Fail))
+                evidence.record(place, self._release(self._pod(name), stage, isinstance(op, ops.Fail)))
             case ops.DropWatch():
                 self._dropped = True
                 target.drop_watch()
             case ops.Relist():
+                evidence.record(place, self._dropped)
                 self._relist()
             case ops.Wait(seconds):
                 self._wait(seconds)
@@ -138,19 +204,51 @@ class Driver:
                 self._barrier(op)
                 self._report_progress()
             case ops.Background(seconds, writes, loop):
-                stream = cycle(writes) if loop else iter(writes)
-                self._streams.append(_Stream(stream, seconds, target.now() + seconds, loop))
+                placed = enumerate(writes, place + 1)
+                self._streams.append(
+                    _Stream(cycle(placed) if loop else placed, seconds, target.now() + seconds, loop)
+                )
             case ops.Repeat(seconds, body):
                 end = target.now() + seconds
                 while True:
-                    self._run(body)
+                    self._run(body, place + 1)
                     self._wait(0.001)  # a body that takes no time must not spin for ever
                     if target.now() >= end:
                         break
 
+    def _release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        """Return whether it served a purpose. Releasing a pod that was held and has since gone is no slip."""
+        held = self.target.release(pod, stage, fail)
+        was_held = held or (pod, stage) in self._seen_held
+        self._seen_held.discard((pod, stage))
+        if (hold := self._holds.pop((pod, stage), None)) is not None:
+            self._evidence.record(hold, was_held)
+        return held if fail else was_held
+
+    def _was_created(self, kind: str, name: str) -> bool:
+        return (kind, name) in self._created.all or (kind, name) in self._lasting.all
+
+    def _note_namespace(self, namespace: str) -> None:
+        if ROUND in namespace:
+            self._fresh_namespaces[self._fill(namespace)] = None
+
+    def _fill(self, text: str) -> str:
+        return text.replace(ROUND, self._round)
+
+    def _labels(self, labels: dict[str, str]) -> dict[str, str]:
+        round = self._round
+        return {key.replace(ROUND, round): value.replace(ROUND, round) for key, value in labels.items()}
+
+    def _template(self, name: str) -> Manifest:
+        if name not in self._filled:
+            self._filled[name] = fresh.fill(self.workload.templates[name], self._round)
+        return self._filled[name]
+
     def _pod(self, name: str) -> str:
         full = name if "/" in name else f"default/{name}"
-        return full if ("Pod", name) in self._lasting else f"{full}-r{self._round}"
+        if ROUND in full:
+            return self._fill(full)
+        return full if ("Pod", full) in self._lasting.all else f"{full}-r{self._round}"
 
     def _report_progress(self) -> None:
         self._heartbeat()
@@ -166,11 +264,11 @@ class Driver:
         """Carry out the background writes that are due. Like a Go ticker, a late stream drops ticks."""
         now = self.target.now()
         for stream in [stream for stream in self._streams if stream.due <= now + 1e-6]:
-            write = next(stream.writes, None)
+            place, write = next(stream.writes, (0, None))
             if write is None:
                 self._streams.remove(stream)
             else:
-                self._write(write)
+                self._evidence.record(place, self._write(write))
                 stream.due = max(stream.due + stream.every, now)
 
     def _wait(self, seconds: float) -> None:
@@ -184,8 +282,9 @@ class Driver:
 
     def _barrier(self, op: ops.Barrier) -> None:
         target, quiet = self.target, False
+        namespace, labels = self._fill(op.namespace), self._labels(op.labels)
         best, moved = -1, target.now()
-        while (count := target.count(op.namespace, op.stage, op.labels)) < op.count:
+        while (count := target.count(namespace, op.stage, labels)) < op.count:
             if count > best or any(not stream.endless for stream in self._streams):
                 best, moved = max(best, count), target.now()
             if quiet or (self._streams and target.now() - moved > BARRIER_TIMEOUT_SECONDS):
@@ -196,3 +295,10 @@ class Driver:
             else:
                 target.settle()
                 quiet = True
+
+
+def _full_name(kind: str, name: str) -> str:
+    """Return the one spelling of a name that targets are given."""
+    if kind == "Pod":
+        return name if "/" in name else f"default/{name}"
+    return name.removeprefix("default/")

@@ -18,21 +18,19 @@ from schedleak.reference_impl.objects import Budget, Namespace, Node, Object, Po
 from schedleak.reference_impl.yunikorn.scheduler import YuniKorn
 from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError, unknown
-from schedleak.workloads.ops import Outcome, Stage, Workload, flatten
+from schedleak.workloads.ops import Manifest, Outcome, Stage, Template, Workload, flatten
 
 from ..job import Job, KubeOptions, TargetSpec, Traits
 from ..subject import Attribution, Observations, Probe
 from .base import DROP_WATCH, Target, TargetKind
 from .spec import switch
+from .unmodelled import HINTS_GATE, model_caveats
 
 PRESETS = [f"reference@1.{minor}" for minor in range(OLDEST_PRESET[1], NEWEST_PRESET[1] + 1)]
 WRITE_GAP = 100  # microseconds between two writes of a workload: a few dozen clients at once
 QUIET_GAP = SECOND + SECOND // 10  # with no timer this close, not even a pod in backoff is left
 RETRY_TIMEOUT = 25 * SECOND  # over twice the longest backoff: pods that have retried this long just fail
 MIN_ROUNDS, HORIZON_UNITS, HORIZON_OPERATIONS = 12, 4000, 9000  # for the default horizon
-HINTS_GATE = "SchedulerQueueingHints"
-# Gates that only switch on what the core always does.
-MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")
 
 
 class KubeModel(TargetKind):
@@ -89,7 +87,10 @@ class Reference:
                 self.clock, self.api, self.holds, spec.fixes, workload.profiles, hints, seed
             )
         self._workload = workload
-        self._decoded: dict[tuple[str, str], Object | None] = {}  # by template and namespace
+        # By namespace, until that is deleted, and then by the template's name.
+        self._decoded: dict[str, dict[str, Object | None]] = {}
+        # By namespace and the identity of a template that is new in this round, until the round ends.
+        self._decoded_fresh: dict[tuple[str, int], tuple[Manifest, Object | None]] = {}
 
     @cached_property
     def probe(self) -> Probe:
@@ -102,17 +103,18 @@ class Reference:
         length = sum(1 for _ in flatten(self._workload.round))
         return stride * max(MIN_ROUNDS, min(HORIZON_UNITS // stride, HORIZON_OPERATIONS // max(1, length)))
 
-    def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None:
-        made = self._decode(template, name)
+    def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool:
+        made, applied = self._decode(template, name), True
         if isinstance(made, Pod):
             if made.namespace not in self.api.namespaces:
                 self._put(None, Namespace("", {}), made.namespace, {})
-            self.api.create_pod(made, name, labels)
-        elif made and (isinstance(made, Namespace) or self._find(kind, name) is None):
+            applied = self.api.create_pod(made, name, labels)
+        elif made and (applied := isinstance(made, Namespace) or self._find(kind, name) is None):
             self._put(None, made, name, labels)
         self.clock.advance(WRITE_GAP)
+        return applied
 
-    def update(self, kind: str, name: str, template: str, labels: dict[str, str], resize: bool) -> None:
+    def update(self, kind: str, name: str, template: Template, labels: dict[str, str], resize: bool) -> bool:
         old = self._find(kind, name)
         new = self._decode(template, name) if template else old
         if isinstance(old, Pod) and isinstance(new, Pod):
@@ -123,14 +125,21 @@ class Reference:
         elif old and new and type(old) is type(new) and not isinstance(new, Pod):
             self._put(old, new, name, labels)
         self.clock.advance(WRITE_GAP)
+        return old is not None
 
-    def delete(self, kind: str, name: str, force: bool) -> None:
+    def delete(self, kind: str, name: str, force: bool) -> bool:
         if kind == "Pod":
-            if not self.api.delete_pod(name, force):
-                return
-        elif kind != "Namespace":
-            self.api.write(self._find(kind, name), None)
+            if found := self.api.delete_pod(name, force):
+                self.clock.advance(WRITE_GAP)
+            return found
+        if kind == "Namespace":
+            if name == "default":
+                return False
+            self._decoded.pop(name, None)
+        old = self._find(kind, name)
+        self.api.write(old, None)
         self.clock.advance(WRITE_GAP)
+        return old is not None
 
     def observe(self) -> None:
         self.clock.advance(WATCH_DELAY - WRITE_GAP)
@@ -149,9 +158,11 @@ class Reference:
         self._run(there)
         return there()
 
-    def release(self, pod: str, stage: Stage, fail: bool) -> None:
+    def release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        held = (pod, stage) in self.holds.reached
         self.holds.release(pod, stage, fail)
         self.clock.advance(0)
+        return held
 
     def drop_watch(self) -> None:
         self.api.drop_watch()
@@ -180,6 +191,10 @@ class Reference:
         # Ending on a whole minute starts every round in the same phase of the queue's tickers.
         self.clock.advance(self.scheduler.longest_timer + -self.clock.now % MINUTE)
         self.settle()
+        if self._decoded_fresh:
+            self._decoded_fresh.clear()
+            # What the core keeps only to be fast would otherwise grow with the new selectors and resources.
+            self.scheduler.drop_memos()
 
     def counters(self) -> dict[str, int]:
         return {"pods_scheduled": self.api.bindings, **self.scheduler.counters()}
@@ -197,27 +212,7 @@ class Reference:
         return Attribution()
 
     def finish(self) -> Observations:
-        workload, notes = self._workload, []
-        missing = {
-            what for template in workload.templates.values() for what in manifests.unmodelled(template)
-        }
-        missing |= {
-            f"the feature gate {gate}" for gate in workload.feature_gates if gate not in MODELLED_GATES
-        }
-        missing |= {
-            f"turning off {gate}" for gate in MODELLED_GATES[1:] if workload.feature_gates.get(gate) is False
-        }
-        if workload.scheduler_config:
-            missing.add("the scheduler configuration")
-        if isinstance(self.scheduler, YuniKorn):
-            missing |= {
-                what for pod in self._decoded.values() if isinstance(pod, Pod) for what in _kube_only(pod)
-            }
-        elif workload.feature_gates.get(HINTS_GATE) is False:
-            notes.append(f"The workload turns {HINTS_GATE} off, so no pod is ever tracked as in flight.")
-        if missing:
-            notes.append(f"The reference core does not model, and so ignored: {'; '.join(sorted(missing))}.")
-        return Observations(notes=notes)
+        return Observations(caveats=model_caveats(self._workload, isinstance(self.scheduler, YuniKorn)))
 
     def _run(self, done: Callable[[], bool]) -> None:
         """Run until `done`, or until the scheduler is quiet or has only retried in vain for a while."""
@@ -229,11 +224,17 @@ class Reference:
             elif clock.now > deadline:
                 return
 
-    def _decode(self, template: str, name: str) -> Object | None:
-        key = template, name.rpartition("/")[0] or "default"
-        if key not in self._decoded:
-            self._decoded[key] = manifests.decode(self._workload.templates[template], key[1])
-        return self._decoded[key]
+    def _decode(self, template: Template, name: str) -> Object | None:
+        namespace = name.rpartition("/")[0] or "default"
+        if not isinstance(template, str):
+            key = namespace, id(template)
+            if key not in self._decoded_fresh:
+                self._decoded_fresh[key] = template, manifests.decode(template, namespace)
+            return self._decoded_fresh[key][1]
+        decoded = self._decoded.setdefault(namespace, {})
+        if template not in decoded:
+            decoded[template] = manifests.decode(self._workload.templates[template], namespace)
+        return decoded[template]
 
     def _find(self, kind: str, name: str) -> Object | None:
         api = self.api
@@ -255,16 +256,3 @@ class Reference:
 
 def _has(pod: Pod, outcome: Outcome) -> bool:
     return bool(pod.node) or (outcome == "attempted" and (pod.unschedulable or pod.spec.gated))
-
-
-def _kube_only(pod: Pod) -> list[str]:
-    spec = pod.spec
-    used = {
-        "host ports": spec.ports,
-        "inter-pod affinity": spec.affinity or spec.anti_affinity,
-        "topology spread": spec.spread,
-        "scheduling gates": spec.gated,
-        "priorities": spec.priority,
-        "pods created already bound": pod.node,
-    }
-    return [what for what, value in used.items() if value]

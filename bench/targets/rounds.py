@@ -66,6 +66,9 @@ class Rounds:
             observed.notes.append(
                 f"{missed} barriers gave up: fewer pods were scheduled than the workload waits for."
             )
+        observed.caveats += self._driver.caveats()
+        observed.missed_hazards = self._driver.missing_hazards()
+        observed.idle_operations = self._driver.idle_operations()
         self._driver.drain()
         observed.stranded = self._target.charged()
         return observed

@@ -117,6 +117,9 @@ class Census:
         while len(self._tallies) > TALLIES_KEPT:
             del self._tallies[next(iter(self._tallies))]
 
+    def drop_memos(self) -> None:
+        self._tallies.clear()
+
     def pod_changed(self, pod: Pod, info: NodeInfo, sign: int) -> None:
         for term in pod.spec.anti_affinity:
             self.repelling[term] += sign

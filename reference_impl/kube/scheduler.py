@@ -93,6 +93,11 @@ class Scheduler:
                 total.update(pod.spec.requests)
         return total
 
+    def drop_memos(self) -> None:
+        """Forget what the model keeps only to be fast, and upstream does not keep. Call it at rest."""
+        self.fitter.ranking.drop_memos()
+        self.fitter.census.drop_memos()
+
     def waits(self, pod: Pod) -> bool:
         return pod.uid in self.waiting.get(pod.spec.profile, ())
 

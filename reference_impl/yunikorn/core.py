@@ -46,8 +46,8 @@ class Core:
         self.nodes = Cache()  # what the allocations charge to each node
         self.applications_completed = 0
         self._clock = clock
-        self._ranking = Ranking()
-        self.nodes.indexes.append(self._ranking)
+        self.ranking = Ranking()
+        self.nodes.indexes.append(self.ranking)
         # Task to application, for each ask: those to try next, and those that found no room.
         self._ready: dict[int, str] = {}
         self._blocked: dict[int, str] = {}
@@ -105,7 +105,7 @@ class Core:
         for task, name in ready.items():
             application = self.applications[name]
             ask = application.asks[task]
-            info = next(self._ranking.best_first(ask.spec), None)
+            info = next(self.ranking.best_first(ask.spec), None)
             if info is None:
                 self._blocked[task] = name
                 continue

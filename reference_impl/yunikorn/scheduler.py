@@ -35,6 +35,9 @@ class YuniKorn:
     def charged(self) -> Counter[str]:
         return self.core.nodes.charged()
 
+    def drop_memos(self) -> None:
+        self.core.ranking.drop_memos()
+
     def waits(self, pod: Pod) -> bool:
         """There is no Permit stage to wait at."""
         return False

@@ -45,7 +45,7 @@ def test_any_text_and_number_survive(text, seconds):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format: 1", "format: 2", ":1: .* format 1 only"),
+        ("format: 1", "format: 3", ":1: .* format 1 to 2"),
         ("format: 1\n", "", ":1: not a workload file"),
         ("profiles:", "profile:", ":6: unknown field 'profile'. Did you mean 'profiles'"),
         ("op: relist", "op: re-list", ":26: unknown operation 're-list'. Did you mean 'relist'"),

@@ -1,9 +1,7 @@
 """The harness's own watch on pods. Like a kubelet, it completes the graceful deletion of victims."""
 
-import http.client
 import json
-import threading
-import time
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct, field
@@ -11,8 +9,8 @@ from msgspec import Struct, field
 from schedleak.workloads.ops import Outcome
 
 from ...errors import TargetError
-from . import tls
 from .component import Component
+from .watch import Watch
 
 SENTINEL = "schedleak-sentinel"  # the namespace of the harness's own pod
 
@@ -46,62 +44,61 @@ class Pod(Struct):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
     def has(self, outcome: Outcome) -> bool:
         if self.spec.node_name or outcome == "bound":
             return bool(self.spec.node_name)
         return any(each.type == "PodScheduled" and each.status == "False" for each in self.status.conditions)
 
 
-class _Event(Struct):
-    type: str
-    object: msgspec.Raw
-
-
 class Pods:
     def __init__(self, api: Component) -> None:
         self.by_name: dict[str, Pod] = {}  # from a pod's creation to its deletion; without the sentinel
         self.unbound: set[str] = set()
-        self.revision = 0  # of the last change seen
         self.sentinel = 0  # how many of the sentinel's creations and deletions have been seen
         self.bindings = self.victims = self.finished = 0
-        self.error: TargetError | None = None
-        self._api, self._stopped = api, False
+        self._api = api
+        self._watch = Watch(api, "/api/v1/pods", self._changed, self._listed)
+
+    @property
+    def error(self) -> TargetError | None:
+        return self._watch.error
 
     def start(self) -> None:
-        self.revision = int(json.loads(self._api.get("/api/v1/pods?limit=1"))["metadata"]["resourceVersion"])
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._watch.start_from_listing()
 
     def stop(self) -> None:
-        self._stopped = True
+        self._watch.stop()
 
-    def _follow(self) -> None:
-        """The API server ends a watch after a while, or when it lags. The next resumes from there."""
-        while not self._stopped:
-            connection = tls.connect(self._api.port, self._api.credentials, None)
-            try:
-                query = f"watch=1&allowWatchBookmarks=1&resourceVersion={self.revision}"
-                connection.request("GET", f"/api/v1/pods?{query}")
-                for line in connection.getresponse():
-                    if line.endswith(b"\n"):
-                        self._apply(msgspec.json.decode(line, type=_Event))
-            except (OSError, http.client.HTTPException):
-                time.sleep(0.05)
-            except (TargetError, msgspec.DecodeError) as error:
-                self.error = TargetError(f"the watch on pods failed: {error}")
-                return
-            finally:
-                connection.close()
+    def _changed(self, raw: msgspec.Raw, deleted: bool) -> None:
+        pod = msgspec.json.decode(raw, type=Pod)
+        if pod.metadata.namespace == SENTINEL:
+            self.sentinel = int(pod.metadata.name) + deleted
+        else:
+            self._store(pod.full_name, pod, deleted)
 
-    def _apply(self, event: _Event) -> None:
-        if event.type == "ERROR":
-            raise TargetError(bytes(event.object).decode(errors="replace"))
-        pod = msgspec.json.decode(event.object, type=Pod)
-        meta = pod.metadata
-        if meta.namespace == SENTINEL:
-            self.sentinel = int(meta.name) + (event.type == "DELETED")
-        elif event.type != "BOOKMARK":
-            self._store(f"{meta.namespace}/{meta.name}", pod, event.type == "DELETED")
-        self.revision = int(meta.resource_version)
+    def _listed(self, everything: Sequence[msgspec.Raw]) -> None:
+        """Catch up on missed changes. The sentinel comes last, as it vouches for all the others."""
+        pods = [msgspec.json.decode(raw, type=Pod) for raw in everything]
+        present = {pod.metadata.uid for pod in pods}
+        for name, old in list(self.by_name.items()):
+            if old.metadata.uid not in present:
+                self._store(name, old, True)
+        sentinel = self.sentinel + self.sentinel % 2  # if it was there and is gone, it was deleted
+        for pod in pods:
+            if pod.metadata.namespace == SENTINEL:
+                sentinel = int(pod.metadata.name)
+                continue
+            # Only a binding sets this condition, so a pod that was created on its node does not count.
+            scheduled = any(
+                (each.type, each.status) == ("PodScheduled", "True") for each in pod.status.conditions
+            )
+            self.bindings += scheduled and pod.full_name not in self.by_name
+            self._store(pod.full_name, pod, False)
+        self.sentinel = sentinel
 
     def _store(self, name: str, pod: Pod, gone: bool) -> None:
         old, meta = self.by_name.get(name), pod.metadata

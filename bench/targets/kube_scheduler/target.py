@@ -1,14 +1,13 @@
 """The operations, carried out on a real scheduler."""
 
 import os
-import re
 import signal
 import time
 from pathlib import Path
 
 from schedleak.reports.record import Exemption, Run
-from schedleak.workloads import ops
-from schedleak.workloads.ops import Outcome, Stage
+from schedleak.workloads.fresh import HeldPods
+from schedleak.workloads.ops import Outcome, Stage, Template
 
 from ...job import Job
 from ...probes.go.attribution import attribute
@@ -25,7 +24,6 @@ MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 72, 480  # the default horizon: about that m
 GAUGES = ("pending_pods", "assumed_pods", "cached_pods", "cached_nodes")
 IN_FLIGHT = ("in_flight_pods", "in_flight_events")  # from 1.32 on
 GAUGE_LAG = 1.1  # seconds: the scheduler refreshes its cache and in-flight gauges once a second
-_SUFFIX = re.compile(r"-r\d{7}$")  # what the driver adds to the name of a round's pod
 
 
 class Kube:
@@ -35,8 +33,7 @@ class Kube:
         self._objects = Objects(cluster.api, job.workload.templates)
         self._quiescence = Quiescence(cluster, self._objects)
         self.probe = GoProbe(cluster.scheduler, cluster.sampling_rate, self._quiescence.idle_token)
-        held = (op.name for op in job.workload.ops() if isinstance(op, ops.Hold))
-        self._holdable = {name if "/" in name else f"default/{name}" for name in held}
+        self._holdable = HeldPods(job.workload)
         self._gauges = GAUGES + (IN_FLIGHT if release(job.target.version) >= settings.HINTS_DEFAULT else ())
 
     def restart(self) -> None:
@@ -50,18 +47,21 @@ class Kube:
     def default_horizon(self, stride: int) -> int:
         return stride * min(max(MIN_ROUNDS, UNITS // stride), MAX_ROUNDS)
 
-    def create(self, kind: str, name: str, template: str, labels: dict[str, str]) -> None:
-        holdable = self.cluster.hold_any or bool({name, _SUFFIX.sub("", name)} & self._holdable)
-        self._objects.create(kind, name, template, labels, holdable)
+    def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool:
+        holdable = self.cluster.hold_any or name in self._holdable
+        applied = self._objects.create(kind, name, template, labels, holdable)
         self._quiescence.changed()
+        return applied
 
-    def update(self, kind: str, name: str, template: str, labels: dict[str, str], resize: bool) -> None:
-        self._objects.update(kind, name, template, labels, resize)
+    def update(self, kind: str, name: str, template: Template, labels: dict[str, str], resize: bool) -> bool:
+        applied = self._objects.update(kind, name, template, labels, resize)
         self._quiescence.changed()
+        return applied
 
-    def delete(self, kind: str, name: str, force: bool) -> None:
-        if self._objects.delete(kind, name, force):
+    def delete(self, kind: str, name: str, force: bool) -> bool:
+        if applied := self._objects.delete(kind, name, force):
             self._quiescence.changed()
+        return applied
 
     def observe(self) -> None:
         self._quiescence.observe()
@@ -82,9 +82,10 @@ class Kube:
             self._quiescence.run(there)
         return there()
 
-    def release(self, pod: str, stage: Stage, fail: bool) -> None:
-        if self.cluster.extender.release(pod, stage, fail):
+    def release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        if held := self.cluster.extender.release(pod, stage, fail):
             self._quiescence.changed()
+        return held
 
     def drop_watch(self) -> None:
         raise settings.no_drop_watch(self._job.target, self._workload)

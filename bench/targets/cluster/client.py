@@ -1,0 +1,125 @@
+"""Requests to the API server, and the paths at which it serves each kind."""
+
+import time
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import Manifest
+
+from .component import Component
+
+JSON, MERGE, STRATEGIC = (
+    "application/json",
+    "application/merge-patch+json",
+    "application/strategic-merge-patch+json",
+)
+DISCOVERY_TIMEOUT_SECONDS = 3.0  # a new custom resource takes a moment to be served
+
+
+class Resource(NamedTuple):
+    """One kind of object. Its methods take names as operations do: `NAME`, or `NAMESPACE/NAME`."""
+
+    version: str  # GROUP/VERSION, or v1
+    plural: str
+    namespaced: bool
+    subresources: frozenset[str]
+
+    def collection(self, name: str) -> str:
+        scope = f"/namespaces/{quote(namespace_of(name), safe='')}" if self.namespaced else ""
+        return f"{_root(self.version)}{scope}/{self.plural}"
+
+    def path(self, name: str) -> str:
+        return f"{self.collection(name)}/{quote(own_name(name), safe='')}"
+
+
+class Client:
+    def __init__(self, api: Component) -> None:
+        self.api = api
+        self._resources: dict[tuple[str, str], Resource] = {}  # by kind and version
+
+    def send(self, method: str, path: str, body: object, what: str, media: str = JSON) -> Manifest | None:
+        """Return the answer, or None if the object is absent or in the way.
+
+        A field that the server does not know is bad input. It would drop the field, and the run would
+        measure something other than what the workload says.
+        """
+        encoded = None if body is None else msgspec.json.encode(body)
+        strict = "?fieldValidation=Strict" if method in ("POST", "PUT", "PATCH") else ""
+        status, answer = self.api.request(method, path + strict, encoded, media)
+        if status < 300:
+            return msgspec.json.decode(answer, type=Manifest)
+        if status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+            return None
+        try:
+            cause = str(msgspec.json.decode(answer)["message"])[:600]
+        except (msgspec.DecodeError, LookupError, TypeError):
+            cause = answer[:600].decode(errors="replace")
+        if status < 500 and status != HTTPStatus.TOO_MANY_REQUESTS:
+            raise InputError(f"the API server refuses {what}: {cause}")
+        raise self.api.failure(f"failed on {what} with status {status}: {cause}")
+
+    def get(self, kind: str, name: str) -> Manifest | None:
+        return self.send("GET", self.resource(kind).path(name), None, f"{kind} {name}")
+
+    def post(self, kind: str, name: str, body: Manifest) -> Manifest | None:
+        named = body | {"metadata": (body.get("metadata") or {}) | {"name": own_name(name)}}
+        return self.send("POST", self.resource(kind).collection(name), named, f"{kind} {name}")
+
+    def patch(self, kind: str, name: str, **parts: object) -> Manifest | None:
+        """Merge the parts into the object. A `status` goes alone, as it has a path of its own."""
+        path = self.resource(kind).path(name) + ("/status" if "status" in parts else "")
+        return self.send("PATCH", path, parts, f"{kind} {name}", MERGE)
+
+    def delete(self, kind: str, name: str) -> Manifest | None:
+        return self.send(
+            "DELETE", self.resource(kind).path(name), {"gracePeriodSeconds": 0}, f"{kind} {name}"
+        )
+
+    def resource(self, kind: str, version: str = "") -> Resource:
+        deadline = time.monotonic() + DISCOVERY_TIMEOUT_SECONDS
+        while (kind, version) not in self._resources:
+            if found := next(self._discover(kind, version), None):
+                self._resources[kind, version] = found
+                self._resources.setdefault((kind, ""), found)
+            elif time.monotonic() > deadline:
+                raise InputError(f"the API server has no kind {kind}" + (f" in {version}" if version else ""))
+            else:
+                time.sleep(0.2)
+        return self._resources[kind, version]
+
+    def _discover(self, kind: str, wanted: str) -> Iterator[Resource]:
+        for version in [wanted] if wanted else self._versions():
+            listing = self.send("GET", _root(version), None, f"the API version {version}") or {}
+            served = listing.get("resources") or []
+            for each in served:
+                if each["kind"] == kind and "/" not in each["name"]:
+                    names = (other["name"].partition("/") for other in served)
+                    parts = frozenset(part for plural, _, part in names if plural == each["name"])
+                    yield Resource(version, each["name"], each["namespaced"], parts)
+
+    def _versions(self) -> Iterator[str]:
+        yield "v1"
+        for group in msgspec.json.decode(self.api.get("/apis"))["groups"]:
+            yield group["preferredVersion"]["groupVersion"]
+
+
+def namespace_of(name: str) -> str:
+    return name.partition("/")[0] if "/" in name else "default"
+
+
+def own_name(name: str) -> str:
+    return name.split("/", 1)[-1]
+
+
+def name_of(metadata: Manifest) -> str:
+    """Return the `NAMESPACE/NAME` in an object's metadata, or in a reference to it."""
+    return f"{metadata.get('namespace', 'default')}/{metadata['name']}"
+
+
+def _root(version: str) -> str:
+    return "/api/v1" if version == "v1" else f"/apis/{quote(str(version))}"

@@ -1,0 +1,58 @@
+"""Where the reference core would treat a workload differently from a real scheduler."""
+
+from schedleak.reference_impl import manifests
+from schedleak.reference_impl.objects import Pod
+from schedleak.workloads import fresh
+from schedleak.workloads.ops import Workload
+
+HINTS_GATE = "SchedulerQueueingHints"
+# Gates that only switch on what the core always does.
+MODELLED_GATES = (HINTS_GATE, "InPlacePodVerticalScaling", "NodeInclusionPolicyInPodTopologySpread")
+
+
+def model_caveats(workload: Workload, yunikorn: bool) -> list[str]:
+    gates, caveats = workload.feature_gates, []
+    templates = {name: fresh.fill(each, fresh.number(0)) for name, each in workload.templates.items()}
+    ignored = {what for template in templates.values() for what in manifests.unmodelled(template)}
+    ignored |= {f"the feature gate {gate}" for gate in gates if gate not in MODELLED_GATES}
+    ignored |= {f"turning off {gate}" for gate in MODELLED_GATES[1:] if gates.get(gate) is False}
+    if workload.scheduler_config:
+        ignored.add("the scheduler configuration")
+    if yunikorn:
+        decoded = (manifests.decode(template, "default") for template in templates.values())
+        ignored |= {what for pod in decoded if isinstance(pod, Pod) for what in _kube_only(pod)}
+    elif gates.get(HINTS_GATE) is False:
+        caveats.append(f"The workload turns {HINTS_GATE} off, so no pod is ever tracked as in flight.")
+    if ignored:
+        caveats.append(f"The reference core does not model, and so ignored: {'; '.join(sorted(ignored))}.")
+    if not yunikorn and any(_asks_for_new_resources(workload, name) for name in fresh.templates(workload)):
+        caveats.append(
+            "The reference core forgets a node's resource names when its last pod leaves. kube-scheduler"
+            " keeps them until the node is deleted, which only a run on a binary shows."
+        )
+    return caveats
+
+
+def _asks_for_new_resources(workload: Workload, template: str) -> bool:
+    first, second = (
+        manifests.decode(fresh.fill(workload.templates[template], fresh.number(round)), "default")
+        for round in (1, 2)
+    )
+    return (
+        isinstance(first, Pod)
+        and isinstance(second, Pod)
+        and set(first.spec.requests) != set(second.spec.requests)
+    )
+
+
+def _kube_only(pod: Pod) -> list[str]:
+    spec = pod.spec
+    used = {
+        "host ports": spec.ports,
+        "inter-pod affinity": spec.affinity or spec.anti_affinity,
+        "topology spread": spec.spread,
+        "scheduling gates": spec.gated,
+        "priorities": spec.priority,
+        "pods created already bound": pod.node,
+    }
+    return [what for what, value in used.items() if value]
