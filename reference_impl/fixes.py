@@ -56,7 +56,7 @@ _FIXES = (
         real=RealPair(
             "kube@1.30.3",
             "kube@1.32.2",
-            remark="1.31 lacks the fix too, but there hold-in-flight-update keeps this workload from the fault.",
+            remark="1.31 lacks the fix too, but there hold-in-flight-update hides the fault.",
         ),
     ),
     Fix(
