@@ -1,34 +1,23 @@
-"""Kubernetes releases from conda-forge, installed once into the user's cache folder."""
+"""Which Kubernetes programs a target runs. Each is downloaded or built once, into the user's cache folder."""
 
-import asyncio
-import hashlib
-import os
 import re
-import shutil
 import subprocess
-import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import filelock
-import platformdirs
+from typing import NamedTuple
 
 from schedleak.workloads.errors import InputError
 
+from ... import terminal
 from ...errors import TargetError
 from ...job import TargetSpec
+from ..builds import cache, conda, mains
+from ..builds.versions import FULL_VERSION, OLDEST, of_minor, order
+from ..builds.versions import Release as Release
+from ..builds.versions import release as release
 
-if TYPE_CHECKING:
-    from rattler import RepoDataRecord
-
-Release = tuple[int, int, int]
-
-OLDEST = (1, 30)
-SERVER, ETCD = "kubernetes-server", "etcd"
-PROGRAMS = {SERVER: ("kube-apiserver", "kube-scheduler"), ETCD: ("etcd",)}
-STALL_SECONDS = 120  # with no byte received, after which a download has failed
+SERVER_PACKAGE = "kubernetes-server"
+APISERVER, SCHEDULER, ETCD = "kube-apiserver", "kube-scheduler", "etcd"
+PACKAGES = {APISERVER: SERVER_PACKAGE, SCHEDULER: SERVER_PACKAGE, ETCD: ETCD}  # of each program
 
 
 class Binaries(NamedTuple):
@@ -37,192 +26,145 @@ class Binaries(NamedTuple):
     scheduler: Path
 
 
-def cache() -> Path:
-    folder = os.environ.get("SCHEDLEAK_CACHE") or platformdirs.user_cache_dir("schedleak")
-    return Path(folder).expanduser().absolute()
-
-
-def release(version: str) -> Release:
-    """Return the numbers that a version starts with, or zeros."""
-    found = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", version)
-    return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else (0, 0, 0)
-
-
-def version_of(binary: str) -> str:
-    """Ask the user's own build which release it comes from."""
+def version_of(binary: str, stated: str = "") -> str:
+    """Return the release of the user's own build: the one `stated` with --release, or else its own word."""
     try:
         answer = subprocess.run(
             [binary, "--version"], env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(f"{binary} --version failed: {error}") from error
+    if stated:
+        return stated_release(stated)
     said = (answer.stdout or answer.stderr).decode(errors="replace").strip()
     found = re.search(r"^Kubernetes v(\d+\.\d+\.\d+)", said, re.MULTILINE)
     if not found:
         first = said.partition("\n")[0][:200]
-        raise InputError(f"{binary} is not a kube-scheduler: --version printed {first!r}")
-    if found[1] == "0.0.0":
         raise InputError(
-            f"{binary} does not know its version ({said}). Build it with make, or with"
-            " -ldflags '-X k8s.io/component-base/version.gitVersion=v1.34.0'"
+            f"{binary} is not a kube-scheduler: --version printed {first!r}. If it is built on one, name the"
+            " Kubernetes release with --release"
         )
+    if found[1] == "0.0.0":
+        raise InputError(f"{binary} does not know its version ({said}). Name it with --release")
     if release(found[1]) < OLDEST:
-        raise InputError(f"{binary} is version {found[1]}; the oldest supported is {OLDEST[0]}.{OLDEST[1]}")
+        raise InputError(
+            f"{binary} is version {found[1]}; the oldest supported is {_oldest()}. If that is not its"
+            " Kubernetes release, name the release with --release"
+        )
     return found[1]
 
 
+def stated_release(text: str) -> str:
+    """Return the full version that --release means. `1.34` is 1.34.0."""
+    version = text.strip().removeprefix("v")
+    version += ".0" if version.count(".") == 1 else ""
+    if not re.fullmatch(FULL_VERSION, version) or release(version)[0] != 1:
+        raise InputError(f"--release {text}: expected a Kubernetes release, such as 1.34.3")
+    if release(version) < OLDEST:
+        raise InputError(f"--release {text}: the oldest supported is {_oldest()}")
+    return version
+
+
 def resolve(version: str) -> str:
-    """Return the release that `kube@VERSION` means. `1.34` is the newest 1.34 installed, or else on offer."""
+    """Return the release that `kube@VERSION` means.
 
-    def matching(versions: list[str]) -> list[str]:
-        return [each for each in versions if version in (each, each.rpartition(".")[0])]
+    `1.34` is the newest 1.34 that is installed, or else on conda-forge, or else published as a Go module.
+    """
+    if _is_full(version):
+        return version
+    found = of_minor(_installed(SCHEDULER), version) or of_minor(_packaged(), version)
+    return found[-1] if found else resolve_source(version)
 
-    if found := matching(_installed(SERVER)) or matching(offered := _available()):
+
+def resolve_source(version: str) -> str:
+    """Return the release to build for a version. `1.37` is the newest 1.37 published as a Go module."""
+    if _is_full(version):
+        return version
+    published = [each for each in mains.published_versions(mains.KUBERNETES) if release(each) >= OLDEST]
+    if found := of_minor(published, version):
         return found[-1]
-    raise InputError(f"there is no kube@{version}. On offer: {', '.join(offered)}")
+    raise InputError(f"there is no Kubernetes {version}. The newest is {max(published, key=order)}")
 
 
 def server_for(version: str) -> str:
-    """Return the API server for a build of this version: of its minor release, or else the newest older."""
-    minor = release(version)[:2]
-    if same := [each for each in _installed(SERVER) if release(each)[:2] == minor]:
-        return same[-1]
-    versions = _available()
-    return [versions[0], *(each for each in versions if release(each)[:2] <= minor)][-1]
+    """Return the API server for a scheduler of this version: the cheapest to get of its minor release."""
+    installed = _installed(APISERVER)
+    if version in installed:
+        return version
+    if found := of_minor(installed, version) or of_minor(_packaged(), version):
+        return found[-1]
+    # The scheduler's own release comes first, since Go has compiled most of it already.
+    published = mains.published_versions(mains.KUBERNETES)
+    if version in published:
+        return version
+    if found := of_minor(published, version):
+        return found[-1]
+    older = max((each for each in published if release(each) < release(version)), key=order, default="")
+    if not older:
+        raise TargetError(f"there is no API server for {version}: the Go module proxy lists none")
+    terminal.warn(f"Kubernetes {version} has no API server of its own minor release yet, so it gets {older}.")
+    return older
 
 
-def binaries(spec: TargetSpec, heartbeat: Callable[[], None] = lambda: None) -> Binaries:
-    """Return the programs of an admitted target, and install what the cache lacks."""
-    server = _ensure(SERVER, server_for(spec.version) if spec.path else spec.version, heartbeat)
-    etcds = _installed(ETCD) or list(_offer(ETCD))
+def binaries(spec: TargetSpec, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Binaries:
+    """Return the programs of a target whose version is resolved, and get what the cache lacks."""
+    scheduler = Path(spec.path) if spec.path else _kubernetes(SCHEDULER, spec.version, heartbeat)
+    apiserver = _kubernetes(APISERVER, server_for(spec.version), heartbeat)
+    etcds = _installed(ETCD) or list(conda.on_offer(ETCD))
     if not etcds:
-        raise TargetError(f"{_channel()} has no etcd for this platform")
-    etcd = _ensure(ETCD, etcds[-1], heartbeat)
-    scheduler = Path(spec.path) if spec.path else server / "kube-scheduler"
-    return Binaries(etcd / "etcd", server / "kube-apiserver", scheduler)
+        raise TargetError(f"{conda.channel()} has no etcd for this platform")
+    return Binaries(_download(ETCD, etcds[-1], heartbeat), apiserver, scheduler)
 
 
-def _channel() -> str:
-    return os.environ.get("SCHEDLEAK_CHANNEL") or "conda-forge"
+def _is_full(version: str) -> bool:
+    """Say whether a version names one release, and not a minor one. Raises InputError if it is neither."""
+    if not re.fullmatch(rf"{FULL_VERSION}|\d{{1,4}}\.\d{{1,4}}", version):
+        raise InputError(f"{version!r} is not a Kubernetes version, such as 1.34 or 1.34.3")
+    if release(version) < OLDEST:
+        raise InputError(f"Kubernetes {version} is too old: the oldest supported is {_oldest()}")
+    return version.count(".") > 1
 
 
-def _installed(package: str) -> list[str]:
-    folders = cache().glob(f"{package}-*")
-    whole = [each for each in folders if all((each / name).is_file() for name in PROGRAMS[package])]
-    return sorted((each.name.removeprefix(f"{package}-") for each in whole), key=release)
+def _oldest() -> str:
+    return ".".join(map(str, OLDEST))
 
 
-def _available() -> list[str]:
-    """Return the supported releases, oldest first. With no network, those are the installed ones."""
+def _path(program: str, version: str) -> Path:
+    return cache.root() / f"{PACKAGES[program]}-{version}" / program
+
+
+def _installed(program: str) -> list[str]:
+    prefix = f"{PACKAGES[program]}-"
+    found = cache.root().glob(f"{prefix}*/{program}")
+    return sorted((path.parent.name.removeprefix(prefix) for path in found), key=order)
+
+
+def _packaged() -> list[str]:
+    """Return the releases on conda-forge. Where it cannot be reached, a build may still work."""
     try:
-        versions = [version for version in _offer(SERVER) if release(version) >= OLDEST]
+        return list(conda.on_offer(SERVER_PACKAGE))
     except TargetError as error:
-        if not (versions := _installed(SERVER)):
-            raise
-        print(f"warning: {error}; only installed releases are on offer", file=sys.stderr)
-    if not versions:
-        raise InputError(f"{_channel()} has no Kubernetes for this platform")
-    return versions
+        terminal.warn(str(error))
+        return []
 
 
-def _offer(package: str) -> dict[str, "RepoDataRecord"]:
-    """Return the latest build of each version, oldest version first."""
-    try:
-        from rattler import Gateway, Subdir
-    except ImportError as error:
-        raise InputError("installing Kubernetes needs the extra: pip install 'schedleak[kube]'") from error
-    channel = _channel()
-
-    async def query() -> list["RepoDataRecord"]:
-        gateway = Gateway(cache_dir=cache() / "index")
-        found = await gateway.query([channel], [Subdir.current()], [package], recursive=False)
-        return [record for records in found for record in records]
-
-    with _locked(lambda: None):
-        try:
-            records = asyncio.run(asyncio.wait_for(query(), STALL_SECONDS))
-        except Exception as error:  # rattler's errors share no base class
-            raise TargetError(f"cannot list the releases on {channel}: {_cause(error)}") from error
-    records.sort(key=lambda record: (record.version, record.build_number))
-    return {str(record.version): record for record in records}
+def _kubernetes(program: str, version: str, heartbeat: cache.Heartbeat) -> Path:
+    path = _path(program, version)
+    if path.exists() or version in _packaged():
+        return _download(program, version, heartbeat)
+    return cache.made_once(
+        path, lambda scratch: mains.build_upstream(program, version, scratch, heartbeat), heartbeat
+    )
 
 
-def _ensure(package: str, version: str, heartbeat: Callable[[], None]) -> Path:
-    """A folder gets its final name only once it is whole, so an interruption leaves nothing that counts."""
-    final, partial = cache() / f"{package}-{version}", cache() / "partial"
-    if version in _installed(package):
-        return final
-    record = _offer(package).get(version)
-    if record is None:
-        raise TargetError(f"{package} {version} is not on offer for this platform")
-    with _locked(heartbeat):
-        if version in _installed(package):
-            return final
-        shutil.rmtree(partial, ignore_errors=True)
-        try:
-            (partial / "kept").mkdir(parents=True)
-            _fetch(record, partial, heartbeat)
-            for name in PROGRAMS[package]:
-                program = (partial / "files" / "bin" / name).rename(partial / "kept" / name)
-                with program.open("rb") as file:
-                    os.fsync(file.fileno())
-            shutil.rmtree(final, ignore_errors=True)
-            (partial / "kept").rename(final)
-        except Exception as error:
-            raise TargetError(f"cannot install {package} {version}: {_cause(error)}") from error
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-    return final
+def _download(program: str, version: str, heartbeat: cache.Heartbeat) -> Path:
+    """Install a program, and with it the others of its package, unless it is there already."""
+    package, wanted = PACKAGES[program], _path(program, version)
 
+    def install(scratch: Path) -> Path:
+        programs = conda.unpack(package, version, scratch, heartbeat) / "bin"
+        for other in (name for name in PACKAGES if PACKAGES[name] == package and name != program):
+            cache.keep(programs / other, _path(other, version))
+        return programs / program
 
-def _fetch(record: "RepoDataRecord", folder: Path, heartbeat: Callable[[], None]) -> None:
-    """Unpack one package into `folder`/files. These Go programs need none of its dependencies."""
-    from rattler import Client
-    from rattler.package_streaming import download_to_writer, extract
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
-
-    archive, title = folder / record.file_name, f"Downloading {record.name.normalized} {record.version}"
-    screen = Console(stderr=True)
-    if not screen.is_terminal:
-        screen.print(f"{title} into {cache()}", markup=False, highlight=False, soft_wrap=True)
-    columns = (title, BarColumn(), DownloadColumn(), TransferSpeedColumn())
-    bar = Progress(*columns, console=screen, disable=not screen.is_terminal)
-
-    async def download() -> None:
-        task = bar.add_task(title, total=record.size)
-        with archive.open("wb") as file:
-            transfer = asyncio.ensure_future(download_to_writer(Client(), record.url, file))
-            size, idle = 0, 0.0
-            while not transfer.done():
-                await asyncio.wait([transfer], timeout=0.1)
-                size, idle = file.tell(), idle + 0.1 if file.tell() == size else 0.0
-                if idle > STALL_SECONDS:
-                    raise TimeoutError(f"nothing came for {STALL_SECONDS} s")
-                bar.update(task, completed=size)
-                heartbeat()
-            transfer.result()
-
-    with bar:
-        asyncio.run(download())
-    with archive.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").digest() != record.sha256:
-            raise ValueError("the download does not match its checksum")
-    extract(archive, folder / "files")
-
-
-def _locked(heartbeat: Callable[[], None]) -> AbstractContextManager[object]:
-    """Wait for the cache's lock, and keep up the heartbeat meanwhile. Use the result in a `with`."""
-    while True:
-        try:
-            return filelock.FileLock(cache() / "lock").acquire(timeout=0.5)
-        except filelock.Timeout:
-            heartbeat()
-        except OSError as error:
-            raise TargetError(
-                f"cannot write to {cache()}: {error.strerror}. SCHEDLEAK_CACHE moves it"
-            ) from error
-
-
-def _cause(error: Exception) -> str:
-    return " ".join(str(error).split())[:300] or type(error).__name__
+    return cache.made_once(wanted, install, heartbeat)

@@ -11,25 +11,33 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from go_support import says
 from msgspec.structs import replace
 
 from schedleak.bench.errors import TargetError
 from schedleak.bench.targets import spec
+from schedleak.bench.targets.builds import conda, toolchain
 from schedleak.bench.targets.cluster import releases
 from schedleak.workloads.errors import InputError
 
 rattler = pytest.importorskip("rattler")
 
 OFFER = [("etcd", "3.4.16"), *(("kubernetes-server", v) for v in ("1.29.4", "1.32.2", "1.32.10", "1.34.3"))]
+OFFER += [("go", version) for version in ("1.25.9", "1.26.0", "1.26.3", "1.27.1")]
+PROGRAMS = {
+    "etcd": ["bin/etcd"],
+    "kubernetes-server": ["bin/kube-apiserver", "bin/kube-scheduler"],
+    "go": ["go/bin/go"],
+}
 SPEC = spec.parse("kube@1.34.3")
 
 
 def package(name, version):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
-        for program in releases.PROGRAMS[name]:
-            script = f"#!/bin/sh\necho {program} {version}\n".encode()
-            member = tarfile.TarInfo(f"bin/{program}")
+        for program in PROGRAMS[name]:
+            script = f"#!/bin/sh\necho {program.rpartition('/')[2]} {version}\n".encode()
+            member = tarfile.TarInfo(program)
             member.size, member.mode = len(script), 0o755
             archive.addfile(member, io.BytesIO(script))
     return buffer.getvalue()
@@ -84,13 +92,12 @@ def channel(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def says(program):
-    return subprocess.run([program], capture_output=True, text=True, check=True).stdout.strip()
-
-
-def test_an_unknown_version_lists_the_supported_ones_on_offer(channel):
-    with pytest.raises(InputError, match=r"no kube@1\.29\.4\. On offer: 1\.32\.2, 1\.32\.10, 1\.34\.3$"):
-        releases.resolve("1.29.4")
+@pytest.mark.parametrize(
+    ("version", "cause"), [("1.29.4", "the oldest supported is 1.30"), ("latest", "not a Kubernetes version")]
+)
+def test_an_unsupported_version_is_refused_before_any_download(channel, version, cause):
+    with pytest.raises(InputError, match=cause):
+        releases.resolve(version)
     assert channel.downloads == []
 
 
@@ -99,17 +106,33 @@ def test_a_minor_version_means_its_newest_patch(channel):
     assert releases.resolve("1.32.2") == "1.32.2"
 
 
+def test_a_users_build_gets_an_api_server_of_its_minor_release(channel):
+    found = releases.binaries(replace(SPEC, name="kube:mine", version="1.32.5", path="/mine"))
+    assert (says(found.apiserver), str(found.scheduler)) == ("kube-apiserver 1.32.10", "/mine")
+
+
 @pytest.mark.parametrize(
-    ("build", "server"), [("1.32.5", "1.32.10"), ("1.33.0", "1.32.10"), ("1.36.0", "1.34.3")]
+    ("on_path", "needed", "expected"),
+    [
+        (None, (1, 21, 0), "go 1.26.3"),
+        ("1.25.9", (1, 25, 0), "go version go1.25.9 linux/amd64"),
+        ("1.25.9", (1, 26, 0), "go 1.26.3"),
+        ("1.26.8", (1, 27, 0), "go 1.27.1"),
+    ],
 )
-def test_a_users_build_gets_the_nearest_api_server(channel, build, server):
-    found = releases.binaries(replace(SPEC, name="kube:mine", version=build, path="/mine"))
-    assert (says(found.apiserver), str(found.scheduler)) == (f"kube-apiserver {server}", "/mine")
+def test_go_comes_from_the_path_if_it_is_new_enough(
+    channel, tmp_path, monkeypatch, on_path, needed, expected
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if on_path:
+        (tmp_path / "go").write_text(f"#!/bin/sh\necho go version go{on_path} linux/amd64\n")
+        (tmp_path / "go").chmod(0o755)
+    assert says(toolchain.find(needed)) == expected
 
 
 def test_once_installed_it_needs_no_channel(channel, monkeypatch):
     first = releases.binaries(SPEC)
-    monkeypatch.setattr(releases, "_offer", lambda package: pytest.fail("it asked the channel"))
+    monkeypatch.setattr(conda, "on_offer", lambda package: pytest.fail("it asked the channel"))
     assert releases.resolve("1.34") == releases.resolve("1.34.3") == releases.server_for("1.34.0") == "1.34.3"
     assert releases.binaries(SPEC) == first
     assert says(first.scheduler) == "kube-scheduler 1.34.3"
@@ -140,10 +163,10 @@ def test_a_killed_download_does_not_poison_the_cache(channel, tmp_path):
     with subprocess.Popen([sys.executable, "-c", script]) as child:
         assert channel.stalled.wait(60)
         child.kill()
-    assert (tmp_path / "partial").exists()
+    assert list(tmp_path.glob("partial/*"))
     channel.fault = ""
     assert says(releases.binaries(SPEC).scheduler) == "kube-scheduler 1.34.3"
-    assert not (tmp_path / "partial").exists()
+    assert not list(tmp_path.glob("partial/*"))
 
 
 def test_a_program_removed_from_the_cache_is_installed_again(channel):

@@ -1,0 +1,124 @@
+"""Runs the go command: the one on PATH if it is new enough, and otherwise one from conda-forge."""
+
+import os
+import re
+import select
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...errors import TargetError
+from ...process import guarded
+from . import cache, conda, progress
+from .versions import Release, release
+
+OLDEST_GO = (1, 21, 0)  # the first that says which newer Go a module needs, and does not just try
+DEFAULT_GO = (1, 26, 0)  # installed where there is none: the newest tested Kubernetes is built with it
+MAX_MESSAGE_LINES = 40
+
+# The same for every build, so that all of them share Go's build cache. Neither flag strips symbols.
+# Stamping from version control would have git refresh the index of the user's checkout.
+BUILD_FLAGS = ("-trimpath", "-buildvcs=false")
+
+_NEEDS_NEWER_GO = re.compile(r"requires go >= (\d+\.\d+(?:\.\d+)?)")
+_COMPILED_PACKAGE = re.compile(r"[\w.~/+-]+")  # a line of `go build -v`
+
+
+class GoError(Exception):
+    """A go command failed. The message is Go's own; the caller knows whose fault it is."""
+
+
+class Go:
+    """Runs the go commands of one build. Their temporary files go in `scratch`."""
+
+    def __init__(self, scratch: Path, show: Callable[[str], None], heartbeat: cache.Heartbeat) -> None:
+        self.scratch, self._show, self._heartbeat = scratch, show, heartbeat
+        self._program = find(OLDEST_GO, heartbeat)
+        self._compiled = 0
+
+    def run(self, folder: Path, *args: str | Path, env: Mapping[str, str] = {}) -> str:
+        """Return what a command printed, without its progress. Raises GoError if it fails."""
+        while True:
+            code, lines = self._attempt(folder, [str(arg) for arg in args], env)
+            if code == 0:
+                return "\n".join(line for line in lines if not line.startswith("go: "))
+            if code < 0:
+                raise TargetError(f"go {args[0]} was killed by signal {-code}")
+            needed = _NEEDS_NEWER_GO.search("\n".join(lines))
+            newer = find(release(needed[1]), self._heartbeat) if needed else self._program
+            if newer == self._program:
+                more = len(lines) - MAX_MESSAGE_LINES
+                shown = lines[:MAX_MESSAGE_LINES] + ([f"... and {more} more lines"] if more > 0 else [])
+                raise GoError("\n".join(shown))
+            self._program = newer
+
+    def _attempt(self, folder: Path, args: list[str], env: Mapping[str, str]) -> tuple[int, list[str]]:
+        command = [str(self._program), "-C", str(folder), *args]
+        lines: list[str] = []
+        unfinished = b""
+        with guarded(command, environment() | {"GOTMPDIR": str(self.scratch), **env}, self.scratch) as child:
+            assert child.stdout
+            pipe = child.stdout.fileno()
+            while True:
+                self._heartbeat()
+                if not select.select([pipe], [], [], 1.0)[0]:
+                    self._show("")
+                    continue
+                if not (output := os.read(pipe, 1 << 16)):
+                    return child.wait(), lines
+                *whole, unfinished = (unfinished + output).split(b"\n")
+                for line in (each.decode(errors="replace") for each in whole):
+                    if line.startswith("go: downloading "):
+                        self._show(line.removeprefix("go: "))
+                    elif "-v" in args and _COMPILED_PACKAGE.fullmatch(line):
+                        self._compiled += 1
+                        self._show(f"{self._compiled:,} packages compiled")
+                    else:
+                        lines.append(line)
+
+
+@contextmanager
+def working(title: str, scratch: Path, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Iterator[Go]:
+    """Give a Go whose progress is shown on stderr under `title`."""
+
+    with progress.shown(title) as show:
+        yield Go(scratch, show, heartbeat)
+
+
+def environment() -> dict[str, str]:
+    """Return the user's environment, which may name a proxy or private modules, set to build for here."""
+    kept = {name: value for name, value in os.environ.items() if name not in ("GOROOT", "GOOS", "GOARCH")}
+    return {"CGO_ENABLED": "0", **kept, "GOTOOLCHAIN": "local", "GO111MODULE": "on"}
+
+
+def find(at_least: Release, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Path:
+    """Return a go program of this version or a later one, and install it if need be."""
+    if (on_path := shutil.which("go")) and _version_of(on_path) >= at_least:
+        return Path(on_path).absolute()
+    installed = [folder.name.removeprefix("go-") for folder in cache.root().glob("go-[0-9]*")]
+    version = _choose(installed, at_least) or _choose(list(conda.on_offer("go")), at_least)
+    if not version:
+        raise TargetError(
+            f"this build needs Go {'.'.join(map(str, at_least))} or later, which is neither on PATH nor on"
+            f" {conda.channel()}. Install it from https://go.dev/dl/"
+        )
+    goroot = cache.made_once(
+        cache.root() / f"go-{version}",
+        lambda scratch: conda.unpack("go", version, scratch, heartbeat) / "go",
+        heartbeat,
+    )
+    return goroot / "bin" / "go"
+
+
+def _choose(versions: list[str], at_least: Release) -> str:
+    """Return the newest patch of the oldest minor release that will do, or nothing."""
+    enough = [each for each in versions if release(each) >= max(at_least, DEFAULT_GO)]
+    return min(enough, key=lambda each: (release(each)[:2], -release(each)[2]), default="")
+
+
+def _version_of(program: str) -> Release:
+    said = subprocess.run([program, "version"], env=environment(), capture_output=True, text=True).stdout
+    found = re.search(r"\bgo(\d\S*)", said)
+    return release(found[1] if found else "")
