@@ -51,18 +51,17 @@ def _compose(request: Request) -> Workload:
     names = {param.name for param in traces.PARAMS}
     # A near miss goes to the trace reader, which suggests the right name, unless it may be a recipe's own.
     likeness = 0.8 if request.workload in builtin.BUILTINS else 1
-    own = {
+    trace_settings = {
         key: value
         for key, value in request.settings.items()
         if get_close_matches(key.replace("-", "_"), names, cutoff=likeness)
     }
-    settings = {key: value for key, value in request.settings.items() if key not in own}
-    if request.trace and not request.nodes:
-        raise InputError("--trace needs --nodes too: the list or dump of the nodes that its pods ran on")
-    if own and not request.nodes:
-        raise InputError(f"--set {next(iter(own))} needs --trace and --nodes")
+    settings = {key: value for key, value in request.settings.items() if key not in trace_settings}
+    from_files = request.trace or request.nodes
+    if trace_settings and not from_files:
+        raise InputError(f"--set {next(iter(trace_settings))} needs --trace or --nodes")
     traffic, params = (
-        traces.read(request.trace, request.nodes, own, request.real) if request.nodes else (None, {})
+        traces.read(request.trace, request.nodes, trace_settings, request.real) if from_files else (None, {})
     )
     if request.workload in builtin.BUILTINS:
         workload = builtin.build(request.workload, settings, request.seed, request.real, traffic)

@@ -70,6 +70,18 @@ def _integer(value: Any) -> int:
     return int(value)
 
 
+def _count(value: Any) -> int:
+    if _integer(value) < 0:
+        raise _WrongValue("at least 0")
+    return int(value)
+
+
+def _mapping(value: Any) -> Manifest:
+    if not isinstance(value, dict):
+        raise _WrongValue("a mapping")
+    return value
+
+
 def _quantity(value: Any) -> str:
     text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
     if not isinstance(text, str) or not _QUANTITY.fullmatch(text.strip().replace(ROUND, "0" * 7)):
@@ -153,8 +165,25 @@ _POD_SPEC = {
 }
 _METADATA = {"name": _text, "generateName": _text, "namespace": _text, "labels": _Map(_label)}
 _OBJECT: dict[str, Any] = {"apiVersion": _text, "kind": _Needed(_kind), "metadata": _METADATA}
+_CONTROLLER_SPEC = {"selector": _SELECTOR, "template": _Needed(_mapping)}
+# Only the reader of dumps uses these: in a workload, such an object goes to the target as it is.
+_CONTROLLER_SHAPES = {
+    "Deployment": _OBJECT | {"spec": _Needed(_CONTROLLER_SPEC | {"replicas": _count})},
+    "StatefulSet": _OBJECT
+    | {"spec": _Needed(_CONTROLLER_SPEC | {"replicas": _count, "volumeClaimTemplates": _unchecked})},
+    "Job": _OBJECT
+    | {
+        "spec": _Needed(_CONTROLLER_SPEC | {"parallelism": _count, "completions": _count, "suspend": _flag}),
+        "status": {"succeeded": _count, "conditions": [{"type": _text, "status": _unchecked}]},
+    },
+}
 _SHAPES = {
-    "Pod": _OBJECT | {"metadata": _METADATA | {"finalizers": _unchecked}, "spec": _Needed(_POD_SPEC)},
+    "Pod": _OBJECT
+    | {
+        "metadata": _METADATA | {"finalizers": _unchecked},
+        "spec": _Needed(_POD_SPEC),
+        "status": {"phase": _unchecked},
+    },
     "PodDisruptionBudget": _OBJECT
     | {
         "spec": {"selector": _SELECTOR | {"matchLabels": _Map(str)}},
@@ -178,7 +207,8 @@ def checked(document: Document, value: Any, trail: Trail = (), *, whole: bool = 
     """
     kind = str(document.respell(value, ["kind"], trail).get("kind")) if isinstance(value, dict) else ""
     checker = _Checker(document, whole, len(trail))
-    result: Manifest = checker.check(value, _SHAPES.get(kind, _OBJECT), [*trail])
+    shapes = _SHAPES if whole else _SHAPES | _CONTROLLER_SHAPES
+    result: Manifest = checker.check(value, shapes.get(kind, _OBJECT), [*trail])
     if kind == "Pod" and not result["spec"]["containers"]:
         raise document.error([*trail, "spec", "containers"], "a pod needs at least one container")
     return result

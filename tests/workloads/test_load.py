@@ -40,7 +40,6 @@ def test_nodes_alone_carry_the_usual_churn(write, one_round):
         ({"workload": "pod.yaml"}, "give a dump to --trace or --nodes"),
         ({"case": "A/b"}, "--case does not apply to steady-churn"),
         ({"labels": "short"}, "--labels does not apply"),
-        ({"trace": Path("pods.csv")}, "--trace needs --nodes"),
         ({"settings": {"max_gap": 1}}, "--set max_gap needs --trace"),
         ({"settings": {"trace_pods": 1}, "nodes": Path("nodes.csv")}, "--set trace_pods needs --trace"),
         ({"settings": {"max_gaps": 1}, "nodes": Path("nodes.csv"), "trace": Path("pods.csv")}, "'max_gap'"),

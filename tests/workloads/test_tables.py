@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from schedleak.workloads import traces
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.load import Request, load
-from schedleak.workloads.ops import Await, Create, Delete, Wait
+from schedleak.workloads.ops import Await, Create, Delete, Settle, Wait
 from schedleak.workloads.traces.alibaba import GPU, MODEL
 
 HEADER = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time,scheduled_time\n"
@@ -69,6 +69,31 @@ def test_with_no_gaps_a_pod_that_ran_is_still_bound_if_it_fits(write, one_round,
     assert one_round(workload)["pods_scheduled"] == bound
 
 
+@pytest.mark.parametrize("times", ["", ",creation_time,deletion_time"])
+def test_a_table_with_no_times_runs_all_its_pods_at_once(read, times):
+    traffic = read(f"name,cpu_milli,memory_mib,num_gpu,gpu_milli{times}\nb,1,1,0,0\na,1,1,0,0\n")
+    creates = [Create(name, "trace-pod-0", nowait=True) for name in "ba"]
+    assert traffic.round == [*creates, Settle(), Delete("b", nowait=True), Delete("a", nowait=True)]
+    assert any("no creation_time" in note for note in traffic.notes)
+
+
+@pytest.mark.parametrize(
+    ("pods", "message"),
+    [
+        (PODS.replace("deletion_time", "ended"), "pods.csv:2: there is no deletion_time"),
+        (PODS.replace(",100,100,", ",,,"), "pods.csv:3: .* for every pod, or for none"),
+    ],
+)
+def test_times_are_given_in_full_or_not_at_all(read, pods, message):
+    with pytest.raises(InputError, match=message):
+        read(pods)
+
+
+def test_a_table_of_pods_cannot_stand_in_for_the_nodes(write):
+    with pytest.raises(InputError, match="--trace needs --nodes"):
+        load(Request(workload="steady-churn", trace=write("pods.csv", PODS)))
+
+
 def test_slices(read):
     traffic = read(trace_start=1, trace_pods=1, trace_nodes=1)
     assert [op.name for op in traffic.setup + traffic.round] == ["plain", "b", "b"]
@@ -114,7 +139,7 @@ def test_a_file_as_people_save_it_reads_the_same(read, saved):
         ("12000", "-5", ":2: cpu_milli must be a whole number of at least 0, not '-5'"),
         ("12000", "0.5", ":2: cpu_milli must be a whole number"),
         ("12000", "12,000", ":2: 10 cells, where the header has 9"),
-        (",500,501,500", "", ":4: 6 cells, where the header has 9"),
+        (",500,501,500", "", ":4: give creation_time and deletion_time"),
         ("500,501", "500,499", ":4: deletion_time is before creation_time"),
         ("\nc,", "\na,", ":4: a is also at .*pods.csv:2"),
         ("\nc,", "\nTotal,", ":4: 'Total' looks like a row of totals"),

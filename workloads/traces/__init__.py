@@ -1,7 +1,7 @@
 """Real traffic: the pods of `--trace` on the nodes of `--nodes`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .. import documents, names
@@ -17,51 +17,64 @@ from .model import Node, Pod
 MAX_BYTES = 512 * MIB  # of one file
 MAX_FILES = 200_000  # in a folder
 
-MAX_GAP = Param("max_gap", 1.0, "seconds to which a trace's idle gaps are shortened", real=0.005, high=86_400)
+MAX_GAP = Param(
+    "max_gap", 1.0, "seconds to which a trace's unused gaps are shortened", real=0.005, high=86_400
+)
 START = Param("trace_start", 0, "pods to skip at the start of the trace", high=10**8)
 PODS = Param("trace_pods", 0, "pods of the trace to replay; 0 is all", real=100, high=10**8)
 NODES = Param("trace_nodes", 0, "nodes to take, evenly through the list; 0 is all", real=50, high=10**8)
 PARAMS = (MAX_GAP, START, PODS, NODES)
 
+_Source = str | Iterable[Document]  # a table's text, or a dump's documents
 _DUMPS = (".json", ".yaml", ".yml")
 _TABLES = (".csv", ".tsv")
 
 
 def read(
-    trace: Path | None, nodes: Path, settings: Mapping[str, Value], real: bool
+    trace: Path | None, nodes: Path | None, settings: Mapping[str, Value], real: bool
 ) -> tuple[Traffic, dict[str, Value]]:
-    """Return the traffic and the parameters that shaped it. Without a trace, its round is empty."""
+    """Return the traffic and the parameters that shaped it.
+
+    Without `trace`, its round is empty. Without `nodes`, they are read from `trace`, which must be a dump.
+    """
     templates, traffic = Templates(), Traffic()
     values = resolve(PARAMS, settings, real)
-    machines = _nodes(nodes, traffic.notes)
+    pod_source = _source(trace, "--trace", alibaba.NODE_COLUMNS) if trace else None
+    if nodes is None and isinstance(pod_source, str):
+        raise InputError(f"--trace needs --nodes too, since the table {trace} lists only pods")
+    nodes = nodes or trace
+    assert nodes
+    # A file that serves both options is read once: it may be large, or a pipe.
+    shared = pod_source if nodes == trace and isinstance(pod_source, list) else None
+    machines = _nodes(nodes, shared or _source(nodes, "--nodes", alibaba.POD_COLUMNS), traffic.notes)
     taken = min(int(values[NODES.name]) or len(machines), len(machines))
     for node in (machines[index * len(machines) // taken] for index in range(taken)):
         template = templates.add("trace-node", node.manifest)
         traffic.setup.append(Create(node.name, template, node.labels, nowait=True))
     source = f"{taken:,} of the {len(machines):,} nodes in {_name(nodes)}"
-    idle = {param.name: "--trace" for param in (MAX_GAP, START, PODS)}
-    if trace:
-        pods = _pods(trace, traffic.notes)
+    unused = {param.name: "--trace" for param in (MAX_GAP, START, PODS)}
+    if trace and pod_source is not None:
+        pods = _pods(trace, pod_source, traffic.notes)
         start = int(values[START.name])
         chosen = pods[start:][: int(values[PODS.name]) or None]
         if not chosen:
             raise InputError(f"{START.name}={start} is past the end of {trace}, which has {len(pods):,} pods")
         creates = [Create(pod.name, templates.add("trace-pod", pod.manifest), nowait=True) for pod in chosen]
         if chosen[0].life:
-            traffic.round, idle = list(_replay(chosen, creates, float(values[MAX_GAP.name]))), {}
+            traffic.round, unused = list(_replay(chosen, creates, float(values[MAX_GAP.name]))), {}
         else:
             traffic.round = [*creates, Settle(), *(Delete(pod.name, nowait=True) for pod in chosen)]
-            idle = {MAX_GAP.name: "a trace with times, which a cluster dump is not"}
+            unused = {MAX_GAP.name: "a trace with times: a table with creation_time and deletion_time"}
         traffic.profiles = _profiles(trace, chosen)
         source = f"{len(chosen):,} of the {len(pods):,} pods in {_name(trace)}, on {source}"
     for key in settings:
-        if need := idle.get(key.replace("-", "_")):
-            raise InputError(f"--set {key} needs {need}")
+        if requirement := unused.get(key.replace("-", "_")):
+            raise InputError(f"--set {key} needs {requirement}")
     traffic.templates = templates.by_name
     traffic.notes = [f"The traffic runs {source}." if trace else f"The cluster is {source}.", *traffic.notes]
     traffic.notes = list(dict.fromkeys(traffic.notes))
     files = {"trace_file": _name(trace)} if trace else {}
-    used = {name: value for name, value in values.items() if name not in idle}
+    used = {name: value for name, value in values.items() if name not in unused}
     return traffic, {**files, "nodes_file": _name(nodes), **used}
 
 
@@ -95,30 +108,30 @@ def _profiles(trace: Path, pods: list[Pod]) -> list[str]:
     return sorted(found)
 
 
-def _nodes(path: Path, notes: list[str]) -> list[Node]:
-    source = _source(path, "--nodes", alibaba.POD_COLUMNS)
+def _nodes(path: Path, source: _Source, notes: list[str]) -> list[Node]:
     if isinstance(source, str):
         notes.append(alibaba.CREDIT)
     found = alibaba.nodes(source, str(path)) if isinstance(source, str) else dump.nodes(source)
     if not found:
-        raise InputError(f"--nodes {path}: it holds no nodes")
+        raise InputError(f"{path}: it holds no nodes; give a file that does to --nodes")
     return found
 
 
-def _pods(path: Path, notes: list[str]) -> list[Pod]:
-    source = _source(path, "--trace", alibaba.NODE_COLUMNS)
+def _pods(path: Path, source: _Source, notes: list[str]) -> list[Pod]:
     if isinstance(source, str):
         found, remarks = alibaba.pods(source, str(path)), [alibaba.CREDIT]
+        if found and not found[0].life:
+            remarks.append("The table has no creation_time and deletion_time, so all its pods run at once.")
     else:
         found, remarks = dump.pods(source)
     if not found:
-        raise InputError(f"--trace {path}: it holds no pods")
+        raise InputError(f"--trace {path}: it holds no pods that are running or waiting to run")
     notes += remarks
     return found
 
 
-def _source(path: Path, option: str, other: Sequence[str]) -> str | Iterator[Document]:
-    """Return a table's text or a dump's documents. `other` is the columns of the other option's table."""
+def _source(path: Path, option: str, other: Sequence[str]) -> _Source:
+    """Open the file or folder of an option. `other` is the columns of the other option's table."""
     if path.is_dir():
         return _folder(path)
     text = documents.read_text(path, MAX_BYTES)
@@ -128,7 +141,7 @@ def _source(path: Path, option: str, other: Sequence[str]) -> str | Iterator[Doc
     if suffix in _DUMPS or (
         suffix not in _TABLES and re.search(r'^\W*(kind|items)"?:|\A\s*[\[{]', text, re.M)
     ):
-        return iter(documents.parse(text, str(path)))
+        return documents.parse(text, str(path))
     return text
 
 

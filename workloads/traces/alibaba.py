@@ -9,7 +9,8 @@ from ..traffic import node, pod
 from .model import Node, Pod
 from .table import Row, rows
 
-POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "creation_time", "deletion_time")
+POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
+TIME_COLUMNS = ("creation_time", "deletion_time")
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 GPU = "alibabacloud.com/gpu-milli"  # thousandths of a GPU, since pods share cards
 MODEL = "alibabacloud.com/gpu-card-model"
@@ -34,18 +35,32 @@ def nodes(text: str, source: str) -> list[Node]:
 
 
 def pods(text: str, source: str) -> list[Pod]:
-    """Return the pods in order of creation."""
-    found, shape = [], cache(_pod)
-    for name, row in _named(rows(text, source, POD_COLUMNS, ["gpu_spec", "scheduled_time"]), "name"):
-        life = row.number("creation_time"), row.number("deletion_time")
-        if life[1] < life[0]:
-            raise row.error("deletion_time is before creation_time")
+    """Return the pods in order of creation, or in the table's own order if it has no times."""
+    found, shape = list[Pod](), cache(_pod)
+    for name, row in _named(
+        rows(text, source, POD_COLUMNS, ["gpu_spec", "scheduled_time", *TIME_COLUMNS]), "name"
+    ):
+        life = _life(row)
+        if found and (life is None) != (found[0].life is None):
+            raise row.error("give creation_time and deletion_time for every pod, or for none")
         models = {_model(row, model.strip()) for model in row.text("gpu_spec").split("|") if model.strip()}
         gpu = row.number("num_gpu") * row.number("gpu_milli")
         manifest = shape(row.number("cpu_milli"), row.number("memory_mib"), gpu, tuple(sorted(models)))
         ran = "scheduled_time" not in row.cells or bool(row.text("scheduled_time"))
         found.append(Pod(name, manifest, life=life, ran=ran))
     return sorted(found, key=lambda pod: (pod.life or (0,))[0])
+
+
+def _life(row: Row) -> tuple[int, int] | None:
+    if not any(map(row.text, TIME_COLUMNS)):
+        return None
+    for column in TIME_COLUMNS:
+        if column not in row.cells:
+            raise row.error(f"there is no {column}; give both creation_time and deletion_time, or neither")
+    created, deleted = map(row.number, TIME_COLUMNS)
+    if deleted < created:
+        raise row.error("deletion_time is before creation_time")
+    return created, deleted
 
 
 def _pod(cpu: int, memory: int, gpu: int, models: tuple[str, ...]) -> Manifest:

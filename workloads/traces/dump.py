@@ -5,16 +5,19 @@ annotations, commands, images, addresses) can reach a workload, and through it a
 """
 
 import ipaddress
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from .. import manifests, names
 from ..documents import Document, Trail
+from ..errors import InputError
 from ..ops import DEFAULT_PROFILE, Manifest
+from . import controllers
 from .model import Node, Pod
 
 HOSTNAME = "kubernetes.io/hostname"
+FINISHED_PHASES = ("Succeeded", "Failed")
 KEPT_FIELDS_NOTE = (
     "Pods from the dump keep their labels and the fields that decide placement, and nothing else."
 )
@@ -22,7 +25,7 @@ KEPT_FIELDS_NOTE = (
 
 def nodes(documents: Iterable[Document]) -> list[Node]:
     found = []
-    for name, node in _objects(documents, "Node", Counter()):
+    for name, node, _, _ in _objects(documents, ["Node"], Counter()):
         labels = node["metadata"].get("labels", {})
         own = {HOSTNAME: labels.pop(HOSTNAME)} if HOSTNAME in labels else {}
         manifest = {"kind": "Node", "metadata": {"labels": labels}, "status": node["status"]}
@@ -32,19 +35,64 @@ def nodes(documents: Iterable[Document]) -> list[Node]:
 
 def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
     """Return the pods in order of name, and notes on anything left out that could affect their placement."""
-    found = []
+    skipped: Counter[str] = Counter()
+    dumped: dict[str, Manifest] = {}
+    owners: list[controllers.Controller] = []
+    wanted = 0
+    for name, manifest, document, trail in _objects(documents, ["Pod", *controllers.KINDS], skipped):
+        if manifest["kind"] == "Pod":
+            dumped[name] = manifest
+            continue
+        owners.append(controllers.read(document, manifest, trail))
+        wanted += owners[-1].count
+        if wanted > controllers.MAX_PODS:
+            raise document.error(trail, f"the replicas pass the limit of {controllers.MAX_PODS:,} pods")
+
+    running = {
+        name: pod for name, pod in dumped.items() if pod.get("status", {}).get("phase") not in FINISHED_PHASES
+    }
+    groups = [([name], pod) for name, pod in running.items()]
+    notes = [KEPT_FIELDS_NOTE]
+    if finished := len(dumped) - len(running):
+        notes.append(f"Left out of the dump: {finished:,} finished pods, which take no capacity.")
+    made: Counter[str] = Counter()
+    for owner in _without_pods(owners, dumped.values()):
+        groups.append(([names.qualified(owner.namespace, name) for name in owner.pod_names()], owner.pod))
+        made[owner.kind] += owner.count
+    notes += [
+        f"{count:,} pods come from the template of a {kind} that has none in the dump."
+        for kind, count in sorted(made.items())
+    ]
+
+    found: dict[str, Pod] = {}
     lost: Counter[str] = Counter()
-    others: Counter[str] = Counter()
-    for name, pod in _objects(documents, "Pod", others):
-        lost.update(_remove_references(pod["spec"]))
+    for pod_names, pod in groups:
+        lost.update(dict.fromkeys(_remove_references(pod["spec"]), len(pod_names)))
         manifest = {"kind": "Pod", "spec": _unbound(pod["spec"])}
-        if labels := pod["metadata"].get("labels"):
+        if labels := pod.get("metadata", {}).get("labels"):
             manifest["metadata"] = {"labels": labels}
-        found.append(Pod(name, manifest))
-    notes = [f"Left out of the dump: the {what} of {count:,} of its pods." for what, count in lost.items()]
-    if skipped := [f"{count:,} {kind}" for kind, count in sorted(others.items()) if kind != "Node"]:
-        notes.append(f"Only pods and nodes are read from a dump, not its {', '.join(skipped)}.")
-    return sorted(found, key=lambda pod: pod.name), [KEPT_FIELDS_NOTE, *sorted(notes)]
+        for name in pod_names:
+            if name in found:
+                raise InputError(f"two pods of the dump would be named {name}; rename one, or its controller")
+            found[name] = Pod(name, manifest)
+    notes += sorted(
+        f"Left out of the dump: the {what} of {count:,} of its pods." for what, count in lost.items()
+    )
+    if others := [f"{count:,} {kind}" for kind, count in sorted(skipped.items()) if kind != "Node"]:
+        notes.append(f"Left out of the dump: objects of other kinds ({', '.join(others)}).")
+    return [found[name] for name in sorted(found)], notes
+
+
+def _without_pods(
+    owners: list[controllers.Controller], dumped: Iterable[Manifest]
+) -> Iterator[controllers.Controller]:
+    """Yield the controllers that want pods and have none in the dump."""
+    by_namespace: defaultdict[str, list[Manifest]] = defaultdict(list)
+    for pod in dumped:
+        by_namespace[pod["metadata"].get("namespace") or "default"].append(pod)
+    for owner in owners:
+        if owner.count and not any(map(owner.owns, by_namespace[owner.namespace])):
+            yield owner
 
 
 def _remove_references(spec: Manifest) -> Iterator[str]:
@@ -62,8 +110,6 @@ def _unbound(spec: Manifest) -> Manifest:
     spec.pop("nodeName", None)
     spec["terminationGracePeriodSeconds"] = 0
     spec["schedulerName"] = spec.get("schedulerName") or DEFAULT_PROFILE
-    if overhead := spec.pop("overhead", None):  # admitted only with its RuntimeClass
-        spec["containers"].append({"resources": {"requests": overhead, "limits": overhead}})
     for index, container in enumerate([*spec.get("initContainers", []), *spec["containers"]]):
         container.update(name=f"container-{index}", image="pause")
         for port in container.get("ports", []):
@@ -95,14 +141,14 @@ def _is_address(text: str) -> bool:
 
 
 def _objects(
-    documents: Iterable[Document], kind: str, others: Counter[str]
-) -> Iterator[tuple[str, Manifest]]:
-    """Yield the name of each object of a kind, and its checked placement fields."""
-    seen: dict[str, str] = {}
+    documents: Iterable[Document], kinds: Collection[str], skipped: Counter[str]
+) -> Iterator[tuple[str, Manifest, Document, Trail]]:
+    """Yield the name, the checked fields and the place of each object of `kinds`, and count the others."""
+    seen: dict[tuple[str, str], str] = {}
     for document in documents:
-        for found, trail, raw in _items(document, document.data, [], ""):
-            if found != kind:
-                others[found] += 1
+        for kind, trail, raw in _items(document, document.data, [], ""):
+            if kind not in kinds or _is_custom(raw):
+                skipped[kind] += 1
                 continue
             kept = manifests.checked(document, raw | {"kind": kind}, trail, whole=False)
             metadata = kept.get("metadata", {})
@@ -111,10 +157,15 @@ def _objects(
                 message = f"a {kind} needs a valid name, of up to {names.MAX_NAME} characters, and namespace"
                 raise document.error([*trail, "metadata", "name"], message)
             name = names.qualified(namespace, metadata["name"])
-            if name in seen:
-                raise document.error(trail, f"{kind} {name} is also in {seen[name]}; keep one of the two")
-            seen[name] = document.name
-            yield name, kept
+            if (kind, name) in seen:
+                raise document.error(trail, f"{kind} {name} is also in {seen[kind, name]}; keep only one")
+            seen[kind, name] = document.name
+            yield name, kept, document, trail
+
+
+def _is_custom(raw: Manifest) -> bool:
+    """A custom resource, whose API group has a dot in it, may reuse a kind's name: Volcano has a Job."""
+    return "." in str(raw.get("apiVersion")).partition("/")[0]
 
 
 def _items(
