@@ -41,6 +41,8 @@ def unmodelled(manifest: Manifest) -> Iterator[str]:
             yield "volumes"
         if _get(spec, "resourceClaims"):
             yield "resource claims"
+        if _get(spec, "schedulingGroup") or _get(spec, "workloadRef"):
+            yield "pod groups"
         if _get(spec, "resources"):
             yield "pod-level resources"
         if _get(spec, "priorityClassName") and _get(spec, "priority") is None:

@@ -58,6 +58,8 @@ class Toleration(Struct, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):  # Gt tolerates a taint whose number is greater than its own
+            return Requirement(self.key, self.operator, (self.value,)).holds(taint.value)
         return self.operator == "Exists" or self.value == taint.value
 
 

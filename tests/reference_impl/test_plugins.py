@@ -236,3 +236,19 @@ def test_what_is_not_modelled_is_named():
     assert list(manifests.unmodelled(pod)) == ["volumes", "ScheduleAnyway topology spread"]
     assert list(manifests.unmodelled({"kind": "Service"})) == ["Service objects"]
     assert not list(manifests.unmodelled(traffic.pod(volumes=[{"name": "v", "emptyDir": {}}])))
+
+
+@pytest.mark.parametrize(
+    ("operator", "value", "taint", "node"),
+    [
+        ("Gt", "900", "950", "node"),
+        ("Gt", "950", "950", ""),
+        ("Lt", "1000", "950", "node"),
+        ("Lt", "900", "950", ""),
+        ("Gt", "gold", "gold", ""),
+    ],
+)
+def test_a_numeric_toleration_compares_the_taints_value_with_its_own(cluster, operator, value, taint, node):
+    cluster.node(spec={"taints": [{"key": "sla", "value": taint, "effect": "NoSchedule"}]})
+    cluster.pod("p", tolerations=[{"key": "sla", "operator": operator, "value": value}])
+    assert cluster.where("p") == node

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from schedleak.workloads.errors import InputError
@@ -14,6 +16,7 @@ FILES = {
         """,
     "sized.yaml": "{kind: Pod, spec: {Priority: {{ .size }}, containers: [{name: c{{ .Count }}}]}}",
     "claiming.yaml": "{kind: Pod, spec: {containers: [{name: a}], resourceClaims: [{name: gpu}]}}",
+    "group.yaml": "{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: g{{ .Index }}}}",
     "service.yaml": "{kind: Service, metadata: {generateName: web-}}",
     "namespace.yaml": "{kind: Namespace, metadata: {labels: {team: a}}}",
     "pv.yaml": "{kind: PersistentVolume, spec: {csi: {driver: disks}}}",
@@ -257,3 +260,34 @@ def test_cases_are_chosen_by_label(select, labels, names):
 def test_a_wrong_choice_is_explained(select, options, message):
     with pytest.raises(InputError, match=message):
         select(**options)
+
+
+def test_pods_in_a_batch_share_a_signature(one_round):
+    [workload] = load(Request(workload=str(Path(__file__).parent / "fixtures" / "newer-perf-config.yaml")))
+    pods = [op for op in workload.round if isinstance(op, Create) and workload.kind(op) == "Pod"]
+    assert [op.labels["signature"] for op in pods] == [f"signature-label-{n}" for n in (0, 0, 1, 1)]
+    assert one_round(workload)["pods_scheduled"] == 4
+
+
+def test_pod_groups_and_a_multiplied_count(case):
+    workload = case(
+        "createPodGroups, countParam: $groups, namespace: a, templatePath: group.yaml",
+        "waitForPodGroups, countParam: $groups, namespace: a",
+        "createPods, countParam: $groups, countMultiplierParam: $size, namespace: a",
+        params="groups: 2, size: 3",
+    )
+    assert list(made(workload, "PodGroup")) == ["a/g0", "a/g1"]
+    assert len(made(workload, "Pod")) == 6 and barriers(workload) == [Barrier("a", 6)]
+
+
+def test_the_profile_opcodes_do_nothing(case):
+    pods = "createPods, count: 1, namespace: a"
+    profiled = case(
+        "startCollectingProfile, type: CPU, filePath: cpu.out", pods, "stopCollectingProfile, type: CPU"
+    )
+    assert profiled.round == case(pods).round
+
+
+def test_a_field_unlike_any_known_one_is_refused_as_unsupported(case):
+    with pytest.raises(InputError, match=r"'rampUpParam' is not supported\. Supported: opcode"):
+        case("createPods, count: 1, rampUpParam: $n")

@@ -21,7 +21,15 @@ MAX_CHURN_TICKS = 10_000  # endless churn repeats its names after this many
 _TIME_LIMIT = f"the {MAX_SECONDS // 60} minutes that a workload may take"
 _DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_NAMESPACED = {"Pod", "Service", "PersistentVolumeClaim", "PodDisruptionBudget", "ReplicaSet", "StatefulSet"}
+_NAMESPACED = {
+    "Pod",
+    "Service",
+    "PersistentVolumeClaim",
+    "PodDisruptionBudget",
+    "ReplicaSet",
+    "StatefulSet",
+    "PodGroup",
+}
 
 
 class Compiler:
@@ -71,6 +79,8 @@ class Compiler:
             case config.CreateAny():
                 writes: list[Write] = [self._script.create(*each) for each in self._any(step)]
                 self._script.ops += burst(writes)
+            case config.WaitForPodGroups():
+                self._count(step, 0)  # only checked: the step that created the groups has waited for them
             case config.Sleep():
                 self._script.ops.append(Wait(self._duration(step)))
         self._index += 1
@@ -163,6 +173,7 @@ class Compiler:
         """Return the writes that make a step's pods and their volumes, and the number of pods."""
         script, writes, count = self._script, list[Write](), 0
         default = self._entry.case.default_pod_template_path
+        batch_size = self._signature_batch_size(step)
         for variables in self._variables(step, 0):
             if step.pod_template_path:
                 pod = self._object(step.pod_template_path, "podTemplatePath", variables, "Pod")
@@ -177,9 +188,17 @@ class Compiler:
                 writes += self._volume(step, namespace, count)
                 volume = {"name": "vol", "persistentVolumeClaim": {"claimName": f"pvc-{count}"}}
                 manifest = objects.changed(manifest, "spec", volumes=[volume])
-            writes.append(script.create(script.name(pod, namespace), manifest))
+            labels = {"signature": f"signature-label-{count // batch_size}"} if batch_size else {}
+            writes.append(script.create(script.name(pod, namespace), manifest, labels))
             count += 1
         return writes, count
+
+    def _signature_batch_size(self, step: config.CreatePods) -> int | None:
+        """Return how many pods in a row share a `signature` label, or None if the step asks for none."""
+        size = step.signature_batch_size
+        if step.signature_batch_size_param:
+            size = self._whole_param(step.signature_batch_size_param, "signatureBatchSizeParam")
+        return None if size is None else max(1, size)
 
     def _volume(self, step: config.CreatePods, namespace: str, index: int) -> list[Write]:
         paths = step.persistent_volume_template_path, step.persistent_volume_claim_template_path
@@ -224,7 +243,7 @@ class Compiler:
             self._script.ops += [Wait(self._interval(rate, field)), write] if rate else [write]
 
     def _any(self, step: config.CreateAny) -> Iterator[tuple[str, dict[str, Any]]]:
-        for variables in self._variables(step, 1):
+        for variables in self._variables(step, 0 if isinstance(step, config.CreatePodGroups) else 1):
             item = self._object(step.template_path, "templatePath", variables)
             if item.kind in names.CLUSTER_SCOPED and step.namespace:
                 raise StepError("namespace", f"a {item.kind} has no namespace")
@@ -288,9 +307,9 @@ class Compiler:
         count, field = default if step.count is None else step.count, "count"
         if step.count_param:
             field = "countParam"
-            count = int(self._param(step.count_param, field, (int, float), "a number"))
-        if count < 0:
-            raise StepError(field, f"{step.count_param} must be at least 0")
+            count = self._whole_param(step.count_param, field)
+        if isinstance(step, config.CreatePods) and step.count_multiplier_param:
+            count *= self._whole_param(step.count_multiplier_param, "countMultiplierParam")
         self._script.reserve(count, field)
         return count
 
@@ -310,6 +329,12 @@ class Compiler:
         if rate * MAX_SECONDS < 1:
             raise StepError(field, f"{field} is too low for {_TIME_LIMIT}")
         return 1 / rate
+
+    def _whole_param(self, reference: str, field: str) -> int:
+        number = int(self._param(reference, field, (int, float), "a number"))
+        if number < 0:
+            raise StepError(field, f"{reference} must be at least 0")
+        return number
 
     def _param(self, reference: str, field: str, types: tuple[type, ...], wanted: str) -> Any:
         if not reference.startswith("$"):

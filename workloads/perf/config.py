@@ -1,13 +1,13 @@
 """The structure of a scheduler_perf config, whose field names are matched without regard to case."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
 from ..documents import Document, Trail
-from ..errors import unknown
 from ..ops import Value
 
 Count = Annotated[int, Meta(ge=0)]
@@ -82,6 +82,9 @@ class CreateNamespaces(Counted, frozen=True, kw_only=True):
 
 
 class CreatePods(Counted, frozen=True):
+    count_multiplier_param: str = ""
+    signature_batch_size: Count | None = None
+    signature_batch_size_param: str = ""
     namespace: str = ""
     pod_template_path: str = ""
     template_params: dict[str, Any] = {}
@@ -133,6 +136,19 @@ class UpdateAny(CreateAny, frozen=True):
     subresources: list[Literal["resize"]] = []
 
 
+class CreatePodGroups(CreateAny, frozen=True):
+    pass
+
+
+class WaitForPodGroups(Counted, frozen=True):
+    namespace: str = ""
+
+
+class Profile(Step, frozen=True):
+    type: str = ""
+    file_path: str = ""
+
+
 class Sleep(Step, frozen=True):
     duration: str = "0"
     duration_param: str = ""
@@ -155,7 +171,11 @@ _STEPS: dict[str, type[Step]] = {
     "barrier": Barrier,
     "createAny": CreateAny,
     "updateAny": UpdateAny,
+    "createPodGroups": CreatePodGroups,
+    "waitForPodGroups": WaitForPodGroups,
     "sleep": Sleep,
+    "startCollectingProfile": Profile,
+    "stopCollectingProfile": Profile,
     "startCollectingMetrics": StartMetrics,
     "stopCollectingMetrics": Step,
 }
@@ -210,16 +230,24 @@ def step(document: Document, raw: Any, trail: Trail) -> Step:
     if opcode in _DYNAMIC_RESOURCES:
         raise document.error([*trail, "opcode"], f"{opcode} {NO_DYNAMIC_RESOURCES}")
     if opcode not in _STEPS:
-        raise document.error([*trail, "opcode"], str(unknown("opcode", opcode, _STEPS)))
+        raise document.error([*trail, "opcode"], _unsupported("opcode", opcode, _STEPS))
     return shaped(document, raw, _STEPS[opcode], trail)
 
 
 def shaped(document: Document, raw: Any, shape: type[S], trail: Trail) -> S:
-    """Return `raw` as the struct `shape`, with the nearest name suggested for a field that it lacks."""
+    """Return `raw` as the struct `shape`, and refuse a field that `shape` lacks."""
     if isinstance(raw, dict):
         fields = shape.__struct_encode_fields__
         raw = document.respell(raw, fields, trail)
         for key in raw:
             if key not in fields:
-                raise document.error([*trail, key], str(unknown("field", key, fields)))
+                raise document.error([*trail, key], _unsupported("field", key, fields))
     return document.convert(raw, shape, trail)
+
+
+def _unsupported(what: str, name: str, known: Collection[str]) -> str:
+    """Upstream keeps adding opcodes and fields, so only a name very like a known one counts as a typo."""
+    near = get_close_matches(name, known, n=1, cutoff=0.8)
+    if near:
+        return f"unknown {what} {name[:80]!r}. Did you mean {near[0]!r}?"
+    return f"the {what} {name[:80]!r} is not supported. Supported: {', '.join(known)}"

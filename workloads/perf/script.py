@@ -60,14 +60,14 @@ class Script:
         if self.exists(manifest["kind"], name):
             hint = "give the template a generateName, or {{ .Index }} in its name"
             raise StepError("", f"{manifest['kind']} {name} would be created twice; {hint}")
-        self._record(name, manifest)
+        self._record(name, manifest, labels or {})
         return Create(name, self.template(manifest), labels or {}, nowait=True)
 
     def update(self, name: str, manifest: Manifest, resize: bool) -> Update:
         if not self.exists(manifest["kind"], name):
             raise StepError("templatePath", f"no earlier step creates the {manifest['kind']} {name}")
         if not resize:
-            self._record(name, manifest)
+            self._record(name, manifest, {})
         return Update(name, manifest["kind"], template=self.template(manifest), resize=resize, nowait=True)
 
     def deletions(self, namespace: str, selector: dict[str, str], *, certain: bool) -> list[Write]:
@@ -82,9 +82,10 @@ class Script:
             del pods[name]
         return [Delete(name, nowait=True) for name in victims]
 
-    def _record(self, name: str, manifest: Manifest) -> None:
+    def _record(self, name: str, manifest: Manifest, labels: dict[str, str]) -> None:
         if manifest["kind"] == "Pod":
-            self._pods.setdefault(_namespace(name), {})[name] = manifest.get("metadata", {}).get("labels", {})
+            from_template = manifest.get("metadata", {}).get("labels", {})
+            self._pods.setdefault(_namespace(name), {})[name] = from_template | labels
         else:
             self._others.add((manifest["kind"], name))
 
