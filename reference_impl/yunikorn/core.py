@@ -82,6 +82,11 @@ class Core:
             self._check_idle(name, application)
             self._retry()
 
+    def release_task(self, name: str, task: int) -> None:
+        """Release whichever the task has by now, an ask or an allocation."""
+        self.release_ask(name, task)
+        self.release_allocation(name, task)
+
     def set_node(self, name: str, node: Node | None) -> None:
         self.nodes.set_node(name, node)
         self._retry()

@@ -105,10 +105,10 @@ class Shim:
     def _allocate(self, application: str, ask: Pod, node: str) -> time.Task:
         healthy = yield from self._holds.passes(ask.name, "allocation-reply")
         task = self._task(application, ask.uid)
+        if task and task.state is State.COMPLETED and self._fixes["release-late-allocation"]:
+            self._send(self._core.release_allocation, application, ask.uid)
         if task is None or task.state is not State.SCHEDULING:
-            if self._fixes["release-late-allocation"]:
-                self._send(self._core.release_allocation, application, ask.uid)
-            return
+            return  # the reply is dropped
         task.state = State.ALLOCATED
         yield CALL
         if task.state is not State.ALLOCATED:
@@ -119,10 +119,19 @@ class Shim:
             self._release(application, task, State.FAILED)
 
     def _release(self, application: str, task: Task, state: State) -> None:
-        if task.state is State.SCHEDULING:
-            self._send(self._core.release_ask, application, task.pod.uid)
-        elif task.state in (State.ALLOCATED, State.BOUND):
-            self._send(self._core.release_allocation, application, task.pod.uid)
+        """Tell the core that the task needs nothing more.
+
+        The older shim releases what it believes the task to have, so a reply on its way is missed. The shim
+        that forgets finished tasks cannot match a late reply to one, and releases by the task's key.
+        """
+        if task.state in (State.SCHEDULING, State.ALLOCATED, State.BOUND):
+            if self._fixes["remove-finished-task"]:
+                release = self._core.release_task
+            elif task.state is State.SCHEDULING:
+                release = self._core.release_ask
+            else:
+                release = self._core.release_allocation
+            self._send(release, application, task.pod.uid)
         task.state = state
 
     def _complete_task(self, application: str, uid: int) -> None:

@@ -31,21 +31,37 @@ def test_a_blocked_ask_is_placed_when_room_is_freed():
     assert cluster.where("b") == "node"
 
 
-@pytest.mark.parametrize("also", ["", ",-remove-finished-task"])
-def test_messages_cross_by_timing_alone(also):
-    def stranding_delays(off):
-        found = []
-        for delay in range(14):
-            cluster = start(off + also)
-            cluster.pod("p")
-            cluster.wait(delay / 1000)
-            cluster.remove("p")
-            cluster.rest()
-            found += [delay] * bool(cluster.charged())
-        return found
+def stranding_delays(off):
+    found = []
+    for delay in range(14):
+        cluster = start(off)
+        cluster.pod("p")
+        cluster.wait(delay / 1000)
+        cluster.remove("p")
+        cluster.rest()
+        found += [delay] * bool(cluster.charged())
+    return found
 
-    assert 0 < len(stranding_delays(",-release-late-allocation")) < 7
-    assert stranding_delays("") == []
+
+def test_messages_cross_by_timing_alone():
+    assert 0 < len(stranding_delays(",-remove-finished-task,-release-late-allocation")) < 7
+    assert stranding_delays(",-remove-finished-task") == []
+
+
+@pytest.mark.parametrize("off", ["", ",-release-late-allocation"])
+def test_releasing_by_the_tasks_key_needs_no_reply(off):
+    assert stranding_delays(off) == []
+
+
+def test_a_reply_for_an_unknown_task_is_dropped():
+    cluster = start(",-remove-finished-task")
+    cluster.stop("p", "allocation-reply")
+    cluster.remove("p")
+    for application in cluster.scheduler.shim.applications.values():
+        application.tasks.clear()
+    cluster.go("p", "allocation-reply")
+    cluster.rest()
+    assert cluster.charged()["pods"] == 1
 
 
 def test_a_pod_that_crosses_its_applications_completion_is_still_placed():
