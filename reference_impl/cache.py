@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Protocol
 
+from .memo import NodeMemo
 from .objects import Node, Pod, Resources
 
 
@@ -42,6 +43,7 @@ class Cache:
         self.assumed: set[int] = set()  # until the informer confirms the pod, or it is forgotten
         self.priorities: Counter[int] = Counter()  # of `pods`; one leaves with its last pod
         self.indexes: list[Index] = []
+        self.memo = NodeMemo()
 
     def assume(self, pod: Pod) -> bool:
         if pod.uid in self.pods:
@@ -56,6 +58,7 @@ class Cache:
     def add(self, pod: Pod) -> None:
         """Insert a pod, or replace and confirm the one with its UID."""
         known = self.pods.get(pod.uid)
+        self.memo.forget(pod.node)
         if (
             known
             and (known.node, known.labels, known.terminating) == (pod.node, pod.labels, pod.terminating)
@@ -79,6 +82,7 @@ class Cache:
         if not self.priorities[known.spec.priority]:
             del self.priorities[known.spec.priority]
         info = self.nodes[known.node]
+        self.memo.forget(known.node)
         self.charge(known, info, -1)
         self._prune(info)
         return True
@@ -101,6 +105,7 @@ class Cache:
     def set_node(self, name: str, node: Node | None) -> None:
         info = self._info(name)
         old, info.node = info.node, node
+        self.memo.forget(name)
         for index in self.indexes:
             index.node_changed(old, info)
         self._prune(info)

@@ -66,7 +66,7 @@ class Ranking:
         if scores[best] > 0:
             yield self._info(best)
             order = np.argsort(-scores, kind="stable")[1 : np.count_nonzero(scores)]
-            yield from map(self._info, order)
+            yield from map(self._info, order.tolist())
 
     def objections(self, spec: PodSpec) -> set[str]:
         """Return the plugins that rule some node out for good, whatever leaves it."""

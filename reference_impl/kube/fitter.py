@@ -1,5 +1,7 @@
 """Filter and Score: finds the best node for a pod, or the plugins that stand in its way."""
 
+from typing import Any
+
 from ..api import Informer
 from ..cache import Cache, NodeInfo
 from ..objects import Pod
@@ -26,6 +28,7 @@ class Fitter:
             InterPodAffinity(self.census),
         ]
         self._cache, self._nominator = cache, nominator
+        nominator.on_change = cache.memo.forget
 
     def prepare(self, pod: Pod) -> Checks:
         self.census.trim()
@@ -42,16 +45,27 @@ class Fitter:
             and not self.rejector(pod, nominated, checks)
         ):
             return nominated.name
-        rejectors, roomy = set(), 0
+        rejectors, with_room = set(), 0
+        refusals = self.known_answers("refusal", pod, checks) if self._nominator.nodes else {}
         for info in self.ranking.best_first(pod.spec):
-            plugin = self.rejector(pod, info, checks)
+            plugin = refusals.get(info.name) or self.rejector(pod, info, checks)
             if plugin is None:
                 return info.name
+            refusals[info.name] = plugin
             rejectors.add(plugin)
-            roomy += 1
-        if roomy < self.ranking.allowed(pod.spec):
+            with_room += 1
+        if with_room < self.ranking.allowed(pod.spec):
             rejectors.add(FIT)
         return frozenset(rejectors | self.ranking.objections(pod.spec))
+
+    def known_answers(self, topic: str, pod: Pod, checks: Checks, *depends_on: object) -> dict[str, Any]:
+        """Return what was worked out, by node, for pods with the same requests and priority.
+
+        Nothing is shared if a check looks beyond the node, or if the pod is itself a nominee.
+        """
+        if checks or pod.uid in self._nominator.nodes:
+            return {}
+        return self._cache.memo.answers(topic, (pod.spec.requests, pod.spec.priority, *depends_on))
 
     def rejector(self, pod: Pod, info: NodeInfo, checks: Checks) -> str | None:
         """Return the first plugin that refuses the node, with its more important nominees or without."""

@@ -17,13 +17,18 @@ class InFlight:
         # once no older marker is left. So one marker that stays keeps every later event.
         self.events: OrderedDict[int, Pod | Event] = OrderedDict()
         self._position = 0
+        self._newest: dict[str, int] = {}  # the position of the last event of each label; labels are few
 
     def start(self, pod: Pod) -> None:
         self.pods[pod.uid] = self._append(pod)
 
     def record(self, event: Event) -> None:
         if self.pods:
-            self._append(event)
+            self._newest[event.label] = self._append(event)
+
+    def labels_since(self, uid: int) -> list[str]:
+        marker = self.pods[uid]
+        return [label for label, position in self._newest.items() if position > marker]
 
     def since(self, uid: int) -> Iterator[Event]:
         """Yield the events after the pod's marker, newest first."""

@@ -1,6 +1,6 @@
 """The nominator: room that preemption has made on a node, kept for the pod that it was made for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ..api import Informer
 from ..objects import Pod
@@ -12,6 +12,7 @@ class Nominator:
         # A nomination leaves when its pod is assumed, deleted or nominated anew; never at Pop.
         self.by_node: dict[str, dict[int, Pod]] = {}
         self.nodes: dict[int, str] = {}
+        self.on_change: Callable[[str], None] = lambda node: None  # called when a node's nominees change
 
     def add(self, pod: Pod, node: str | None = None) -> None:
         """Nominate the pod to `node`, or with None to the node in its status. An empty name clears."""
@@ -26,6 +27,7 @@ class Nominator:
             return
         self.nodes[pod.uid] = node
         self.by_node.setdefault(node, {})[pod.uid] = pod
+        self.on_change(node)
 
     def update(self, old: Pod, new: Pod) -> None:
         """Follow the status, but keep a nomination that the status has not caught up with."""
@@ -39,3 +41,4 @@ class Nominator:
             del self.by_node[node][pod.uid]
             if not self.by_node[node]:
                 del self.by_node[node]
+            self.on_change(node)

@@ -23,6 +23,7 @@ class Candidate(NamedTuple):
     node: str
     victims: list[Pod]  # the most important first
     violations: int  # of disruption budgets
+    priority_sum: int
 
 
 class Preemption:
@@ -84,8 +85,23 @@ class Preemption:
         checks, candidates, harmless = self._fitter.prepare(pod), [], False
         context = Context(self.context)  # lets the parallel search stop early
         outranks = any(priority < pod.spec.priority for priority in self._cache.priorities)
+        known = (
+            self._fitter.known_answers("victims", pod, checks, *self._api.informer.budgets.values())
+            if outranks
+            else {}
+        )
         for info in ranking.large_enough(pod.spec, self._rng.randrange(total)) if outranks else ():
-            if candidate := self._select_victims(pod, info, checks):
+            if info.name in known:
+                candidate = known[info.name]
+            else:
+                order = list(info.pods)
+                candidate = self._select_victims(pod, info, checks)
+                # A dry run may reorder the node's pods, and their order breaks ties in the next.
+                if list(info.pods) == order:
+                    known[info.name] = candidate
+                else:
+                    self._cache.memo.forget(info.name)
+            if candidate:
                 candidates.append(candidate)
                 harmless = harmless or not candidate.violations
                 if harmless and len(candidates) >= wanted:
@@ -118,7 +134,9 @@ class Preemption:
         for other in victims:
             charge(other, info)
         violations = sum(victim.uid in guarded for victim in victims)
-        return Candidate(info.name, sorted(victims, key=self._importance), violations) if victims else None
+        priority_sum = sum(victim.spec.priority + 2**31 for victim in victims)  # shifted to be positive
+        victims.sort(key=self._importance)
+        return Candidate(info.name, victims, violations, priority_sum) if victims else None
 
     def _importance(self, pod: Pod) -> tuple[int, int]:
         return -pod.spec.priority, self._clock.now if pod.started is None else pod.started
@@ -141,8 +159,7 @@ class Preemption:
     def _cost(self, candidate: Candidate) -> tuple[int, ...]:
         victims = candidate.victims
         top, started = self._importance(victims[0])
-        total = sum(victim.spec.priority + 2**31 for victim in victims)
-        return candidate.violations, -top, total, len(victims), -started
+        return candidate.violations, -top, candidate.priority_sum, len(victims), -started
 
     def _evict(self, victim: Pod, waiting: WaitingPods) -> Generator[int, None, None]:
         """`waiting` is the preemptor's profile's map, so a victim in another profile may be missed."""

@@ -106,8 +106,7 @@ class Queue:
                 else:
                     self._back_off(record)
             elif record.rejectors and uid in self.in_flight.pods:
-                missed = (self._verdict(record, event) for event in self.in_flight.since(uid))
-                self._place(record, max(missed, default=Verdict.SKIP))
+                self._place(record, self._verdict_on_missed_events(record))
             else:
                 self._place(record, Verdict.AFTER_BACKOFF)
         self.done(uid)
@@ -127,6 +126,20 @@ class Queue:
                     self._wake(record, self._verdict(record, event))
         self._move_cycle = self.cycle
         self.in_flight.record(event)
+
+    def _verdict_on_missed_events(self, record: Queued) -> Verdict:
+        """Return the best verdict of the events since the pod's Pop, and stop once none could be better."""
+        labels, rejectors = self.in_flight.labels_since(record.pod.uid), record.rejectors
+        if TIMEOUT not in labels and all(
+            rejectors.isdisjoint(self._hints[label]) for label in labels if label in self._hints
+        ):
+            return Verdict.SKIP  # no rejector subscribes to any of them, so a long list need not be read
+        best, possible = Verdict.SKIP, Verdict.IMMEDIATE if record.pending else Verdict.AFTER_BACKOFF
+        for event in self.in_flight.since(record.pod.uid):
+            best = max(best, self._verdict(record, event))
+            if best is possible:
+                break
+        return best
 
     def _verdict(self, record: Queued, event: Event) -> Verdict:
         rejectors = record.rejectors

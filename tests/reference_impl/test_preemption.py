@@ -1,4 +1,9 @@
-from support import Cluster
+import pytest
+
+from schedleak.reference_impl.api import ApiServer
+from schedleak.reference_impl.memo import NodeMemo
+from schedleak.workloads import builtin
+from support import Cluster, play
 
 
 def fill(cluster, node, **priorities):
@@ -78,3 +83,28 @@ def test_a_nomination_keeps_the_room_while_a_victim_terminates():
     cluster.delete("Pod", "default/victim", True)
     assert (cluster.where("h"), cluster.where("small")) == ("node", "")
     assert not cluster.gauges()["nominated_pods"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("target", ["reference", "reference,-reject-waiting-victim,-share-waiting-pods"])
+def test_remembered_answers_change_no_binding(monkeypatch, target, seed):
+    def bindings():
+        made, bind = [], ApiServer.bind
+
+        def recorded(api, pod, node):
+            made.append((pod.name, node))
+            return bind(api, pod, node)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(ApiServer, "bind", recorded)
+            play(
+                builtin.build("preemption-storm", {"storm_nodes": 12, "waves": 3}, seed, False),
+                target,
+                2,
+                seed,
+            )
+        return made
+
+    remembered = bindings()
+    monkeypatch.setattr(NodeMemo, "answers", lambda *_: {})
+    assert remembered == bindings() and len(remembered) > 100
