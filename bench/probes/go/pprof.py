@@ -1,10 +1,13 @@
-"""Reads Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto."""
+"""Reads and writes Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto."""
 
 import gzip
 import io
 import zlib
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
@@ -14,7 +17,8 @@ COLUMNS = ("inuse_objects", "inuse_space", "alloc_space")
 # The fields of profile.proto that are used here, as "[repeated] type name number".
 SCHEMA = {
     "Profile": "repeated ValueType sample_type 1, repeated Sample sample 2, repeated Location location 4,"
-    " repeated Function function 5, repeated bytes string_table 6, int64 time_nanos 9, int64 period 12",
+    " repeated Function function 5, repeated bytes string_table 6, int64 time_nanos 9, int64 period 12,"
+    " int64 default_sample_type 14",
     "ValueType": "int64 type 1, int64 unit 2",
     "Sample": "repeated uint64 location_id 1, repeated int64 value 2",
     "Location": "uint64 id 1, repeated Line line 4",
@@ -49,6 +53,7 @@ class Profile(NamedTuple):
     records: list[Record]  # only those with something in use
     time: datetime | None  # when it was taken, if it says
     sampling_rate: int  # mean bytes allocated between two samples
+    allocated: int  # bytes, by every stack since the process began
 
 
 def read(data: bytes) -> Profile:
@@ -60,12 +65,13 @@ def read(data: bytes) -> Profile:
             raise ProfileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
         profile = _profile_class().FromString(data)
         time = datetime.fromtimestamp(profile.time_nanos / 1e9, UTC) if profile.time_nanos else None
-        return Profile(_records(profile), time, profile.period)
+        records, allocated = _records(profile)
+        return Profile(records, time, profile.period, allocated)
     except (OSError, EOFError, zlib.error, message.DecodeError, LookupError) as error:
         raise ProfileError("is damaged, or is not a pprof profile") from error
 
 
-def _records(profile: Any) -> list[Record]:
+def _records(profile: Any) -> tuple[list[Record], int]:
     strings = [text.decode(errors="replace") for text in profile.string_table]
     columns = [strings[column.type] for column in profile.sample_type]
     if not set(COLUMNS) <= set(columns):
@@ -76,12 +82,31 @@ def _records(profile: Any) -> list[Record]:
         location.id: [Frame(*functions[line.function_id], line.line) for line in location.line]
         for location in profile.location
     }
-    records = []
+    records, allocated_in_all = [], 0
     for sample in profile.sample:
-        if (values := sample.value)[size]:
+        allocated_in_all += (values := sample.value)[allocated]
+        if values[size]:
             stack = tuple(frame for location in sample.location_id for frame in frames[location])
             records.append(Record(stack, values[objects], values[size], values[allocated]))
-    return records
+    return records, allocated_in_all
+
+
+def write(records: Iterable[Record]) -> bytes:
+    """Return a gzipped profile of what is in use, for `go tool pprof`."""
+    profile = _profile_class()()
+    strings: defaultdict[str, int] = defaultdict(count(1).__next__, {"": 0})
+    locations: dict[Frame, int] = {}
+    for column, unit in zip(COLUMNS, ("count", "bytes", "bytes"), strict=True):
+        profile.sample_type.add(type=strings[column], unit=strings[unit])
+    for record in records:
+        numbers = [locations.setdefault(frame, len(locations) + 1) for frame in record.stack]
+        profile.sample.add(location_id=numbers, value=record[1:])
+    for frame, number in locations.items():
+        profile.function.add(id=number, name=strings[frame.function], filename=strings[frame.file])
+        profile.location.add(id=number).line.add(function_id=number, line=frame.line)
+    profile.default_sample_type = strings["inuse_space"]
+    profile.string_table.extend(text.encode() for text in strings)
+    return gzip.compress(profile.SerializeToString(), compresslevel=3, mtime=0)
 
 
 @cache

@@ -1,0 +1,60 @@
+"""Names an allocation stack by the frame that its reader would look at first."""
+
+import re
+
+from .pprof import Frame, Stack
+
+GO_LIBRARY = re.compile(
+    r"(archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|expvar"
+    r"|flag|fmt|go|hash|html|image|index|internal|io|iter|log|maps|math|mime|net|os|path|plugin|reflect|regexp"
+    r"|runtime|slices|sort|strconv|strings|sync|syscall|text|time|unicode|unique|vendor|weak)(/|$|\.[^/]*$)"
+)
+# Libraries that allocate on behalf of a scheduler or a plugin.
+SHARED_LIBRARIES = (
+    "k8s.io/api/",
+    "k8s.io/apimachinery/",
+    "k8s.io/apiserver/",
+    "k8s.io/client-go/",
+    "k8s.io/component-base/",
+    "k8s.io/klog/",
+    "k8s.io/utils/",
+    "golang.org/x/",
+    "google.golang.org/",
+    "go.opentelemetry.io/",
+    "go.uber.org/",
+    "github.com/go-logr/",
+    "github.com/gogo/protobuf/",
+    "github.com/prometheus/",
+    "sigs.k8s.io/json",
+)
+
+
+def in_go_library(name: str) -> bool:
+    """Say whether a function or a package is part of Go."""
+    return bool(GO_LIBRARY.match(name.partition("[")[0]))
+
+
+def own_frame(stack: Stack) -> Frame | None:
+    """Return the innermost frame of the scheduler or a plugin. Decoding a watch event, say, has none."""
+    outside = (frame for frame in stack if not in_go_library(frame.function))
+    return next((frame for frame in outside if not frame.function.startswith(SHARED_LIBRARIES)), None)
+
+
+def site_of(stack: Stack) -> str:
+    """Name the own frame, or failing that the innermost one outside Go, as `function (file:line)`."""
+    outside = (frame for frame in stack if not in_go_library(frame.function))
+    return describe(own_frame(stack) or next(outside, stack[0] if stack else Frame("unknown", "", 0)))
+
+
+def describe(frame: Frame) -> str:
+    function = "/".join(_without_type_arguments(frame.function).split("/")[-2:])
+    return f"{function} ({frame.file.rpartition('/')[2]}:{frame.line})"
+
+
+def short_function_name(name: str) -> str:
+    """Leave out the import path before the package's name."""
+    return _without_type_arguments(name).rpartition("/")[2]
+
+
+def _without_type_arguments(name: str) -> str:
+    return re.sub(r"\[.*\]", "", name)
