@@ -13,6 +13,7 @@ KINDS = {
     "reference": "reference:KubeModel",
     "reference-yunikorn": "reference:YuniKornModel",
     "kube": "kube_scheduler:StockScheduler",
+    "kube-src": "kube_scheduler:PluginScheduler",
     "callable": "callable:PythonCallable",
 }
 

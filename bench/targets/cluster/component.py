@@ -1,6 +1,7 @@
 """A child process with a log, and requests to its port."""
 
 import http.client
+import re
 import signal
 import socket
 import ssl
@@ -13,6 +14,24 @@ from ...errors import TargetError
 from . import tls
 
 TAIL_LINES, TAIL_COLUMNS = 12, 400  # of a log in an error message
+MAX_EARLIER_ERRORS = 4
+
+_OWN_REQUEST = re.compile(
+    r"^I\d{4} .* (httplog|healthz)\.go:|^\[[+-]\]"
+)  # the harness's polling, and its answers
+_ERROR = re.compile(r"[EWF]\d{4} [^\]]*\] (.*)")  # as klog writes it
+
+
+def telling_lines(log: list[str]) -> list[str]:
+    """Return the lines of a log that are most likely to show why its program failed."""
+    # The end of a Go crash is other goroutines' stacks. Its cause is at the top.
+    for index, line in enumerate(log):
+        if line.startswith(("panic:", "fatal error:")):
+            return log[index : index + TAIL_LINES]
+    lines = [line for line in log if not _OWN_REQUEST.search(line)]
+    earlier, tail = lines[:-TAIL_LINES], lines[-TAIL_LINES:]
+    errors = {found[1]: line for line in earlier if (found := _ERROR.match(line))}
+    return [*errors.values()][-MAX_EARLIER_ERRORS:] + tail
 
 
 def free_port() -> int:
@@ -60,6 +79,11 @@ class Component:
         while self._connections:
             self._connections.popitem()[1].close()
 
+    def signal(self, number: int) -> None:
+        self.check()
+        assert self._process
+        self._process.send_signal(number)
+
     def bring_down(self, other: "Component") -> None:
         """Kill `other` as soon as this one ends, so that requests to it fail at once."""
 
@@ -86,10 +110,7 @@ class Component:
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - (1 << 20)))
             lines = log.read().decode(errors="replace").splitlines()
-        # The end of a Go crash is other goroutines' stacks. Its cause is at the top.
-        crash = next((i for i, line in enumerate(lines) if line.startswith(("panic:", "fatal error:"))), None)
-        shown = lines[-TAIL_LINES:] if crash is None else lines[crash : crash + TAIL_LINES]
-        tail = "\n".join(line[:TAIL_COLUMNS] for line in shown)
+        tail = "\n".join(line[:TAIL_COLUMNS] for line in telling_lines(lines))
         return TargetError(
             f"{self.name} {what}. " + (f"The end of its log:\n{tail}" if tail else "Its log is empty.")
         )

@@ -1,69 +1,81 @@
-"""A control plane with a kube-scheduler and its extender."""
+"""A control plane with a kube-scheduler, and the servers through which its pods are held."""
 
 import json
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from schedleak.workloads import ops
+from schedleak.workloads.ops import Manifest
 
 from ...job import Job
 from ...probes.go.probe import sampling_rate
+from ..base import DROP_WATCH, needs
 from ..cluster import releases, tls
-from ..cluster.control_plane import SERVING_FLAGS, ControlPlane, private_folder
-from . import settings
+from ..cluster.apply import apply
+from ..cluster.control_plane import KUBECONFIG, SERVING_FLAGS, ControlPlane, private_folder
+from ..cluster.holds import Holds
+from ..cluster.objects import Objects
+from . import gates, settings
 from .extender import Extender
+from .plugin import DROPPABLE_WATCH, PluginHolds
 
 
 class Cluster(ControlPlane):
-    def __init__(self, job: Job, folder: Path, heartbeat: Callable[[], None], hold_any: bool) -> None:
+    def __init__(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> None:
         assert job.workload
         super().__init__(folder, "kube-scheduler", job.limits.timeout, heartbeat)
-        self.hold_any, self._spec, self._workload = hold_any, job.target, job.workload
+        self._spec, self._workload = job.target, job.workload
         self.binaries = releases.binaries(job.target, heartbeat)
         self.sampling_rate = sampling_rate(job.workload)
+        self.objects = Objects(self.api, job.workload.templates)
         self.extender = Extender(self.api, tls.context(folder, server=True))
+        self.plugin = PluginHolds(tls.context(folder, server=True))
+
+    def holds_at(self, stage: str) -> Holds:
+        return self.plugin if stage in settings.PLUGIN_STAGES else self.extender
 
     def check(self) -> None:
         super().check()
+        self.objects.check()
         if self.extender.error:
             raise self.extender.error
 
-    def api_flags(self) -> list[str]:
-        """A gate can guard a field of the API too. One that only a fork knows is for its scheduler alone."""
-        asked = settings.gates(self._spec, self._workload)
-        gates = settings.gate_flags({name: on for name, on in asked.items() if name != settings.HINTS})
-        return [gate for gate in gates if not settings.objection(self.binaries.apiserver, [gate])]
-
     def start_scheduler(self) -> None:
-        workload = self._workload
-        held = {op.stage for op in workload.ops() if isinstance(op, ops.Hold)}
-        stages = [stage for stage in settings.STAGES if self.hold_any or stage in held]
-        config = settings.configuration(self._spec, workload, self.extender.entry(stages) if stages else None)
-        (self.folder / "scheduler.json").write_text(json.dumps(config, default=str))
-        flags = settings.flags(self._spec, workload, self.logs_node_updates())
-        command: list[str | Path] = [
-            self.binaries.scheduler,
-            "--config=scheduler.json",
-            *SERVING_FLAGS,
-            *flags,
-        ]
+        (self.folder / "scheduler.json").write_text(json.dumps(self._configuration(), default=str))
+        flags = [*SERVING_FLAGS, *settings.flags(self._spec, self._workload)]
+        command: list[str | Path] = [self.binaries.scheduler, "--config=scheduler.json", *flags]
         env = {"GODEBUG": f"memprofilerate={self.sampling_rate}"}
         self.serve(self.scheduler, lambda port: [*command, f"--secure-port={port}"], env, "/healthz")
 
-    def logs_node_updates(self) -> bool:
-        updates = (op for op in self._workload.ops() if isinstance(op, ops.Update))
-        return self.hold_any or any(op.kind == "Node" for op in updates)
+    def _configuration(self) -> Manifest:
+        workload = self._workload
+        kubeconfig = self._droppable_kubeconfig() if DROP_WATCH in needs(workload) else KUBECONFIG
+        config = settings.configuration(self._spec, workload, kubeconfig)
+        if stages := settings.held_stages(workload, settings.EXTENDER_STAGES):
+            config["extenders"] = [*(config.get("extenders") or []), self.extender.entry(stages)]
+        if settings.has_plugin(self._spec):
+            for profile in config["profiles"]:
+                self.plugin.enable(profile, settings.held_stages(workload, settings.PLUGIN_STAGES))
+        return config
+
+    def _droppable_kubeconfig(self) -> str:
+        kubeconfig = json.loads((self.folder / KUBECONFIG).read_text())
+        kubeconfig["users"][0]["user"]["auth-provider"] = {"name": DROPPABLE_WATCH}
+        (self.folder / DROPPABLE_WATCH).write_text(json.dumps(kubeconfig))
+        return DROPPABLE_WATCH
 
 
 @contextmanager
-def open_cluster(job: Job, parent: Path, heartbeat: Callable[[], None], hold_any: bool) -> Iterator[Cluster]:
+def open_cluster(job: Job, parent: Path, heartbeat: Callable[[], None]) -> Iterator[Cluster]:
+    assert job.workload
     with private_folder(parent) as folder:
-        cluster = Cluster(job, Path(folder), heartbeat, hold_any)
-        programs = cluster.binaries
+        cluster = Cluster(job, Path(folder), heartbeat)
+        etcd, apiserver, _ = cluster.binaries
         with (
             closing(cluster.extender),
-            cluster.running(programs.etcd, programs.apiserver, cluster.api_flags()),
+            closing(cluster.plugin),
+            cluster.running(etcd, apiserver, gates.api_server_flags(job.target, job.workload, apiserver)),
         ):
+            apply(job.target.kube.apply, cluster.objects, cluster)
             cluster.start_scheduler()
             yield cluster

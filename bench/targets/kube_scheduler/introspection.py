@@ -3,8 +3,8 @@
 import os
 import re
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -16,6 +16,13 @@ _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
 _ATTEMPT = re.compile(rb'\] "Attempting to schedule pod".* pod="([^"]*)"')
 _ERROR = re.compile(rb'\] "(?:Error scheduling pod|Unable to schedule pod; no nodes are).* pod="([^"]*)"')
 _SENTINEL = re.compile(rb'\] "(Add|Delete) event for unscheduled pod".* pod="%s/(\d+)"' % SENTINEL.encode())
+_PERMIT_TIMEOUT = re.compile(rb'\] "Unable to schedule pod; no fit.*rejected due to timeout after waiting')
+_VICTIM_REJECTED = re.compile(
+    rb'\] "Preemptor (?:pod )?(?:rejected|preempted) a (?:waiting pod|pod in preBind)"'
+)
+# These two lines come from the code in `go/`.
+_GANG_WAIT = re.compile(rb'\] "Gang member waits( no longer)?" pod="([^"]*)"')
+_WATCH_TOGGLED = re.compile(rb'\] "Pod watch toggled" dropped=(\w+)')
 _DUMP_START, _DUMP_END = b'"Dump of cached NodeInfo"', b'"Dump of scheduling queue"'
 _USAGE = re.compile(
     rb"Requested Resources: &?\{MilliCPU:(-?\d+) Memory:(-?\d+).*?ScalarResources:map\[(.*?)\]\}"
@@ -24,7 +31,8 @@ _USAGE = re.compile(
 )
 _NOMINEES = re.compile(rb"Nominated Pods\(number: (\d+)\)")
 _AWAKE = re.compile(rb"goroutine \d+ [^\[]*\[(run|syscall|preempted|copystack|GC |sync\.(RW)?Mutex)")
-_CALLS = (b"rest.(*Request).", b"(*HTTPExtender).send", b"wait.ExponentialBackoff")
+_CALLS = (b"rest.(*Request).", b"(*HTTPExtender).send", b"wait.ExponentialBackoff", b"main.(*hold).ask")
+_HELD_BY_PLUGIN = (b"main.(*heldPod).awaitRelease", b"main.awaitRelist")
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
 _GAUGES = re.compile(
     rb"^(?:go_goroutines|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"
@@ -37,7 +45,9 @@ class Log:
     """Follows the scheduler's log. A line is in the file before the step that it announces is taken."""
 
     def __init__(self, path: Path) -> None:
-        self.node_events = self.attempts = 0
+        self.node_events = self.attempts = self.permit_timeouts = self.victims_rejected = 0
+        self.gang_waiters: set[str] = set()  # from a member's wait at Permit to the end of that wait
+        self.watch_dropped = False
         self.sentinel = 0  # its creations and deletions, numbered together
         # Since the last `forget`: the pods tried, and how often each ended in an error, which means a retry.
         self.tried: set[bytes] = set()
@@ -58,7 +68,13 @@ class Log:
             self.tried.update(tried)
             self.errors.update(_ERROR.findall(text))
             for verb, number in _SENTINEL.findall(text):
-                self.sentinel = int(number) + (verb == b"Delete")
+                self.sentinel = max(self.sentinel, int(number) + (verb == b"Delete"))  # a relist has no order
+            self.permit_timeouts += len(_PERMIT_TIMEOUT.findall(text))
+            self.victims_rejected += len(_VICTIM_REJECTED.findall(text))
+            for ended, pod in _GANG_WAIT.findall(text):
+                (self.gang_waiters.discard if ended else self.gang_waiters.add)(pod.decode())
+            for dropped in _WATCH_TOGGLED.findall(text):
+                self.watch_dropped = dropped == b"true"
             if self._dumping or _DUMP_START in text:
                 self._dumping += text
                 if _DUMP_END in text:
@@ -77,23 +93,38 @@ class Log:
             self._offset = 0
 
 
-class Activity(NamedTuple):
+@dataclass
+class Activity:
+    """What the goroutines are doing. Each figure is a count of them."""
+
     started: bool  # the scheduling loop exists
-    handling: int  # informers' goroutines that are passing an event on or acting on it
-    working: int  # goroutines that could run now
-    calling: int  # goroutines in a request to the API server or an extender
+    handling: int = 0  # an informer's, passing an event on or acting on it
+    working: int = 0  # could run now
+    calling: int = 0  # in a request to the API server, an extender or the harness
+    throttled: int = 0  # of those calling: waiting for the client's rate limit
+    throttled_events: int = 0  # of those throttled: with an Event to write
+    binding: int = 0  # in a binding cycle, which includes the wait at Permit
+    prebinding: int = 0  # of those binding: in a PreBind plugin that the harness does not hold
 
 
 def activity(stacks: bytes) -> Activity:
     """Read a dump of all goroutines. Go stops the world to take it, so it shows one instant."""
-    handling = working = calling = 0
+    found = Activity(b"(*Scheduler).ScheduleOne" in stacks)
     for stack in stacks.split(b"\n\n"):
+        found.binding += b"(*Scheduler).bindingCycle(" in stack
+        awake = _AWAKE.match(stack)
+        if not awake and any(frame in stack for frame in _HELD_BY_PLUGIN):
+            continue
+        found.prebinding += b").RunPreBindPlugins(" in stack
         if any(frame in stack for frame in _CALLS):
-            calling += 1
-        elif _AWAKE.match(stack) and b"k8s.io/" in stack and not any(frame in stack for frame in _SERVING):
-            working += 1
-            handling += b"client-go/tools/cache." in stack
-    return Activity(b"(*Scheduler).ScheduleOne" in stacks, handling, working, calling)
+            found.calling += 1
+            if not awake and b"rest.(*Request).tryThrottle" in stack:
+                found.throttled += 1
+                found.throttled_events += b"client-go/tools/events." in stack
+        elif awake and b"k8s.io/" in stack and not any(frame in stack for frame in _SERVING):
+            found.working += 1
+            found.handling += b"client-go/tools/cache." in stack
+    return found
 
 
 def charged(dump: bytes) -> dict[str, int]:
@@ -118,7 +149,7 @@ def gauges(metrics: bytes) -> dict[str, float]:
                 found[kind if kind == "assumed_pods" else f"cached_{kind}"] = value
             elif sample.name == "scheduler_pending_pods":
                 found["pending_pods"] = found.get("pending_pods", 0.0) + value
-                found[f"{labels['queue']}_pods"] = value
+                found[f"{labels['queue']}_queue"] = value
             elif sample.name == "scheduler_inflight_events":
                 found["in_flight_events"] = found.get("in_flight_events", 0.0) + value
                 if labels["event"] == "PodPopped":

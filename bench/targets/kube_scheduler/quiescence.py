@@ -1,17 +1,21 @@
 """Knows when the scheduler has seen the writes, and when it has gone quiet, without guessing at delays."""
 
+import signal
 import time
 from collections.abc import Callable
 
 from schedleak.workloads.ops import DEFAULT_PROFILE
 
 from ..cluster.control_plane import START_TIMEOUT_SECONDS
-from ..cluster.objects import Objects
 from ..cluster.pods import SENTINEL
 from . import introspection
 from .cluster import Cluster
 
 RETRY_TIMEOUT_SECONDS = 25.0  # over twice the longest backoff: a pod that has retried this long will not fit
+PREBIND_TIMEOUT_SECONDS = 10.0  # upstream's plugins poll for a controller's answer every 1 or 5 seconds
+RELIST_TIMEOUT_SECONDS = 90.0  # client-go waits up to 60 seconds before it lists again
+NOTABLE_BACKLOG_SECONDS = 1.0
+_LOOP_STAGES = {"filter", "preempt", "reserve"}  # a pod held at one of these stops the scheduling loop
 _SENTINEL_PODS = f"/api/v1/namespaces/{SENTINEL}/pods"
 _SENTINEL_SPEC = {
     "schedulerName": DEFAULT_PROFILE,
@@ -26,13 +30,15 @@ class Quiescence:
     so a scheduler that logs a write to it has had all earlier writes to pods. Each node event is logged too.
     """
 
-    def __init__(self, cluster: Cluster, objects: Objects) -> None:
-        self._cluster, self._objects = cluster, objects
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._objects = cluster, cluster.objects
         self._writes = 0  # to the sentinel, which exists while this is odd
         self._waits = 0
         self._lines = 0  # how far the log had got when the scheduler was last found quiet
         self._seen = self._quiet = False  # whether that has been shown since the last change
-        objects.ensure_namespace(SENTINEL)
+        self._largest_backlog, self._backlog_seconds = 0, 0.0  # of Events behind the client's rate limit
+        self._left_in_prebind = 0
+        self._objects.ensure_namespace(SENTINEL)
         self.attach()
 
     @property
@@ -45,7 +51,7 @@ class Quiescence:
         self.log = introspection.Log(cluster.scheduler.log)
         self._objects.node_events = len(self._objects.nodes)
         cluster.until(
-            lambda: self._activity().started, cluster.scheduler, "start scheduling", START_TIMEOUT_SECONDS
+            lambda: self.activity().started, cluster.scheduler, "start scheduling", START_TIMEOUT_SECONDS
         )
         self.changed()
         self.observe()
@@ -77,6 +83,7 @@ class Quiescence:
         cluster, log = self._cluster, self.log
         started = moved = alive = looked = time.monotonic()
         changes, lines, tried = self._changes(), log.read(), len(log.tried)
+        throttled = 0
         while not done():
             time.sleep(0.001 + min(0.02, (time.monotonic() - started) / 50))
             now, before, lines = time.monotonic(), lines, log.read()
@@ -96,8 +103,18 @@ class Quiescence:
                 continue
             cluster.check()
             cluster.heartbeat()
-            if self._idle():
+            idle, activity = self._look()
+            if activity.throttled < throttled:  # it is still sending, at the pace of its rate limit
+                alive = moved = now
+            throttled = activity.throttled
+            if activity.throttled_events:
+                self._largest_backlog = max(self._largest_backlog, activity.throttled_events)
+                self._backlog_seconds += time.monotonic() - looked
+            if idle and activity.prebinding and now - moved < PREBIND_TIMEOUT_SECONDS:
+                alive = now
+            elif idle:
                 if self._stays_idle() and self._no_retry_to_come():
+                    self._left_in_prebind = max(self._left_in_prebind, activity.prebinding)
                     self._seen = self._quiet = True
                     self._lines = log.read()
                     return
@@ -107,6 +124,53 @@ class Quiescence:
             elif now - alive > cluster.timeout:
                 raise cluster.scheduler.failure(f"hung: busy with no progress for {cluster.timeout:g} s")
             looked = time.monotonic()
+
+    def drop_watch(self) -> None:
+        if not self.log.watch_dropped:
+            self.observe()
+            self._toggle_watch()
+
+    def relist(self) -> None:
+        """A sentinel made while the watch is down arrives with the list, and a later write after it."""
+        if not self.log.watch_dropped:
+            return
+        self._catch_up()
+        if not self.sentinels:
+            self._catch_up()
+        self._toggle_watch()
+        self.await_log(
+            lambda: self.log.sentinel == self._writes, "list the pods again", RELIST_TIMEOUT_SECONDS
+        )
+        self.changed()
+        self.observe()
+
+    def await_log(self, done: Callable[[], bool], what: str, timeout: float = 0.0) -> None:
+        def logged() -> bool:
+            self.log.read()
+            return done()
+
+        self._cluster.until(logged, self._cluster.scheduler, what, timeout)
+
+    def caveats(self) -> list[str]:
+        found = []
+        if self._backlog_seconds >= NOTABLE_BACKLOG_SECONDS:
+            found.append(
+                f"Up to {self._largest_backlog:,} Events queued behind the client's rate limit, and schedleak"
+                f" waited {self._backlog_seconds:,.0f} s in all for them to drain. Traffic that never pauses"
+                " would let that backlog grow, with a goroutine for each Event. Raise clientConnection.qps."
+            )
+        if self._left_in_prebind:
+            found.append(
+                f"Pods stayed in PreBind for over {PREBIND_TIMEOUT_SECONDS:g} s ({self._left_in_prebind:,} at"
+                " most), probably waiting for a controller that does not run here. Their capacity does not"
+                " count as stranded."
+            )
+        return found
+
+    def _toggle_watch(self) -> None:
+        was = self.log.watch_dropped
+        self._cluster.scheduler.signal(signal.SIGUSR1)
+        self.await_log(lambda: self.log.watch_dropped != was, "answer SIGUSR1")
 
     def _changes(self) -> tuple[int, int]:
         return self._cluster.pods.bindings, self._cluster.pods.victims
@@ -121,42 +185,43 @@ class Quiescence:
             objects.send("DELETE", f"{_SENTINEL_PODS}/{self._writes - 1}", None, "the sentinel")
 
         def logged() -> bool:
-            log.read()
-            return log.sentinel == self._writes and log.node_events >= objects.node_events
+            pods_seen = log.watch_dropped or log.sentinel == self._writes
+            return pods_seen and log.node_events >= objects.node_events
 
-        cluster.until(logged, cluster.scheduler, "log the events that it was sent")
+        self.await_log(logged, "log the events that it was sent")
         cluster.until(lambda: cluster.pods.sentinel == self._writes, cluster.api, "send its watch events")
 
-    def _activity(self) -> introspection.Activity:
+    def activity(self) -> introspection.Activity:
         return introspection.activity(self._cluster.scheduler.get("/debug/pprof/goroutine?debug=2"))
 
     def _handled(self) -> bool:
-        return not self._activity().handling
+        return not self.activity().handling
 
-    def _idle(self) -> bool:
+    def _look(self) -> tuple[bool, introspection.Activity]:
+        """Return whether the scheduler is idle at this instant, and what it is doing."""
         held = len(self._cluster.extender.held())  # first: it can only grow while the stacks are read
-        now = self._activity()
-        return not now.working and now.calling <= held
+        now = self.activity()
+        return not now.working and now.calling <= held, now
 
     def _stays_idle(self) -> bool:
         """An idle scheduler may have events on their way. It is quiet if they arrive and start nothing."""
         self.log.read()
         before = self.log.attempts, self._cluster.pods.finished
         self._catch_up()
-        idle = self._idle()
+        idle, _ = self._look()
         self.log.read()
         return idle and before == (self.log.attempts, self._cluster.pods.finished)
 
     def _no_retry_to_come(self) -> bool:
         """Backoff is the one timer worth waiting for, unless each such pod has already met two errors."""
         cluster = self._cluster
-        if not cluster.pods.unbound or {"filter", "preempt"} & {*cluster.extender.held()}:
+        if not cluster.pods.unbound or _LOOP_STAGES & {*cluster.extender.held(), *cluster.plugin.held()}:
             return True
         attempts = self.log.attempts
         gauges = introspection.gauges(cluster.scheduler.get("/metrics"))
         failing = sum(count >= 2 for count in self.log.errors.values())
-        if gauges.get("active_pods") or gauges.get("backoff_pods", 0) > failing:
+        if gauges.get("active_queue") or gauges.get("backoff_queue", 0) > failing:
             return False
-        idle = self._idle()  # a backoff may have ended just before the gauge was read
+        idle, _ = self._look()  # a backoff may have ended just before the gauge was read
         self.log.read()
         return idle and self.log.attempts == attempts

@@ -1,8 +1,7 @@
 """What a real scheduler is started with, and what it cannot be asked for."""
 
 import re
-import subprocess
-from collections.abc import Mapping
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
@@ -11,11 +10,10 @@ from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import DEFAULT_PROFILE, Manifest, Workload
 
 from ...job import TargetSpec
-from ..cluster.releases import release
+from . import gates
 
-HINTS = "SchedulerQueueingHints"
-HINTS_DEFAULT, HINTS_LOCKED = (1, 32), (1, 34)
-STAGES = ("filter", "preempt", "bind")  # an extender's verbs
+EXTENDER_STAGES = ("filter", "preempt", "bind")
+PLUGIN_STAGES = ("reserve", "permit", "prebind-preflight", "prebind")
 VERBOSITY = 3  # from here on the log has a line for each pod added or deleted, and each attempt
 CLIENT_REQUESTS_PER_SECOND = 5000  # as in scheduler_perf; the default of 50 would set the pace
 
@@ -35,28 +33,13 @@ RESERVED_FLAGS = {
 }
 
 
-def check_workload(spec: TargetSpec, workload: Workload) -> None:
-    if missing := sorted(workload.stages() - {*STAGES}):
-        cause = (
-            "belongs to the YuniKorn shim"
-            if "allocation-reply" in missing
-            else "takes a plugin compiled into the scheduler"
-        )
-        raise InputError(
-            f"{workload.name} holds pods at {', '.join(missing)}, which {cause}. {spec.name} can hold them"
-            " only at filter, preempt and bind, through an extender"
-        )
-    if workload.target.startswith("reference-yunikorn"):
-        raise InputError(f"{workload.name} is for the YuniKorn shim, which {spec.name} does not have")
-    if any(isinstance(op, ops.DropWatch) for op in workload.ops()):
-        raise no_drop_watch(spec, workload)
+def has_plugin(spec: TargetSpec) -> bool:
+    return set(PLUGIN_STAGES) <= set(spec.traits.abilities)
 
 
-def no_drop_watch(spec: TargetSpec, workload: Workload) -> InputError:
-    return InputError(
-        f"{workload.name} uses drop-watch, which {spec.name} cannot do: a real scheduler waits longer"
-        " before each relist, up to a minute, so rounds would not be alike"
-    )
+def held_stages(workload: Workload, among: Sequence[str]) -> list[str]:
+    held = {op.stage for op in workload.ops() if isinstance(op, ops.Hold)}
+    return [stage for stage in among if stage in held]
 
 
 def check_options(spec: TargetSpec, workload: Workload) -> None:
@@ -74,75 +57,42 @@ def check_options(spec: TargetSpec, workload: Workload) -> None:
         if not isinstance(part, shape) or (shape is list and not all(isinstance(x, dict) for x in part)):
             expected = "a mapping" if shape is dict else "a list of mappings"
             raise InputError(f"{source}: {key} must be {expected}")
-    if (base.get("clientConnection") or {}).get("kubeconfig"):
-        raise InputError(
-            f"{source}: remove clientConnection.kubeconfig. The scheduler talks only to the API server"
-            " that schedleak starts"
-        )
+    for profile in base.get("profiles") or []:
+        if not _can_take_plugins(profile):
+            raise InputError(f"{source}: a profile's plugins must be a mapping, and its pluginConfig a list")
     if base.get("enableProfiling") is False:
         raise InputError(f"{source}: remove enableProfiling. The heap is read through those endpoints")
     if "bind" in workload.stages() and any(each.get("bindVerb") for each in base.get("extenders") or []):
         raise InputError(
             f"{source}: only one extender may bind, and {workload.name} needs its own to hold pods there"
         )
-    if release(spec.version) >= HINTS_LOCKED and gates(spec, workload).get(HINTS) is False:
-        raise InputError(
-            f"{_asker(HINTS, spec, workload)} turns {HINTS} off, but {spec.name} has it locked on"
-        )
+    if workload.target.startswith("reference-yunikorn"):
+        raise InputError(f"{workload.name} is for the YuniKorn shim, which {spec.name} does not have")
 
 
 def check_with_binary(spec: TargetSpec, workload: Workload, scheduler: Path) -> None:
-    for name, on in gates(spec, workload).items():
-        if cause := objection(scheduler, gate_flags({name: on})):
-            raise InputError(
-                f"{_asker(name, spec, workload)} sets {name}={str(on).lower()}, which {spec.name} refuses:"
-                f" {cause}"
-            )
-    if spec.kube.flags and (cause := objection(scheduler, spec.kube.flags)):
+    gates.check_with_binary(spec, workload, scheduler)
+    if spec.kube.flags and (cause := gates.objection(scheduler, spec.kube.flags)):
         raise InputError(f"--scheduler-flag: {spec.name} refuses it: {cause}")
 
 
-def objection(program: Path, flags: list[str]) -> str:
-    """Return what a Kubernetes program has against these flags, which it parses even for --version."""
-    try:
-        answer = subprocess.run(
-            [program, "--version", *flags], env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    if answer.returncode == 0:
-        return ""
-    said = answer.stderr.decode(errors="replace").strip()
-    found = re.search(r'^Error: (.*)|err="(.*)"', said, re.MULTILINE)
-    return (found[1] or found[2]) if found else said[-300:] or f"exit code {answer.returncode}"
-
-
-def gates(spec: TargetSpec, workload: Workload) -> dict[str, bool]:
-    """The user's gates win over the workload's. Hints are on unless either turns them off."""
-    hints = {HINTS: True} if release(spec.version) < HINTS_DEFAULT else {}
-    return hints | workload.feature_gates | spec.kube.feature_gates
-
-
-def gate_flags(chosen: Mapping[str, bool]) -> list[str]:
-    return [f"--feature-gates={name}={str(on).lower()}" for name, on in chosen.items()]
-
-
-def flags(spec: TargetSpec, workload: Workload, node_updates: bool) -> list[str]:
+def flags(spec: TargetSpec, workload: Workload) -> list[str]:
     """Return the gates, the user's flags, and at least the logging that the harness follows."""
     given = [(flag, *_split(flag)) for flag in spec.kube.flags]
     level = max([VERBOSITY, *(int(value) for _, name, value in given if name == "v")])
     # A per-file level slows every log call of the scheduler, so it is set only when it is needed.
+    node_updates = any(isinstance(op, ops.Update) and op.kind == "Node" for op in workload.ops())
     modules = ["eventhandlers=4"] if node_updates else []
     modules += [value for _, name, value in given if name == "vmodule"]
     return [
-        *gate_flags(gates(spec, workload)),
+        *gates.flags(gates.chosen(spec, workload)),
         f"-v={level}",
         *([f"--vmodule={','.join(modules)}"] if modules else []),
         *(flag for flag, name, _ in given if name not in ("v", "vmodule")),
     ]
 
 
-def configuration(spec: TargetSpec, workload: Workload, extender: Manifest | None) -> Manifest:
+def configuration(spec: TargetSpec, workload: Workload, kubeconfig: str) -> Manifest:
     """Return the user's configuration, or else the workload's, with what the harness needs added."""
     config = deepcopy(_base(spec, workload)[0])
     config.setdefault("apiVersion", "kubescheduler.config.k8s.io/v1")
@@ -152,7 +102,7 @@ def configuration(spec: TargetSpec, workload: Workload, extender: Manifest | Non
         "burst": CLIENT_REQUESTS_PER_SECOND,
         **(config.get("clientConnection") or {}),
     }
-    config["clientConnection"] = client | {"kubeconfig": "kubeconfig"}
+    config["clientConnection"] = client | {"kubeconfig": kubeconfig}
     config["leaderElection"] = {"leaderElect": False}
     profiles = config["profiles"] = config.get("profiles") or [{}]
     if len(profiles) == 1:
@@ -161,35 +111,55 @@ def configuration(spec: TargetSpec, workload: Workload, extender: Manifest | Non
     named = [profile.get("schedulerName") for profile in profiles]
     wanted = dict.fromkeys([DEFAULT_PROFILE, *workload.profiles])
     profiles += [profiles[0] | {"schedulerName": name} for name in wanted if name not in named]
-    if extender:
-        config["extenders"] = [*(config.get("extenders") or []), extender]
     return config
 
 
 def notes(spec: TargetSpec, workload: Workload) -> list[str]:
     found = []
-    if not gates(spec, workload).get(HINTS, True):
-        found.append(f"{HINTS} is off, so no pod is ever tracked as in flight.")
-    elif release(spec.version) < HINTS_DEFAULT:
-        found.append(f"{HINTS} was switched on: it is off by default before 1.32.")
+    base = _base(spec, workload)[0]
     if spec.kube.config and workload.scheduler_config:
-        found.append("--scheduler-config took the place of the workload's own configuration.")
-    found += [
-        f"--feature-gate overrode the workload's {name}={str(on).lower()}."
-        for name, on in workload.feature_gates.items()
-        if spec.kube.feature_gates.get(name, on) != on
-    ]
+        found.append("Your scheduler configuration took the place of the workload's own.")
+    if (base.get("clientConnection") or {}).get("kubeconfig"):
+        found.append(
+            "The configuration's connection was replaced by one to the run's own API server."
+            " The kubeconfig that it names was not opened."
+        )
+    if (base.get("leaderElection") or {}).get("leaderElect"):
+        found.append("Leader election was switched off: there is one scheduler.")
     return found
+
+
+def caveats(spec: TargetSpec, workload: Workload) -> list[str]:
+    """Return where the workload means something on the model that it does not on this scheduler."""
+    found, dropped, kinds_written = [], False, set()
+    for op in workload.ops():
+        if isinstance(op, ops.DropWatch | ops.Relist):
+            dropped = isinstance(op, ops.DropWatch)
+        elif dropped and isinstance(op, ops.Write):
+            kinds_written.add(workload.kind(op))
+    if others := sorted(kinds_written - {"Pod"}):
+        found.append(f"Only the watch on pods was dropped. Writes to {', '.join(others)} arrived at once.")
+    labels = [op.labels for op in workload.ops() if isinstance(op, ops.Create)]
+    labels += [(each.get("metadata") or {}).get("labels") or {} for each in workload.templates.values()]
+    if not has_plugin(spec) and any("gang-size" in each for each in labels):
+        found.append(
+            f"Pods carry gang labels, which {spec.name} ignores. kube-src@{spec.version} admits gangs."
+        )
+    return found
+
+
+def _can_take_plugins(profile: Manifest) -> bool:
+    plugins = profile.get("plugins") or {}
+    everywhere = (plugins.get("multiPoint") or {}) if isinstance(plugins, dict) else None
+    return isinstance(everywhere, dict) and all(
+        isinstance(part or [], list) for part in (everywhere.get("enabled"), profile.get("pluginConfig"))
+    )
 
 
 def _base(spec: TargetSpec, workload: Workload) -> tuple[Manifest, str]:
     if spec.kube.config:
-        return spec.kube.config, "--scheduler-config"
+        return spec.kube.config, "config=" if ",config=" in spec.name else "--scheduler-config"
     return workload.scheduler_config, f"the scheduler configuration of {workload.name}"
-
-
-def _asker(gate: str, spec: TargetSpec, workload: Workload) -> str:
-    return "--feature-gate" if gate in spec.kube.feature_gates else workload.name
 
 
 def _split(flag: str) -> tuple[str, str]:

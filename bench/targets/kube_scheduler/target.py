@@ -1,6 +1,5 @@
 """The operations, carried out on a real scheduler."""
 
-import os
 import signal
 import time
 from pathlib import Path
@@ -14,42 +13,46 @@ from ...probes.go.attribution import attribute
 from ...probes.go.heap import EXEMPTION, EXEMPTION_REASON
 from ...probes.go.probe import GoProbe
 from ...subject import Attribution, Observations
-from ..cluster.objects import Objects
+from ..base import DROP_WATCH, needs
+from ..cluster.identity import programs
 from ..cluster.releases import release
-from . import introspection, settings
+from . import gates, introspection, settings
 from .cluster import Cluster
 from .quiescence import Quiescence
 
-MIN_ROUNDS, MAX_ROUNDS, UNITS = 12, 72, 480  # the default horizon: about that many units, in whole rounds
+MIN_ROUNDS, MAX_ROUNDS, HORIZON_UNITS = 12, 72, 480  # by default about that many units, in whole rounds
 GAUGES = ("pending_pods", "assumed_pods", "cached_pods", "cached_nodes")
 IN_FLIGHT = ("in_flight_pods", "in_flight_events")  # from 1.32 on
 GAUGE_LAG = 1.1  # seconds: the scheduler refreshes its cache and in-flight gauges once a second
+BINDING_TIMEOUT_SECONDS = 5.0  # for the binding cycle of a deleted pod to end by itself
 
 
 class Kube:
     def __init__(self, job: Job, cluster: Cluster, folder: Path) -> None:
         assert job.workload
         self.cluster, self._job, self._workload, self._folder = cluster, job, job.workload, folder
-        self._objects = Objects(cluster.api, job.workload.templates)
-        self._quiescence = Quiescence(cluster, self._objects)
+        self._objects = cluster.objects
+        self._quiescence = Quiescence(cluster)
         self.probe = GoProbe(cluster.scheduler, cluster.sampling_rate, self._quiescence.idle_token)
         self._holdable = HeldPods(job.workload)
-        self._gauges = GAUGES + (IN_FLIGHT if release(job.target.version) >= settings.HINTS_DEFAULT else ())
+        self._gauges = GAUGES + (IN_FLIGHT if release(job.target.version) >= gates.HINTS_DEFAULT else ())
 
     def restart(self) -> None:
         """Replace the scheduler by a fresh one, on the same cluster, with no holds and a new probe."""
         self.cluster.scheduler.stop()
         self.cluster.extender.clear()
+        self.cluster.plugin.clear()
         self.cluster.start_scheduler()
         self._quiescence.attach()
         self.probe = GoProbe(self.cluster.scheduler, self.cluster.sampling_rate, self._quiescence.idle_token)
 
     def default_horizon(self, stride: int) -> int:
-        return stride * min(max(MIN_ROUNDS, UNITS // stride), MAX_ROUNDS)
+        if DROP_WATCH in needs(self._workload):  # client-go waits longer before each relist, up to a minute
+            return stride * MIN_ROUNDS
+        return stride * min(max(MIN_ROUNDS, HORIZON_UNITS // stride), MAX_ROUNDS)
 
     def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool:
-        holdable = self.cluster.hold_any or name in self._holdable
-        applied = self._objects.create(kind, name, template, labels, holdable)
+        applied = self._objects.create(kind, name, template, labels, name in self._holdable)
         self._quiescence.changed()
         return applied
 
@@ -67,31 +70,34 @@ class Kube:
         self._quiescence.observe()
 
     def hold(self, pod: str, stage: Stage) -> None:
-        self.cluster.extender.arm(pod, stage)
+        self.cluster.holds_at(stage).arm(pod, stage)
 
     def reach(self, pod: str, stage: Stage | Outcome) -> bool:
         def there() -> bool:
             if stage != "bound" and stage != "attempted":
-                return self.cluster.extender.holds(pod, stage)
+                in_gang = stage == "permit" and pod in self._quiescence.log.gang_waiters
+                return in_gang or self.cluster.holds_at(stage).holds(pod, stage)
             found = self.cluster.pods.by_name.get(pod)  # until the watch catches up, an older namesake
             return (
                 found is not None and found.metadata.uid == self._objects.uids.get(pod) and found.has(stage)
             )
 
-        if not there():
+        if stage == "permit":  # the plugin speaks up before the framework has listed the pod as waiting
+            self.settle()
+        elif not there():
             self._quiescence.run(there)
         return there()
 
     def release(self, pod: str, stage: Stage, fail: bool) -> bool:
-        if held := self.cluster.extender.release(pod, stage, fail):
+        if held := self.cluster.holds_at(stage).release(pod, stage, fail):
             self._quiescence.changed()
         return held
 
     def drop_watch(self) -> None:
-        raise settings.no_drop_watch(self._job.target, self._workload)
+        self._quiescence.drop_watch()
 
     def relist(self) -> None:
-        """With no dropped watch, there is nothing to catch up on."""
+        self._quiescence.relist()
 
     def now(self) -> float:
         return time.monotonic()
@@ -120,7 +126,13 @@ class Kube:
         self._quiescence.log.trim()
 
     def counters(self) -> dict[str, int]:
-        return {"pods_scheduled": self.cluster.pods.bindings, "victims_deleted": self.cluster.pods.victims}
+        pods, log = self.cluster.pods, self._quiescence.log
+        return {
+            "pods_scheduled": pods.bindings,
+            "victims_deleted": pods.victims,
+            "victims_rejected": log.victims_rejected,
+            "permit_timeouts": log.permit_timeouts,
+        }
 
     def gauges(self, fresh: bool = False) -> dict[str, float]:
         """All but `pending_pods` may be a second old, unless `fresh`, which waits that long."""
@@ -131,30 +143,42 @@ class Kube:
         return {name: found.get(name, 0.0) for name in self._gauges}
 
     def charged(self) -> dict[str, int]:
-        """Ask the cache debugger. Unlike the gauges, it is never stale, and it has amounts and nominees."""
-        log, scheduler = self._quiescence.log, self.cluster.scheduler
+        """Ask the cache debugger. Unlike the gauges, it is never stale, and it has amounts and nominees.
+
+        A deleted pod that is still being bound will give its room back. The dump does not say which pod that
+        is, so while there is one, only the number of other pods is returned.
+        """
         self.settle()
+        deadline = time.monotonic() + BINDING_TIMEOUT_SECONDS
+        while (binding := self._deleted_pods_binding()) and time.monotonic() < deadline:
+            self.wait(0.5)
+        log = self._quiescence.log
         log.dump = None
-        scheduler.check()
-        os.kill(scheduler.pid, signal.SIGUSR2)
+        self.cluster.scheduler.signal(signal.SIGUSR2)
+        self._quiescence.await_log(lambda: log.dump is not None, "dump its cache on SIGUSR2")
+        charged = introspection.charged(log.dump or b"")
+        if not binding:
+            return charged
+        others = charged.get("pods", 0) - binding
+        return {"pods": others} if others > 0 else {}
 
-        def dumped() -> bool:
-            log.read()
-            return log.dump is not None
-
-        self.cluster.until(dumped, scheduler, "dump its cache on SIGUSR2")
-        return introspection.charged(log.dump or b"")
+    def _deleted_pods_binding(self) -> int:
+        return max(0, self._quiescence.activity().binding - len(self.cluster.pods.unbound))
 
     def roots(self) -> dict[str, object]:
         return {}
 
     def finish(self) -> Observations:
-        observed = Observations(notes=settings.notes(self._job.target, self._workload))
-        if not self._job.target.name.endswith(f"@{self._job.target.version}"):
-            server = self.cluster.binaries.apiserver.parent.name.rpartition("-")[2]
-            observed.notes.append(
-                f"The scheduler is version {self._job.target.version}, and the API server {server}."
-            )
+        spec, workload = self._job.target, self._workload
+        observed = Observations(
+            programs=programs(spec, self.cluster.binaries),
+            caveats=[
+                *gates.caveats(spec, workload),
+                *settings.caveats(spec, workload),
+                *self._quiescence.caveats(),
+            ],
+            notes=settings.notes(spec, workload),
+        )
         if self.probe.last:
             observed.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
         return observed

@@ -2,6 +2,7 @@
 
 import pytest
 
+from schedleak.bench.targets.cluster.component import telling_lines
 from schedleak.bench.targets.kube_scheduler import introspection
 
 AT = b"I0101 00:00:00.000000 1 file.go:1] "
@@ -37,12 +38,14 @@ def test_the_log_is_followed_in_whole_lines(tmp_path):
         ("chan receive", "k8s.io/client-go/tools/cache.(*processorListener).run", (0, 0, 0)),
         ("select", "k8s.io/client-go/rest.(*Request).Do", (0, 0, 1)),
         ("select", "k8s.io/kubernetes/pkg/scheduler.(*HTTPExtender).send", (0, 0, 1)),
+        ("chan receive", "main.awaitRelist(...)\nk8s.io/client-go/rest.(*Request).Do", (0, 0, 0)),
         ("running", "k8s.io/apiserver/pkg/server/mux.ServeHTTP\nnet/http.(*conn).serve", (0, 0, 0)),
     ],
 )
 def test_what_a_goroutine_is_doing(state, frames, expected):
     stacks = f"goroutine 1 [select]:\nmain.main()\n\ngoroutine 52 [{state}]:\n{frames}()\n"
-    assert introspection.activity(stacks.encode())[1:] == expected
+    found = introspection.activity(stacks.encode())
+    assert (found.handling, found.working, found.calling) == expected
 
 
 @pytest.mark.parametrize(
@@ -55,6 +58,7 @@ def test_gauges_have_the_same_names_in_every_release(names):
         'scheduler_inflight_events{event="NodeUpdateLabel"} 4e+03',
         'scheduler_pending_pods{queue="active"} 2',
         'scheduler_pending_pods{queue="backoff"} 3',
+        'scheduler_pending_pods{queue="pending"} 0',
         "scheduler_pending_pods_other 99",
     ]
     assert introspection.gauges("".join(line + "\n" for line in lines).encode()) == {
@@ -63,6 +67,15 @@ def test_gauges_have_the_same_names_in_every_release(names):
         "in_flight_pods": 1,
         "in_flight_events": 4001,
         "pending_pods": 5,
-        "active_pods": 2,
-        "backoff_pods": 3,
+        "active_queue": 2,
+        "backoff_queue": 3,
+        "pending_queue": 0,
     }
+
+
+def test_a_logs_tail_shows_the_cause_and_not_the_harness_polling():
+    cause = 'E0101 00:00:0{}.0 1 reflector.go:1] "Failed to watch" type="*v1alpha3.DeviceTaintRule"'
+    polling = 'I0101 00:00:09.0 1 httplog.go:135] "HTTP" verb="GET" URI="/healthz"'
+    chatter = [f'I0101 00:00:09.0 1 reflector.go:2] "Listing" n={n}' for n in range(30)]
+    shown = telling_lines([cause.format(1), cause.format(2), *chatter, *[polling] * 100])
+    assert shown == [cause.format(2), *chatter[-12:]]

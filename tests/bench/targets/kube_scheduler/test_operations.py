@@ -12,7 +12,7 @@ from schedleak.bench.targets import kube_scheduler as kube
 from schedleak.bench.targets import spec
 from schedleak.workloads import traffic
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Workload
+from schedleak.workloads.ops import Hold, Update, Workload
 
 pytestmark = pytest.mark.kube
 
@@ -52,17 +52,22 @@ TEMPLATES = {
         "status": {"phase": "Bound"},
     },
 }
-WORKLOAD = Workload(
-    name="test", templates=TEMPLATES, profiles=["second"], feature_gates={"InPlacePodVerticalScaling": True}
-)
 A, B = "default/a", "team/b"
+# Its round is never run. It tells the target which holds and which logging to prepare.
+WORKLOAD = Workload(
+    name="test",
+    templates=TEMPLATES,
+    profiles=["second"],
+    feature_gates={"InPlacePodVerticalScaling": True},
+    round=[Hold(A, "filter"), Hold(A, "bind"), Hold(B, "preempt"), Update("node", kind="Node")],
+)
 
 
 @pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
 def running(request, tmp_path_factory):
     admitted = kube.admit(spec.parse(f"kube@{request.param}"), WORKLOAD)
     job = Job(case="test", target=admitted, workload=WORKLOAD)
-    with kube.open_target(job, tmp_path_factory.mktemp("run") / "artefacts", lambda: None, True) as target:
+    with kube.open_target(job, tmp_path_factory.mktemp("run") / "artefacts", lambda: None) as target:
         yield target
 
 
@@ -221,8 +226,9 @@ def test_everything_listens_on_loopback_or_in_the_private_folder(running):
         assert process.environ()["HOME"] == process.cwd() == str(cluster.folder)
         assert set(process.environ()) <= {"HOME", "GOGC", "GOMEMLIMIT", "GODEBUG"}
     assert sum(path.is_socket() for path in cluster.folder.iterdir()) == 2
+    ports = (cluster.extender.port, cluster.plugin.port)
     own = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
-    assert [address.ip for address in own if address.port == cluster.extender.port] == ["127.0.0.1"]
+    assert [address.ip for address in own if address.port in ports] == ["127.0.0.1"] * 2
 
 
 def test_a_client_without_the_runs_key_is_turned_away(running):

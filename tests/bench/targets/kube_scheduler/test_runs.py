@@ -56,7 +56,8 @@ def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
     effects, before, after = compare("terminating-pods", tmp_path, "--horizon", 372)
     assert effects == ["leak-fixed"]
     assert before["holders"] == []
-    assert all(words in " ".join(before["notes"]) for words in ("switched on", "nothing names its holder"))
+    assert "nothing names its holder" in " ".join(before["notes"])
+    assert "Stock 1.31.4 has it off" in " ".join(before["caveats"])
     # The healthy arm grew too, by the Event cache alone.
     (exemption,) = after["exemptions"]
     assert 800 < exemption["bytes"] / after["samples"]["work"][-1] < 1800

@@ -4,16 +4,16 @@ import pytest
 from msgspec.structs import replace
 
 from schedleak.bench.job import KubeOptions
-from schedleak.bench.targets import kube_scheduler as kube
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.cluster import releases
-from schedleak.bench.targets.kube_scheduler import settings
-from schedleak.workloads import builtin
+from schedleak.bench.targets.kinds import admit
+from schedleak.bench.targets.kube_scheduler import arm_options, gates, plugin, settings
+from schedleak.workloads import builtin, traffic
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Workload
+from schedleak.workloads.ops import Await, Create, Delete, DropWatch, Hold, Relist, Workload
 from support import schedleak
 
-HINTS = settings.HINTS
+HINTS = gates.HINTS
 
 
 @pytest.fixture(autouse=True)
@@ -34,17 +34,17 @@ def workload(name="steady-churn", **values):
 @pytest.mark.parametrize(
     ("name", "values", "cause"),
     [
-        ("cross-profile-gangs", {}, "at permit"),
+        ("cross-profile-gangs", {}, "at permit.* Use kube-src@1.34.3"),
         ("preemption-storm", {"waiting": 0.5}, "at permit"),
         ("in-flight-events", {"stage": "prebind"}, "at prebind"),
         ("delete-allocate-race", {}, "allocation-reply, which belongs to the YuniKorn shim"),
         ("failed-applications", {}, "YuniKorn shim"),
-        ("missed-deletes", {}, "drop-watch"),
+        ("missed-deletes", {}, "drop-watch.* Use kube-src@1.34.3"),
     ],
 )
 def test_a_workload_that_the_binary_cannot_do_is_refused(name, values, cause):
     with pytest.raises(InputError, match=cause):
-        kube.admit(target(), workload(name, **values))
+        admit(target(), workload(name, **values))
 
 
 def test_the_command_refuses_with_code_2_and_leaves_the_cache_alone(tmp_path):
@@ -73,13 +73,13 @@ def test_the_command_refuses_with_code_2_and_leaves_the_cache_alone(tmp_path):
 )
 def test_a_flag_that_the_harness_owns_is_refused(flag, cause):
     with pytest.raises(InputError, match=cause):
-        kube.admit(target(flags=[flag]), workload())
+        admit(target(flags=[flag]), workload())
 
 
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        ({"clientConnection": {"kubeconfig": "mine"}}, "remove clientConnection.kubeconfig"),
+        ({"profiles": [{"plugins": ["a"]}]}, "a profile's plugins must be a mapping"),
         ({"enableProfiling": False}, "remove enableProfiling"),
         ({"profiles": {"schedulerName": "a"}}, "profiles must be a list"),
         ({"profiles": ["a"]}, "profiles must be a list"),
@@ -88,30 +88,123 @@ def test_a_flag_that_the_harness_owns_is_refused(flag, cause):
 )
 def test_a_configuration_that_cannot_work_is_refused(config, cause):
     with pytest.raises(InputError, match=f"--scheduler-config: {cause}"):
-        kube.admit(target(config=config), workload("in-flight-events"))
+        admit(target(config=config), workload("in-flight-events"))
 
 
 def test_a_locked_gate_is_refused_by_name_with_who_asked():
     with pytest.raises(InputError, match=f"my-case turns {HINTS} off, but kube@1.34.3 has it locked"):
-        kube.admit(target(), Workload(name="my-case", feature_gates={HINTS: False}))
+        admit(target(), Workload(name="my-case", feature_gates={HINTS: False}))
     with pytest.raises(InputError, match=f"--feature-gate turns {HINTS} off"):
-        kube.admit(target(feature_gates={HINTS: False}), workload())
+        admit(target(feature_gates={HINTS: False}), workload())
 
 
-def test_hints_are_switched_on_before_1_32_and_the_report_says_so():
-    assert settings.gates(target("1.31.4"), workload()) == {HINTS: True}
-    assert "switched on" in settings.notes(target("1.31.4"), workload())[0]
-    assert settings.gates(target("1.32.3"), workload()) == {}
-    assert settings.notes(target("1.32.3"), workload()) == []
-    off = target("1.31.4", feature_gates={HINTS: False})
-    assert settings.gates(off, workload()) == {HINTS: False}
-    assert "is off" in settings.notes(off, workload())[0]
+def test_a_gate_that_the_user_did_not_set_is_a_caveat():
+    assert gates.chosen(target("1.31.4"), workload()) == {HINTS: True}
+    (caveat,) = gates.caveats(target("1.31.4"), workload())
+    assert all(words in caveat for words in ("by schedleak", "Stock 1.31.4 has it off", f",{HINTS}=false"))
+    assert gates.chosen(target("1.32.3"), workload()) == {}
+    assert gates.caveats(target("1.32.3", feature_gates={"Mine": True}), workload()) == []
+    assert "Some=true" in gates.caveats(target(), Workload(name="w", feature_gates={"Some": True}))[0]
+    off = target(f"1.31.4,{HINTS}=false")
+    assert gates.chosen(off, workload()) == {HINTS: False}
+    assert "is off" in gates.caveats(off, workload())[0]
+
+
+@pytest.mark.parametrize("kind", ["kube", "kube-src"])
+def test_one_arm_has_gates_and_a_configuration_of_its_own(tmp_path, kind):
+    (file := tmp_path / "a,b.yaml").write_text("{kind: KubeSchedulerConfiguration, parallelism: 3}")
+    shared = KubeOptions(feature_gates={"A": True, "B": True}, config={"parallelism": 1})
+    name = f"{kind}@v1.34.3, A=False,config={file},C=true"
+    arm = spec.parse(name, shared)
+    assert (arm.name, arm.version, arm.kube.config["parallelism"]) == (name, "1.34.3", 3)
+    assert arm.kube.feature_gates == {"A": False, "B": True, "C": True}
+    assert spec.parse(f"{kind}@1.34.3", shared).kube == shared
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("kube@1.34.3,A=yes", "write A=yes as GATE=true"),
+        ("kube@1.34.3,-done-on-skip", "no toggles"),
+        ("kube@1.34.3,config=absent.yaml", "absent.yaml: No such file"),
+        ("kube-src", "expected kube-src@VERSION"),
+    ],
+)
+def test_a_badly_written_target_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        spec.parse(text)
+
+
+CONFIG_MAP = """
+kind: ServiceAccount
+---
+kind: ConfigMap
+data:
+  readme: other text
+  config.yaml: |
+    kind: KubeSchedulerConfiguration
+    clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}
+"""
+
+
+def test_a_configuration_is_found_in_a_config_map_and_its_connection_is_replaced(tmp_path):
+    (file := tmp_path / "deploy.yaml").write_text(CONFIG_MAP)
+    own = target(config=arm_options.read_config(file))
+    assert settings.configuration(own, workload(), "ours")["clientConnection"]["kubeconfig"] == "ours"
+    assert "connection was replaced" in settings.notes(own, workload())[0]
+    for text, cause in ((f"{CONFIG_MAP}---{CONFIG_MAP}", "holds 2"), ("kind: ConfigMap", "expected kind")):
+        file.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            arm_options.read_config(file)
+
+
+@pytest.mark.parametrize(("version", "cause"), [("1.33.13", "came in 1.34"), ("1.34.3", gates.PREFLIGHT)])
+def test_a_stage_that_the_release_would_never_call_is_refused_before_the_build(version, cause):
+    held = Workload(name="w", round=[Hold("a", "prebind-preflight"), Await("a", "prebind-preflight")])
+    with pytest.raises(InputError, match=cause):
+        admit(spec.parse(f"kube-src@{version}"), held)
+
+
+def test_a_pod_cannot_be_applied():
+    with pytest.raises(InputError, match="--apply: Pod mine would hold capacity"):
+        admit(target(apply=[{"kind": "Pod", "metadata": {"name": "mine"}}]), workload())
+
+
+@pytest.mark.parametrize(
+    ("version", "variants"),
+    [
+        ("1.30.14", "events_1_30 types_1_30"),
+        ("1.33.13", "events_1_31 types_1_30"),
+        ("1.34.0", "events_1_31 preflight_1_34 types_1_34"),
+        ("1.35.4", "events_1_31 preflight_1_34 types_1_35"),
+        ("1.37.2", "events_1_31 preflight_1_36 types_1_35"),
+    ],
+)
+def test_each_release_gets_one_variant_of_each_go_file(version, variants):
+    files = {file.stem for file in plugin.main_for(version).files}
+    assert files == {"main", "hold", "gang", "watch", *variants.split()}
+
+
+def test_what_means_less_here_than_on_the_model_is_a_caveat():
+    templates = {"pod": traffic.pod()}
+    writes = [
+        DropWatch(),
+        Delete("a"),
+        Delete("n", kind="Node"),
+        Relist(),
+        Create("b", "pod", {"gang-size": "2"}),
+    ]
+    both = Workload(name="w", templates=templates, round=writes)
+    dropped, gangs = settings.caveats(target(), both)
+    assert "Writes to Node arrived" in dropped
+    assert "kube-src@1.34.3 admits gangs" in gangs
+    assert settings.caveats(spec.parse("kube-src@1.37.2"), workload("missed-deletes")) == []
 
 
 def test_a_user_can_raise_the_logging_but_not_lower_it():
-    assert settings.flags(target(flags=["-v=1"]), workload(), False) == ["-v=3"]
+    assert settings.flags(target(flags=["-v=1"]), workload(node_updates=0)) == ["-v=3"]
     given = ["--v=5", "--vmodule=cache=6", "--contention-profiling=false"]
-    assert settings.flags(target(flags=given), workload(), True) == [
+    assert settings.flags(target(flags=given), workload()) == [
         "-v=5",
         "--vmodule=eventhandlers=4,cache=6",
         "--contention-profiling=false",
@@ -122,14 +215,13 @@ def test_the_users_configuration_is_kept_and_given_the_workloads_profiles():
     plugins = {"score": {"disabled": [{"name": "*"}]}}
     own = {"parallelism": 2, "clientConnection": {"qps": 9}, "profiles": [{"plugins": plugins}]}
     needs = replace(workload(profiles=2), scheduler_config={"parallelism": 7})
-    config = settings.configuration(target(config=own), needs, {"filterVerb": "filter"})
+    config = settings.configuration(target(config=own), needs, "kubeconfig")
     assert (config["parallelism"], config["clientConnection"]["qps"]) == (2, 9)
     assert config["profiles"] == [
         {"schedulerName": name, "plugins": plugins} for name in ("default-scheduler", "profile-1")
     ]
-    assert config["extenders"] == [{"filterVerb": "filter"}]
     assert own["profiles"] == [{"plugins": plugins}]
-    assert settings.configuration(target(), needs, None)["parallelism"] == 7
+    assert settings.configuration(target(), needs, "kubeconfig")["parallelism"] == 7
 
 
 @pytest.mark.parametrize(

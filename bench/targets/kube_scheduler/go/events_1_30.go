@@ -1,0 +1,3 @@
+package main
+
+func (g *gang) EventsToRegister() []ClusterEventWithHint { return g.events() }
