@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +19,11 @@ from .vocabulary import BYSTANDER, with_all_templates
 RARE_LEAK_ROUNDS = 10  # between two readings, to see what leaks only now and then
 ROUNDS_TO_FILL_SPARE_ROOM = 40  # a container that allocated ahead shows no growth until then
 UNKNOWN_HOLDER = ("the scheduler",)
+
+
+# All the schedulers of one process share the core's modules. If names or UIDs recurred from one scheduler to
+# the next, a module's dict that is keyed by them would grow only the first time, and could not be shrunk.
+_ROUND_NUMBERS, _UIDS = count(), count(1)
 
 
 class ModelRig:
@@ -56,7 +62,7 @@ class ModelRig:
     def counters(self, sequence: Sequence) -> dict[str, int]:
         driver = self._start(sequence)
         before = driver.target.counters()
-        driver.round()
+        _play(driver, 1)
         return driver.counters | {name: n - before[name] for name, n in driver.target.counters().items()}
 
     def _worth_examining(self, sequence: Sequence) -> tuple[int, ...]:
@@ -74,7 +80,7 @@ class ModelRig:
         return (RARE_LEAK_ROUNDS,) if self._record.references > record.references else ()
 
     def _rises(self, driver: Driver) -> bool:
-        driver.round()
+        _play(driver, 1)
         before, self._count = self._count, _count(driver)
         self._record = max(self._record, self._count)
         return self._count.exceeds(before)
@@ -82,18 +88,20 @@ class ModelRig:
     def _start(self, sequence: Sequence) -> Driver:
         self._heartbeat()
         workload = with_all_templates(sequence.setup, sequence.round)
-        driver = Driver(workload, Reference(self._spec, workload, 0))
+        target = Reference(self._spec, workload, 0)
+        target.api.uids = _UIDS
+        driver = Driver(workload, target)
         driver.set_up()
         return driver
 
     def _examine(self, sequence: Sequence, period: int) -> Symptom | None:
         """After a round of warm-up, two periods in a row must each leave more behind."""
         driver = self._start(sequence)
-        driver.round()
+        _play(driver, 1)
         before, grown = _count(driver), None
-        _repeat(driver, period)
+        _play(driver, period)
         if (between := _count(driver)).exceeds(before):
-            _repeat(driver, period)
+            _play(driver, period)
             if _count(driver).exceeds(between):
                 grown = (
                     _holders(driver, period) or _holders(driver, ROUNDS_TO_FILL_SPARE_ROOM) or UNKNOWN_HOLDER
@@ -106,7 +114,7 @@ class ModelRig:
     def _first_holders(self, sequence: Sequence, period: int) -> tuple[str, ...]:
         """What is stranded can fill the node at once, so that only the first round adds anything."""
         driver = self._start(Sequence(sequence.setup, [BYSTANDER]))
-        driver.round()
+        _play(driver, 1)
         driver.workload = replace(driver.workload, round=sequence.round)
         return _holders(driver, period) or UNKNOWN_HOLDER
 
@@ -116,8 +124,9 @@ def _crash(error: Exception) -> Symptom:
     return Symptom("crash", (f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}",))
 
 
-def _repeat(driver: Driver, rounds: int) -> None:
+def _play(driver: Driver, rounds: int) -> None:
     for _ in range(rounds):
+        driver.counters["rounds"] = next(_ROUND_NUMBERS)
         driver.round()
 
 
@@ -129,11 +138,11 @@ def _holders(driver: Driver, rounds: int) -> tuple[str, ...]:
     """Return the paths that hold more after some rounds, without the names of pods and nodes."""
     outside = count_objects(statics())
     before = walk(driver.target.roots())
-    _repeat(driver, rounds)
+    _play(driver, rounds)
     found = holders(walk(driver.target.roots(), before))
     if count_objects(statics()).exceeds(outside):  # rare, and five times as slow to walk
         before = walk(driver.target.roots() | statics())
-        _repeat(driver, rounds)
+        _play(driver, rounds)
         found = holders(walk(driver.target.roots() | statics(), before))
     found = [each for each in found if each.count] or found[:1]  # a counter, too, grows by some bytes
     return tuple(dict.fromkeys(re.sub(r"\['[^']*'\]", "[*]", each.path) for each in found))

@@ -19,6 +19,7 @@ from schedleak.bench.hunt.shrink import shrink
 from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE, Vocabulary
 from schedleak.bench.targets import spec
 from schedleak.reference_impl import cache
+from schedleak.reference_impl.kube.scheduler import Scheduler
 from schedleak.workloads import file
 from schedleak.workloads.ops import (
     Await,
@@ -205,3 +206,25 @@ def test_the_saved_form_schedules_a_pod_and_only_the_right_fix_ends_it():
     assert candidate.ended_by == ("cancel-preemption-context",)
     assert rig().counters(sequence)["pods_scheduled"] == 0
     assert rig().counters(candidate.to_save)["pods_scheduled"] == 1
+
+
+@pytest.mark.parametrize("key", ["name", "uid"])
+def test_a_series_that_a_module_keeps_for_each_pod_deleted_in_mid_cycle(monkeypatch, fresh_statics, key):
+    """The module outlives every scheduler that the search starts, and so do the keys that it holds."""
+    monkeypatch.setattr(cache, "SERIES", {}, raising=False)
+    cycle = Scheduler._scheduling_cycle
+
+    def measured(self, record):
+        pod = record.pod
+        yield from cycle(self, record)
+        if pod.name not in self.informer.pods:
+            cache.SERIES.setdefault(getattr(pod, key), [0.0] * 12)
+
+    monkeypatch.setattr(Scheduler, "_scheduling_cycle", measured)
+    target = spec.parse("reference,-done-original-uid")
+    searching = Search(ModelRig(target), [], print)
+    found = filter(None, map(searching.attempt, generated(vocabulary("reference"), 100)))
+    first = next(each for each in found if each.symptom.holder == "cache.SERIES")
+    assert len(first.sequence.round) <= 5
+    assert not first.needs_timing
+    assert finalize(first, ModelRig(target), target).ended_by == ()
