@@ -13,7 +13,7 @@ from ..targets import kinds
 from ..targets.driver import Driver
 from ..targets.kube_scheduler.target import GAUGE_LAG, Kube
 from .sequence import Sequence, Symptom
-from .vocabulary import CREATE_MAIN_NODE, EXTRA_NODE, MAIN_NODE, PODS, Vocabulary, with_all_templates
+from .vocabulary import CREATE_MAIN_NODE, MAIN_NODE, PODS, Vocabulary, with_all_templates
 
 # These follow every sequence. One stuck pod is lost in the heap's noise, but the events it keeps are not.
 NODE_UPDATES: list[Op] = [traffic.touch(MAIN_NODE, tick) for tick in range(30)]
@@ -50,6 +50,7 @@ class BinaryRig:
         self._prepare()
         self._at_rest = target.gauges(fresh=True)
         self._memory = self._read()
+        self.caveats = target.finish().caveats
 
     def reset(self) -> None:
         """Nothing to do: the scheduler is restarted whenever it holds anything."""
@@ -89,8 +90,7 @@ class BinaryRig:
         if self._needs_restart:
             self._target.restart()
         if stale:
-            for name in (MAIN_NODE, EXTRA_NODE):
-                self._target.delete("Node", name, True)
+            self._target.delete("Node", MAIN_NODE, True)
             Driver(with_all_templates([CREATE_MAIN_NODE]), self._target, self._heartbeat).set_up()
         self._needs_restart = self._nodes_changed = False
         return stale

@@ -11,7 +11,7 @@ from threading import Event
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schedleak.reports import findings, store, units
+from schedleak.reports import findings, render, store, units
 from schedleak.reports.record import Finding, Results, Run
 from schedleak.workloads import file
 from schedleak.workloads.errors import InputError
@@ -57,6 +57,7 @@ class Campaign:
         self._drawn = -math.inf
         self._notes = list(hunt.notes)
         self._failure = ""
+        self._caveats: list[str] = []
         self.interrupted = False
 
     def run(self) -> Results:
@@ -102,6 +103,7 @@ class Campaign:
                 self._collect_verdicts()
 
     def _handle(self, progress: Progress) -> None:
+        self._caveats = progress.caveats or self._caveats
         if progress.error:
             if progress.during:
                 path = self._out / FOLDER / "last-sequence.yaml"
@@ -169,6 +171,8 @@ class Campaign:
             with uninterrupted():  # the first drawing imports modules, which an interrupt would leave broken
                 session.save(results, self._out)
             self._drawn = time.monotonic()
+        elif self._drawn == -math.inf:
+            render.publish(results, self._out, formats=())  # which removes an earlier command's report
         else:
             store.save(results, self._out / "results.json")
         return results
@@ -193,4 +197,6 @@ class Campaign:
             notes.append(
                 f"Saved but not yet confirmed, which `schedleak run` does: {units.series(unjudged)}."
             )
-        return notes + self._notes
+        # A finding's run carries these itself, but they qualify "nothing was found" too.
+        told = {caveat for each in self._candidates.confirmed() if each.run for caveat in each.run.caveats}
+        return notes + [f"Caveat: {each}" for each in self._caveats if each not in told] + self._notes

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from schedleak.reports import units
 from schedleak.reports.arm import Arm, describe_leak
+from schedleak.reports.findings import COUNTED_LEAKS, describe_count
 from schedleak.reports.record import Finding, Run
 from schedleak.reports.store import write_atomic
-from schedleak.workloads import file
+from schedleak.workloads import describe, file
 from schedleak.workloads.ops import Workload
 
 from ..job import TargetSpec
@@ -21,7 +22,6 @@ from ..run.runner import run_job
 from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
-from . import describe
 from .sequence import Candidate
 
 FOLDER = "sequences"
@@ -67,6 +67,8 @@ class SavedCandidate:
             return "failed"
         if run.stranded:
             return "stranded"
+        if run.leaked and run.verdict != "leak":
+            return COUNTED_LEAKS.get(min(run.leaked), "leak")
         return run.verdict if run.verdict in ("leak", "inconclusive") else None
 
 
@@ -98,7 +100,7 @@ class Candidates:
         if len(alike) >= SEQUENCES_PER_CAUSE and saved.rank >= min(each.rank for each in alike):
             self.left_out += 1
             return None
-        comments = "".join(f"# {step}\n" for step in describe.steps(candidate.to_save))
+        comments = "".join(f"# {step}\n" for step in describe.steps(workload))
         saved.already_on_disk = (self.out / saved.file).exists()
         write_atomic(self.out / saved.file, comments + file.dumps(workload))
         self.saved.append(saved)
@@ -126,22 +128,14 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     """Return a confirmed candidate as a finding, given the index of its run."""
     assert saved.run and saved.kind
     run, candidate, operations = saved.run, saved.candidate, len(saved.workload.round)
-    holder = Arm([run]).holder or candidate.symptom.holder
-    leak = f"leaks {describe_leak(Arm([run]).growth, holder)}."
-    strands = f"strands {units.capacity(run.stranded)}"
-    what = {
-        "leak": leak,
-        "stranded": f"{strands} and {leak}" if run.verdict == "leak" else f"{strands}, held by {holder}.",
-        "inconclusive": f"leaves something in {holder}, but its verdict is inconclusive. {run.reason}",
-        "failed": f"makes the run fail: {run.error}",
-    }[saved.kind]
+    what = _outcome(run, candidate.symptom.holder)
+    if saved.kind == "inconclusive":
+        what = f"leaves something in {candidate.symptom.holder}, but {what}"
     message = f"{saved.workload.name} ({units.count(operations, 'operation')}) {what}"
     if candidate.needs_timing:
         message += " It rests on the model's timing, so a real scheduler may not show it."
-    if replay := saved.replay:
-        result = f"it leaks {Arm([replay]).leak}" if replay.verdict == "leak" else replay.verdict
-        message += f" On {replay.target}: {result or 'the run failed'}"
-        message += f", with {units.capacity(replay.stranded)} stranded." if replay.stranded else "."
+    if saved.replay:
+        message += f" On {saved.replay.target} it {_outcome(saved.replay)}"
     elif saved.replayable and run.deterministic:
         message += " A real binary can replay it."
     return Finding(
@@ -150,6 +144,23 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
         message=message,
         file=saved.file,
         operations=operations,
-        steps=describe.steps(candidate.to_save),
+        steps=describe.steps(saved.workload),
         ended_by=list(candidate.ended_by),
     )
+
+
+def _outcome(run: Run, suspected_holder: str = "") -> str:
+    """Return the rest of a sentence whose subject is the sequence."""
+    if run.status != "ok":
+        return f"makes the run fail: {run.error}"
+    arm = Arm([run])
+    holder = arm.holder or suspected_holder
+    faults = [f"leaks {describe_count(name, count)}" for name, count in run.leaked.items()]
+    if run.stranded:
+        held = f", held by {holder}" if holder and run.verdict != "leak" else ""
+        faults.append(f"strands {units.capacity(run.stranded)}{held}")
+    if run.verdict == "leak":
+        faults.append(f"leaks {describe_leak(arm.growth, holder)}")
+    if faults:
+        return f"{' and '.join(faults)}."
+    return f"is inconclusive. {run.reason}" if run.verdict == "inconclusive" else f"is {run.verdict}."

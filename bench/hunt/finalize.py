@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from schedleak.workloads.ops import Await, Op
+from schedleak.workloads.ops import Await
 
 from ..job import TargetSpec
 from ..targets.spec import switch
@@ -13,12 +13,15 @@ from .search import Rig
 from .sequence import Candidate, Sequence
 from .vocabulary import BYSTANDER
 
+ROUNDS_CHECKED = 6
+
 
 def finalize(candidate: Candidate, rig: Rig, spec: TargetSpec) -> Candidate:
     """Add the fixes that each end the symptom alone, and the form in which it is saved.
 
-    A run that does not leak is conclusive only if it scheduled a pod and missed no race. So that a fix can
-    be shown to work, the saved form does both on the fixed targets too.
+    A run that does not leak is conclusive only if it schedules pods, and its hazards fire throughout. So that
+    a fix can be shown to work, the saved form does both in every round on the fixed targets. An `await` is
+    marked as a hazard only if the pod gets there on all of them: a fix may work by keeping it away.
     """
     if candidate.symptom.kind == "crash":
         return candidate
@@ -26,17 +29,24 @@ def finalize(candidate: Candidate, rig: Rig, spec: TargetSpec) -> Candidate:
     ended_by = tuple(
         name for name, other in fixed.items() if not _shows(other, candidate, candidate.sequence)
     )
-    rigs: list[Rig] = [rig, *(fixed[name] for name in ended_by)]
+    sound = [fixed[name] for name in ended_by]
     if len(fixed) > 1:
-        rigs.append(ModelRig(switch(spec, fixed, on=True)))
+        sound.append(ModelRig(switch(spec, fixed, on=True)))
+
+    def always(counter: str, form: Sequence) -> bool:
+        """On the faulty target only the first round counts, since what it strands may fill the node."""
+        return (
+            all(each.counters(form, ROUNDS_CHECKED)[counter] for each in sound)
+            and rig.counters(form)[counter] > 0
+        )
+
     for form in _forms(candidate.sequence):
-        marked = replace(form, round=[_marked(op) for op in form.round])
-        counters = [each.counters(marked) for each in rigs]
-        if all(each["pods_scheduled"] for each in counters) and (
-            form is candidate.sequence or _shows(rig, candidate, form)
-        ):
-            met = all(each["hazards_fired"] for each in counters)
-            return replace(candidate, to_save=marked if met else form, ended_by=ended_by)
+        if always("pods_scheduled", form) and (form is candidate.sequence or _shows(rig, candidate, form)):
+            awaits = [
+                i for i, op in enumerate(form.round) if isinstance(op, Await) and op.name != BYSTANDER.name
+            ]
+            firing = [index for index in awaits if always("hazards_fired", _marked(form, [index]))]
+            return replace(candidate, to_save=_marked(form, firing), ended_by=ended_by)
     return replace(candidate, ended_by=ended_by)
 
 
@@ -46,6 +56,7 @@ def _shows(rig: Rig, candidate: Candidate, sequence: Sequence) -> bool:
 
 
 def _forms(sequence: Sequence) -> Iterator[Sequence]:
+    """Yield the sequence, and then the same with a pod that only gets scheduled, in each likely place."""
     yield sequence
     setup = sequence.setup
     yield Sequence(setup, [*sequence.round, BYSTANDER])
@@ -53,5 +64,6 @@ def _forms(sequence: Sequence) -> Iterator[Sequence]:
     yield Sequence(setup, [BYSTANDER, Await(BYSTANDER.name, "bound"), *sequence.round])
 
 
-def _marked(op: Op) -> Op:
-    return replace(op, hazard=True) if isinstance(op, Await) and op.name != BYSTANDER.name else op
+def _marked(sequence: Sequence, hazards: list[int]) -> Sequence:
+    round = [replace(op, hazard=True) if index in hazards else op for index, op in enumerate(sequence.round)]
+    return replace(sequence, round=round)

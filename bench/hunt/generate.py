@@ -18,6 +18,7 @@ from .vocabulary import (
     MAIN_NODE,
     MAX_REAL_WAIT_SECONDS,
     PLAIN_POD,
+    POD_WEIGHTS,
     PODS,
     TEMPLATES,
     UNBLOCKED_TEMPLATE,
@@ -60,7 +61,8 @@ Move = PodMove | list[Op]
 
 def sequences(vocabulary: Vocabulary, random: Random) -> Iterator[Sequence]:
     """Yield distinct sequences without end."""
-    templates = [name for name, template in TEMPLATES.items() for _ in range(template.weight)]
+    pods = [name for name, manifest in TEMPLATES.items() if manifest["kind"] == "Pod"]
+    templates = [name for name in pods for _ in range(POD_WEIGHTS.get(name, 1))]
     all_roles = [Role(name, labels) for labels in vocabulary.labels() for name in templates]
     stages = [stage for stage in vocabulary.stages for _ in range(STAGE_WEIGHTS.get(stage, 1))]
     moves = _moves(vocabulary)

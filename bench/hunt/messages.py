@@ -22,5 +22,6 @@ class Progress(Struct, frozen=True):
     candidate: Candidate | None = None
     draft: bool = False  # the candidate is still being shrunk
     done: bool = False
+    caveats: list[str] = []  # of the target
     error: str = ""
     during: Sequence | None = None  # what the target was doing when it failed

@@ -3,7 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ class ModelRig:
 
     deterministic = True
     current: Sequence | None = None
+    caveats: list[str] = []
 
     def __init__(self, spec: TargetSpec, heartbeat: Callable[[], None] = lambda: None) -> None:
         self._spec, self._heartbeat = spec, heartbeat
@@ -59,11 +60,14 @@ class ModelRig:
         except Exception as error:
             return _crash(error)
 
-    def counters(self, sequence: Sequence) -> dict[str, int]:
+    def counters(self, sequence: Sequence, rounds: int = 1) -> dict[str, int]:
+        """Over several rounds, return each counter's least rise in any one of them."""
         driver = self._start(sequence)
-        before = driver.target.counters()
-        _play(driver, 1)
-        return driver.counters | {name: n - before[name] for name, n in driver.target.counters().items()}
+        totals = [driver.counters | driver.target.counters()]
+        for _ in range(rounds):
+            _play(driver, 1)
+            totals.append(driver.counters | driver.target.counters())
+        return {name: min(b[name] - a[name] for a, b in pairwise(totals)) for name in totals[0]}
 
     def _worth_examining(self, sequence: Sequence) -> tuple[int, ...]:
         """Try a sequence on the warm scheduler, and return the periods at which to look for growth."""

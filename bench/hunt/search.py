@@ -11,6 +11,7 @@ class Rig(Protocol):
     """A target, and the test for growth that suits it."""
 
     deterministic: bool  # a test always gives the same answer, and takes milliseconds
+    caveats: list[str]  # how the target differs from what the user would expect of its name
     current: Sequence | None  # the one under way, on a target that can fail
 
     def reset(self) -> None:

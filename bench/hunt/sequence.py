@@ -45,14 +45,24 @@ class Sequence(Struct, frozen=True):
         return replace(self, round=_rename(self.round, dict(zip(used, PODS, strict=False))))
 
     def workload(self, name: str = "hunt") -> Workload:
-        """Return it as a workload, with only the templates and profiles that it uses."""
+        """Return it as a workload, with only the templates and profiles that it uses.
+
+        An operation that is needed for the leak may have nothing to act on once the leak is fixed. That
+        must not make the fixed run inconclusive, so the workload allows idle operations.
+        """
         used = {getattr(op, "template", "") for op in (*self.setup, *self.round)}
-        templates = {name: kind.manifest for name, kind in TEMPLATES.items() if name in used}
+        templates = {name: manifest for name, manifest in TEMPLATES.items() if name in used}
         second = any(
             each.get("spec", {}).get("schedulerName") == SECOND_PROFILE for each in templates.values()
         )
-        profiles = [SECOND_PROFILE] if second else []
-        return Workload(name=name, profiles=profiles, templates=templates, setup=self.setup, round=self.round)
+        return Workload(
+            name=name,
+            allow_idle=True,
+            profiles=[SECOND_PROFILE] if second else [],
+            templates=templates,
+            setup=self.setup,
+            round=self.round,
+        )
 
     def contains(self, other: "Sequence") -> bool:
         """Say whether the other's round is part of this one, in order, under some naming of the pods."""

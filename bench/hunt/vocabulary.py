@@ -1,6 +1,6 @@
 """The small world in which sequences take place: three pod names, two nodes, and what a pod can be."""
 
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from msgspec import Struct
 
@@ -10,17 +10,11 @@ from schedleak.workloads.ops import ROUND, Create, Manifest, Op, Stage, Workload
 from ..job import Traits
 
 PODS = ("pod-a", "pod-b", "pod-c")
-MAIN_NODE, EXTRA_NODE = "node-1", "node-2"  # the first is there when a round starts
+# The main node is there when a round starts. The extra one has a new name in every round, as the pods do,
+# so that whatever a scheduler keeps by name grows.
+MAIN_NODE, EXTRA_NODE = "node-1", f"spot-{ROUND}"
 PLAIN_POD = "pod"
 SECOND_PROFILE = "second-profile"
-
-
-class Template(NamedTuple):
-    """A template, what a sentence calls it, and how often a pod is drawn with it."""
-
-    manifest: Manifest
-    description: str
-    weight: int = 0
 
 
 def _pod(cpu: str = "100m", finalizer: bool = False, port: bool = False, **spec: Any) -> Manifest:
@@ -50,29 +44,27 @@ _SPREAD = [{**_term("spread"), "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule
 
 # A node has room for one large pod.
 TEMPLATES = {
-    PLAIN_POD: Template(_pod(), "a small pod", 8),
-    "finalizer": Template(_pod(finalizer=True), "a small pod with a finalizer", 4),
-    "large": Template(_pod("3"), "a 3-CPU pod", 4),
-    "urgent": Template(_pod("3", priority=1000), "a 3-CPU pod of high priority", 3),
-    "oversized": Template(_pod("100"), "a pod that fits no node", 2),
-    "large-finalizer": Template(_pod("3", finalizer=True), "a 3-CPU pod with a finalizer", 1),
-    "urgent-finalizer": Template(
-        _pod("3", finalizer=True, priority=1000), "a 3-CPU pod of high priority with a finalizer", 1
-    ),
-    "more-urgent": Template(_pod("3", priority=2000), "a 3-CPU pod of still higher priority", 1),
-    "other-profile": Template(_pod("3", schedulerName=SECOND_PROFILE), "a 3-CPU pod of a second profile", 1),
-    "gated": Template(
-        _pod(schedulingGates=[{"name": "example.com/wait"}]), "a pod with a scheduling gate", 1
-    ),
-    "host-port": Template(_pod(port=True), "a pod with a host port", 1),
-    "loner": Template(_of_app("loner", affinity=_AVOID), "a pod with anti-affinity to its like", 1),
-    "spread": Template(_of_app("spread", topologySpreadConstraints=_SPREAD), "a pod that spreads", 1),
-    "resident": Template(_pod(priority=10_000), "a small pod that nothing preempts"),
-    "node": Template(_node(), "a 4-CPU node"),
-    "cordoned": Template(_node(unschedulable=True), "a cordoned 4-CPU node"),
-    "tainted": Template(_node(taints=[{"key": "busy", "effect": "NoSchedule"}]), "a tainted 4-CPU node"),
-    "small-node": Template(_node("1"), "a 1-CPU node"),
+    PLAIN_POD: _pod(),
+    "finalizer": _pod(finalizer=True),
+    "large": _pod("3"),
+    "urgent": _pod("3", priority=1000),
+    "oversized": _pod("100"),
+    "large-finalizer": _pod("3", finalizer=True),
+    "urgent-finalizer": _pod("3", finalizer=True, priority=1000),
+    "more-urgent": _pod("3", priority=2000),
+    "other-profile": _pod("3", schedulerName=SECOND_PROFILE),
+    "gated": _pod(schedulingGates=[{"name": "example.com/wait"}]),
+    "host-port": _pod(port=True),
+    "loner": _of_app("loner", affinity=_AVOID),
+    "spread": _of_app("spread", topologySpreadConstraints=_SPREAD),
+    "resident": _pod(priority=10_000),  # nothing preempts it
+    "node": _node(),
+    "cordoned": _node(unschedulable=True),
+    "tainted": _node(taints=[{"key": "busy", "effect": "NoSchedule"}]),
+    "small-node": _node("1"),
 }
+# How often a pod is drawn with each template. The others have a weight of 1.
+POD_WEIGHTS = {PLAIN_POD: 8, "finalizer": 4, "large": 4, "urgent": 3, "oversized": 2, "resident": 0}
 # The template that an update takes to remove a pod's finalizer or gate, and nothing else.
 UNBLOCKED_TEMPLATE = {
     "finalizer": PLAIN_POD,
@@ -134,7 +126,6 @@ class Vocabulary(Struct, frozen=True):
 
 def with_all_templates(setup: list[Op], round: list[Op] | None = None) -> Workload:
     """Return a workload on whose target any sequence can be carried out."""
-    templates = {name: kind.manifest for name, kind in TEMPLATES.items()}
     return Workload(
-        name="hunt", profiles=[SECOND_PROFILE], templates=templates, setup=setup, round=round or []
+        name="hunt", profiles=[SECOND_PROFILE], templates=TEMPLATES, setup=setup, round=round or []
     )

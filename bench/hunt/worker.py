@@ -42,7 +42,7 @@ class Searcher:
             tried += 1
             channel.heartbeat()
             if found or not rig.deterministic or tried % SEQUENCES_PER_REPLY == 0:
-                channel.send(Progress(batch.index, tried, found))
+                channel.send(Progress(batch.index, tried, found, caveats=rig.caveats))
         return Progress(batch.index, tried, done=True)
 
     def _open_rig(self, target: TargetSpec, channel: Channel) -> Rig:

@@ -31,11 +31,11 @@ class Scheduler(Reference):
         self.restarts += 1
 
     def create(self, kind, name, template, *rest):
-        super().create(kind, name, template, *rest)
         self.pod_names += [name] * (kind == "Pod")
         if template == "large" and self.times:
             self.times -= 1
             self.levels[self.reading] += self.amount
+        return super().create(kind, name, template, *rest)
 
     def read(self):
         return SimpleNamespace(heap=self.levels["heap"], gauges={"goroutines": self.levels["goroutines"]})

@@ -1,9 +1,13 @@
 """Grouping, ranking and saving of candidates."""
 
+from msgspec.structs import replace
+
+from schedleak.bench.hunt import display
 from schedleak.bench.hunt.candidates import SEQUENCES_PER_CAUSE, Candidates, finding
 from schedleak.bench.hunt.sequence import Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE
 from schedleak.bench.run.plan import Setup
+from schedleak.bench.run.session import assemble
 from schedleak.bench.targets import spec
 from schedleak.reports.record import Run
 from schedleak.workloads.ops import Create, Delete, DropWatch, Settle
@@ -64,3 +68,26 @@ def test_a_hunt_does_not_delete_what_an_earlier_one_saved(tmp_path):
     for each in ("large", "gated"):
         later.delete_file(later.add(candidate(each)))
     assert list(tmp_path.glob("sequences/*")) == [tmp_path / earlier.file]
+
+
+def test_goroutines_that_leak_under_a_flat_heap_are_a_finding(tmp_path):
+    saved = store(tmp_path).add(candidate("large", holder="the goroutines"))
+    saved.run = replace(run("clean"), leaked={"goroutines": 96})
+    found = finding(saved, 0)
+    assert found.kind == "goroutine-leak"
+    assert "leaks goroutines: 96 more" in found.message
+
+
+def test_a_replay_shows_its_own_verdict_and_caveats(tmp_path, capsys):
+    saved = store(tmp_path).add(candidate("large"))
+    saved.run = replace(run("leak"), caveats=["Names recur."])
+    saved.replay = replace(
+        run("inconclusive"),
+        target="kube@1.31.4",
+        reason="Raise --horizon.",
+        caveats=["Names recur.", "A gate."],
+    )
+    display.show(replace(assemble([saved.run, saved.replay]), findings=[finding(saved, 0)]), tmp_path)
+    message, *caveats = capsys.readouterr().out.splitlines()[:3]
+    assert message.endswith("On kube@1.31.4 it is inconclusive. Raise --horizon.")
+    assert caveats == ["  Caveat: Names recur.", "  Caveat on kube@1.31.4: A gate."]

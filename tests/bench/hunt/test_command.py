@@ -10,6 +10,7 @@ import pytest
 
 from schedleak.bench.process import uninterrupted
 from schedleak.workloads import file
+from schedleak.workloads.ops import Create
 from support import CLI, results, schedleak
 
 QUICK = ("--no-attribution", "--workers", 1)
@@ -28,6 +29,19 @@ def leaky(self, pod):
 Cache.forget = leaky
 """
 
+# The cache keeps every node that it has ever seen, by name.
+NODES_BY_NAME = """
+from schedleak.reference_impl.cache import Cache
+
+set_node = Cache.set_node
+
+def leaky(self, name, node):
+    vars(self).setdefault("last_seen", {}).setdefault(name, node)
+    set_node(self, name, node)
+
+Cache.set_node = leaky
+"""
+
 
 def plant(monkeypatch, folder, source):
     """Change the core in every process that the command starts."""
@@ -37,17 +51,19 @@ def plant(monkeypatch, folder, source):
 
 def test_a_finding_is_told_and_its_file_shows_the_fix(tmp_path):
     out = tmp_path / "out"
-    done = schedleak("hunt", "--without", "release-late-allocation", "--first", *QUICK, cwd=tmp_path)
+    done = schedleak(
+        "hunt", "--without", "forget-missed-delete", "--first", "--sequences", 1000, *QUICK, cwd=tmp_path
+    )
     assert done.returncode == 1, done.stderr
     (finding,) = results(out)["findings"]
-    assert (finding["kind"], finding["ended_by"]) == ("stranded", ["release-late-allocation"])
+    assert (finding["kind"], finding["ended_by"]) == ("stranded", ["forget-missed-delete"])
     assert finding["operations"] == len(file.read(out / finding["file"]).round) <= 10
     report = (out / "report.md").read_text()
     assert all(step in report and step in done.stdout for step in finding["steps"])
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert list(out.glob("sequences/*")) == [out / finding["file"]]
 
-    arguments = ("release-late-allocation", "--workload", out / finding["file"], "--seeds", 1)
+    arguments = ("forget-missed-delete", "--workload", out / finding["file"], "--seeds", 1)
     assert schedleak("compare", *arguments, "--no-attribution", "--out", tmp_path).returncode == 0
     assert "capacity-recovered" in results(tmp_path)["comparisons"][0]["effects"]
 
@@ -61,6 +77,21 @@ def test_a_small_planted_leak_is_found_and_confirmed(tmp_path, monkeypatch):
     assert "scheduler.cache.orphans" in finding["message"]
     assert "Delete node-1." in finding["steps"]
     assert finding["operations"] <= 10
+    # The sequence puts node-1 back under the same name.
+    (caveat,) = results(tmp_path)["runs"][0]["caveats"]
+    assert f"{finding['message']}\n  Caveat: {caveat}\n" in done.stdout
+
+
+def test_a_dict_that_keeps_each_node_by_name_is_found(tmp_path, monkeypatch):
+    plant(monkeypatch, tmp_path, NODES_BY_NAME)
+    done = schedleak("hunt", "--first", "--sequences", 250, *QUICK, "--out", tmp_path)
+    assert done.returncode == 1, done.stderr
+    (finding,) = results(tmp_path)["findings"]
+    assert finding["kind"] == "leak"
+    assert "scheduler.cache.last_seen" in finding["message"]
+    assert Create("spot-{round}", "node") in file.read(tmp_path / finding["file"]).round
+    assert finding["operations"] <= 2
+    assert "Caveat" not in done.stdout
 
 
 def test_a_crash_of_the_core_is_a_failure_with_its_sequence(tmp_path, monkeypatch):

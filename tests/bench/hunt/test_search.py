@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from schedleak.bench import hunt
-from schedleak.bench.hunt import describe, object_count
+from schedleak.bench.hunt import object_count
 from schedleak.bench.hunt.finalize import finalize
 from schedleak.bench.hunt.generate import sequences
 from schedleak.bench.hunt.model import ModelRig
@@ -20,7 +20,7 @@ from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE, Vocabulary
 from schedleak.bench.targets import spec
 from schedleak.reference_impl import cache
 from schedleak.reference_impl.kube.scheduler import Scheduler
-from schedleak.workloads import file
+from schedleak.workloads import describe, file
 from schedleak.workloads.ops import (
     Await,
     Create,
@@ -94,7 +94,7 @@ def test_generated_sequences_are_valid_files_and_can_be_told(tmp_path):
             if sequence.round:
                 (tmp_path / "w.yaml").write_text(file.dumps(sequence.workload()))
                 assert file.read(tmp_path / "w.yaml").round == sequence.round
-                assert len(describe.steps(sequence)) >= 3
+                assert len(describe.steps(sequence.workload())) >= 3
 
 
 def test_only_what_the_target_can_do_is_generated():
@@ -228,3 +228,14 @@ def test_a_series_that_a_module_keeps_for_each_pod_deleted_in_mid_cycle(monkeypa
     assert len(first.sequence.round) <= 5
     assert not first.needs_timing
     assert finalize(first, ModelRig(target), target).ended_by == ()
+
+
+def test_only_an_await_that_fires_on_the_fixed_target_too_is_saved_as_a_hazard():
+    target = spec.parse("reference,-done-original-uid")
+    never = [Hold("pod-b", "bind"), Create("pod-b", "oversized"), Await("pod-b", "bind")]
+    sequence, old = Sequence(RECREATED.setup, [*never, *RECREATED.round]), ModelRig(target)
+    saved = finalize(Candidate(old.screen(sequence), sequence, sequence), old, target).to_save
+    assert [(op.name, op.hazard) for op in saved.round if isinstance(op, Await)] == [
+        ("pod-b", False),
+        ("pod-a", True),
+    ]
