@@ -33,7 +33,8 @@ class Outcome:
         return not self.findings
 
     def __repr__(self) -> str:
-        return " ".join(self.findings) or f"{self.run.case} is {self.verdict}. {self.run.reason}"
+        sound = f"{self.run.case} is {self.verdict}. {self.run.reason}"
+        return " ".join([*(self.findings or [sound]), *self.run.caveats])
 
 
 def check(
@@ -45,6 +46,9 @@ def check(
     memory: int | None = None,
     attribution: bool = True,
     out: str | os.PathLike[str] | None = None,
+    seconds: float | None = None,
+    resolution: float | None = None,
+    flame_graph: bool = False,
 ) -> Outcome:
     """Call a function again and again in a fresh process, and say whether it leaks.
 
@@ -56,17 +60,22 @@ def check(
         raise InputError(
             'check() ran again when its file was imported: put it under `if __name__ == "__main__":`'
         )
-    for option, value in {"horizon": horizon, "budget": budget, "timeout": timeout, "memory": memory}.items():
+    positive = {"horizon": horizon, "budget": budget, "timeout": timeout, "memory": memory}
+    for option, value in (positive | {"resolution": resolution, "seconds": seconds or None}).items():
         if value is not None and not value > 0:
             raise InputError(f"{option} must be above 0, not {value!r}")
     limits = Limits(
         horizon=horizon and int(horizon),
         budget=budget,
         timeout=timeout,
+        seconds=seconds,
+        resolution=resolution,
         memory=memory and int(memory * 2**20),
     )
     name = function if isinstance(function, str) else _name(function)
-    job = job_for(name, limits, attribution, [str(Path(folder).absolute()) for folder in sys.path])
+    job = job_for(
+        name, limits, attribution, flame_graph, [str(Path(folder).absolute()) for folder in sys.path]
+    )
     if out is None:
         with tempfile.TemporaryDirectory(prefix="schedleak-") as nowhere:
             run = runner.run_job(job, Path(nowhere))
@@ -84,15 +93,24 @@ def check(
     return Outcome(run.verdict, [finding.message for finding in findings.collect([run], [])], run)
 
 
-def job_for(name: str, limits: Limits, attribution: bool, search_path: list[str]) -> Job:
+def job_for(name: str, limits: Limits, attribution: bool, flame_graph: bool, search_path: list[str]) -> Job:
     words = ["schedleak", "check", name]
     words += ["--horizon", str(limits.horizon)] if limits.horizon else []
     words += ["--budget", f"{limits.budget:g}"] if limits.budget != DEFAULTS.budget else []
+    words += ["--seconds", f"{limits.seconds:g}"] if limits.seconds is not None else []
+    words += ["--resolution", f"{limits.resolution:g}"] if limits.resolution else []
     words += ["--memory", str(limits.memory >> 20)] if limits.memory else []
     target = TargetSpec(
         name=name, kind="callable", traits=PythonCallable.traits, path=name, search_path=search_path
     )
-    return Job(case=name, target=target, limits=limits, attribution=attribution, command=shlex.join(words))
+    return Job(
+        case=name,
+        target=target,
+        limits=limits,
+        attribution=attribution,
+        flame_graph=flame_graph,
+        command=shlex.join(words),
+    )
 
 
 def _name(function: Callable[[], object]) -> str:

@@ -1,7 +1,10 @@
 """A job: all that a fresh process, here or on another machine, needs to make one run."""
 
+import math
+
 from msgspec import Struct, field
 
+from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Manifest, Workload
 
 
@@ -43,7 +46,16 @@ class Limits(Struct, kw_only=True, frozen=True):
     horizon: int | None = None  # units of work; None takes the target's default
     budget: float = 600.0  # seconds, after which a run that is still unsure is inconclusive
     timeout: float = 120.0  # seconds without progress, after which a worker counts as hung
+    resolution: float | None = None  # bytes a unit: go on until a leak of this size would have been seen
+    seconds: float | None = None  # on the clock, that a function's horizon lasts at least
     memory: int | None = None  # bytes of growth at which a run stops; None takes a share of the machine
+
+    def __post_init__(self) -> None:
+        for option in ("budget", "timeout", "resolution", "seconds"):
+            if math.isnan(getattr(self, option) or 0):
+                raise InputError(f"--{option}: expected a number")
+        if self.seconds and self.seconds > self.budget / 2:
+            raise InputError(f"--seconds {self.seconds:g} needs a --budget of at least {2 * self.seconds:g}")
 
 
 class Job(Struct, kw_only=True, frozen=True):
@@ -53,4 +65,5 @@ class Job(Struct, kw_only=True, frozen=True):
     seed: int = 0
     limits: Limits = field(default_factory=Limits)
     attribution: bool = False
+    flame_graph: bool = False  # draw one even if there is no leak
     command: str = ""

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from schedleak.reports.record import Exemption, Growth, Holder, Program, Run, Site
+from schedleak.reports.record import Exemption, Follows, Growth, Holder, Program, Run, Site
 
 
 class Reading(NamedTuple):
@@ -37,12 +37,18 @@ class Attribution(Struct, kw_only=True):
     holders: list[Holder] = []
     sites: list[Site] = []
     flame: list[Growth] = []
+    follows: Follows | None = None
     attributed_work: int = 0
     artefacts: dict[str, str] = {}  # by title, the names of files in the run's folder
     notes: list[str] = []
 
     def added_to(self, run: Run) -> Run:
-        return replace(run, **asdict(self) | {"notes": run.notes + self.notes})
+        found = {name: value for name, value in asdict(self).items() if value}
+        return replace(run, **found | {"notes": run.notes + self.notes})
+
+
+def has_growth_to_explain(run: Run) -> bool:
+    return run.verdict not in ("clean", "bounded") or bool(run.leaked)
 
 
 class Probe(Protocol):
@@ -55,8 +61,8 @@ class Probe(Protocol):
     def heap(self) -> int:
         """Return the live heap now, in mid-work."""
 
-    def read(self) -> Reading:
-        """Collect garbage and read everything."""
+    def read(self, checkpoint: bool = True) -> Reading:
+        """Collect garbage and read everything. Only a checkpoint's reading becomes one of the samples."""
 
     def cpu_seconds(self) -> float: ...
 
@@ -67,6 +73,7 @@ class Subject(Protocol):
     unit: str
     horizon: int  # units that a run covers at least: the user's choice, or the target's default
     stride: int  # units between two moments at which it can be at rest: a round, or one call
+    pause_seconds: float  # how long growth must last to be a leak; 0 where time is virtual
     probe: Probe
 
     def advance(self, work: int, sample_peak: Callable[[], None] | None = None) -> int:
@@ -77,6 +84,8 @@ class Subject(Protocol):
 
     def gauges(self) -> dict[str, float]:
         """Return the sizes that the subject itself publishes, to be stored beside the probe's."""
+
+    def hazards_fired(self) -> int: ...
 
     def roots(self) -> dict[str, object]:
         """Return where a heap walk starts, by name. Empty for a subject in another process."""

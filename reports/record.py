@@ -76,7 +76,7 @@ class Follows(Struct):
     """What a leak grows with, as found by sending each kind of traffic alone after the run.
 
     `event`: any later cluster event, with no pod. `pod`: any later pod, with no further hazard.
-    `hazard`: neither of those, so each hazard that fires.
+    `hazard`: neither of those, so each hazard that fires. `round`: the same, where there is no hazard.
     """
 
     unit: str

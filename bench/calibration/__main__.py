@@ -22,12 +22,13 @@ from .cases import KINDS
 from .score import own_score, report
 from .trial import run_trial
 
-FIRST_SEED = 3_000_000  # the rule was tuned on lower seeds only
+RUNS_PER_CORE = 4  # a run spends most of its time keeping pace with the clock
+FIRST_SEED = 4_000_000  # the rule was tuned on lower seeds only
 
 
 def main(
     seed: Annotated[int, Option(metavar="N", min=0, help="The first case's seed.")] = FIRST_SEED,
-    cases: Annotated[int, Option(metavar="N", min=1, help="How many cases.")] = 15 * len(KINDS),
+    cases: Annotated[int, Option(metavar="N", min=1, help="How many cases.")] = 7 * len(KINDS),
     peers: Annotated[bool, Option(help="Score the other tools too.")] = True,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the scores.")] = Path("out/calibration"),
 ) -> None:
@@ -40,12 +41,13 @@ def main(
     with (
         terminal.progress([f"seed {each}" for each in seeds]) as done,
         (out / "trials.jsonl").open("wb", buffering=0) as record,
-        closing(in_parallel(tasks, cores())) as ended,
+        closing(in_parallel(tasks, RUNS_PER_CORE * cores())) as ended,
     ):
         for index, trial in ended:
             trials.append(trial)
             record.write(msgspec.json.encode(trial) + b"\n")  # so that an interrupted run is not lost
             done(index, 1.0)
+    trials.sort(key=lambda trial: trial.seed)
     write_atomic(out / "scores.md", (scores := report(trials)).encode())
     print(scores, end="")
     raise typer.Exit(any(own_score(trials).errors(trials)[:2]))

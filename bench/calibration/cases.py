@@ -9,6 +9,7 @@ from itertools import count
 from random import Random
 from typing import NamedTuple
 
+from . import runtime_cases
 from .parts import Part, Step, after, batches, beside, cache, chunk, every, keeper, malloc, spread, trickle
 
 
@@ -200,6 +201,10 @@ LEAKS: list[Callable[[Random], Part]] = [
     into_freed,
     under_sawtooth,
     beside_cache,
+    runtime_cases.by_clock,
+    runtime_cases.beside_clock_expiry,
+    runtime_cases.uncollected,
+    runtime_cases.spare_capacity,
 ]
 SOUND: list[Callable[[Random], Part]] = [
     nothing,
@@ -212,6 +217,9 @@ SOUND: list[Callable[[Random], Part]] = [
     peaks,
     cycles,
     fragmentation,
+    runtime_cases.clock_expiry,
+    runtime_cases.collected_by_hand,
+    runtime_cases.large_table,
 ]
 KINDS = LEAKS + SOUND
 

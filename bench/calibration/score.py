@@ -66,7 +66,7 @@ def _kinds(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
 
 
 def _figures(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
-    leaks = [trial for trial in trials if trial.leaks]
+    leaks = [trial for trial in trials if trial.rate]  # a leak by the clock has no true rate for each step
     intervals = [(trial.rate, *trial.run.interval) for trial in leaks if trial.run.interval]
     held = [trial for trial in trials if trial.holder]
     holding = sum(low <= rate <= high for rate, low, high in intervals)

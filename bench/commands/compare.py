@@ -14,16 +14,23 @@ def main(
     setup: "options.Setup",
     fixes: Annotated[list[str] | None, Argument(metavar="[FIX]...", help="None means every fix.")] = None,
     workload: Annotated[str | None, Option(metavar="W", help="Run this in place of each fix's own.")] = None,
-    before: Annotated[str | None, Option(metavar="TARGET", help="With --after: compare two targets.")] = None,
+    before: Annotated[
+        str | None, Option(metavar="TARGET", help="With --after: a target, or saved results.")
+    ] = None,
     after: Annotated[str | None, Option(metavar="TARGET", help="The target that should be sound.")] = None,
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Measure each fix off against on, or one target against another."""
     from schedleak.reference_impl.fixes import CATALOGUE
 
-    from ..run import plan, session
+    from ..run import plan, saved, session
     from ..targets.spec import fix
 
+    files = [saved.location(side) for side in (before, after) if side]
+    if any(files) and not fixes:
+        if len(files) < 2 or not (files[0] and files[1]):
+            raise InputError("--before and --after must be two saved results, or else two targets")
+        raise Exit(session.publish(saved.compare(files[0], files[1], workload, out), out))
     if before is None and after is None:
         planned = plan.for_fixes([fix(name) for name in dict.fromkeys(fixes or CATALOGUE)], workload, setup)
     elif fixes:

@@ -30,6 +30,11 @@ Labels = Annotated[
 Horizon = Annotated[
     int | None, Option(metavar="N", min=1, max=10**12, help="Units of work that a run covers at least.")
 ]
+Resolution = Annotated[
+    float | None,
+    Option(metavar="BYTES", min=0.001, max=1e12, help="Go on until a leak of this size a unit would show."),
+]
+FlameGraphs = Annotated[bool, Option("--flame-graphs", help="Draw one for a run with no leak too.")]
 Budget = Annotated[
     float, Option(metavar="SECONDS", min=0.1, help="After this long, a run still unsure is inconclusive.")
 ]
@@ -97,9 +102,11 @@ def _setup(
     seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="The first seed.")] = 0,
     seeds: Seeds = None,
     horizon: Horizon = None,
+    resolution: Resolution = None,
     budget: Budget = DEFAULTS.budget,
     timeout: Timeout = DEFAULTS.timeout,
     no_attribution: NoAttribution = False,
+    flame_graphs: FlameGraphs = False,
     trace: Annotated[
         Path | None, Option(metavar="PODS", help="Replay these pods: a trace or a dump.")
     ] = None,
@@ -117,7 +124,8 @@ def _setup(
     return replace(
         kube_setup(flags, gates, config, apply, release),
         settings=pairs("--set", settings),
-        limits=Limits(horizon=horizon, budget=budget, timeout=timeout),
+        limits=Limits(horizon=horizon, budget=budget, timeout=timeout, resolution=resolution),
+        flame_graphs=flame_graphs,
         attribution=not no_attribution,
         seed=seed,
         seeds=seeds,

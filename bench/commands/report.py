@@ -31,5 +31,5 @@ def main(
             run.artefacts.clear()
     session.make_folder(folder)
     report = render.write(record, folder, format)
-    session.copy_artefacts(record, path.parent, folder)
+    session.copy_artefacts(record.runs, path.parent, folder)
     terminal.say(f"Report: {report}")

@@ -6,20 +6,24 @@ so it drops out.
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from schedleak.reports.record import Run, Site
+from schedleak.reports.render import flame
 
 from ..probes.python import sites
-from ..probes.python.holders import holders, walk
-from ..subject import Attribution, Subject
+from ..probes.python.heap import collector_is_on
+from ..probes.python.holders import holders, loaded_modules, walk
+from ..subject import Attribution, Subject, has_growth_to_explain
 from ..verdict.shapes import WARM_UP, Point, judge, lowest
 
 SHORT_STRETCH_UNITS = 1000  # where work comes in rounds
 MEMRAY_SLOWDOWN = 5
 MAX_TRACKED_SECONDS = 60  # that a slow function may spend under memray
 MAX_LISTED = 10
+FLAME_GRAPH = "flamegraph.svg"
+MIN_HELD_SHARE = 0.25  # of the measured growth; if the holders explain less, it is held somewhere else
 MIN_LISTED_SHARE = 0.01  # of the measured growth, for a site or a holder
 
 
@@ -35,11 +39,10 @@ def attribution_pass(
         return sites.track(lambda: _advance(subject, done, goal, progress))
 
     work = run.samples.work[-1]
-    if run.verdict in ("clean", "bounded") and not run.leaked:
+    if not has_growth_to_explain(run):
         done = _advance(subject, 0, subject.stride, progress)
         capture, _ = track(done, done + min(work, max(subject.stride, 100)))
-        sites.draw(capture.peak.values(), capture, folder, growth=False)
-        return Attribution(artefacts={"flame graph of the peak": sites.FLAME_GRAPH})
+        return Attribution(artefacts={"flame graph of the peak": _draw(capture.peak, "Peak", run, folder)})
 
     start, middle, end = _stretches(subject, work, run)
     start = _advance(subject, 0, start, progress)
@@ -47,24 +50,40 @@ def attribution_pass(
     before = walk(subject.roots(), None, lambda: progress(middle))
     long, end = track(middle, max(end, middle + 2 * (middle - start)))
     grown = holders(walk(subject.roots(), before, lambda: progress(end)))
+    measured = (run.bytes_per_unit or 0) * (end - middle)
+    # Walking every module takes a second, so a scheduler's own objects were tried alone first.
+    unexplained = run.verdict == "leak" and sum(each.bytes for each in grown) < MIN_HELD_SHARE * measured
+    if unexplained and (roots := subject.roots() | loaded_modules()).keys() - subject.roots().keys():
+        before = walk(roots, None, lambda: progress(end))
+        _advance(subject, end, 2 * end - middle, progress)
+        grown = holders(walk(roots, before, lambda: progress(end)))
 
-    found = Attribution(attributed_work=end - middle, artefacts={"flame graph": sites.FLAME_GRAPH})
-    least = least_held = max(
-        run.samples.noise / 2, MIN_LISTED_SHARE * (run.bytes_per_unit or 0) * (end - middle)
-    )
+    least = least_held = max(run.samples.noise / 2, MIN_LISTED_SHARE * measured)
     if grown and run.verdict == "leak":
         least_held = min(least, max(256, MIN_LISTED_SHARE * grown[0].bytes))
-    found.holders = [holder for holder in grown if holder.bytes >= least_held][:MAX_LISTED]
     growth = sites.growth_between(short, long, (middle - start) / (end - middle))
     sizes: Counter[str] = Counter()
-    for each in growth:
-        sizes[sites.place(each.stack)] += each.size
-    found.sites = [Site(where, size) for where, size in sizes.most_common(MAX_LISTED) if size >= least]
+    for stack, size in growth.items():
+        sizes[sites.place(stack)] += size
+    found = Attribution(
+        holders=[holder for holder in grown if holder.bytes >= least_held][:MAX_LISTED],
+        sites=[Site(where, size) for where, size in sizes.most_common(MAX_LISTED) if size >= least],
+        attributed_work=end - middle,
+    )
+    shown = {stack: size for stack, size in growth.items() if sizes[sites.place(stack)] > 0}
+    found.artefacts["flame graph"] = _draw(shown, "Growth", run, folder)
     if run.verdict == "leak" and not found.holders:
-        found.notes.append("No Python container holds the growth: look for it in native code.")
-    shown = [each for each in growth if each.size > 0 and sizes[sites.place(each.stack)] > 0]
-    sites.draw(shown, long, folder, growth=True)
+        where = (
+            "look for it in native code" if collector_is_on() else "it may be cycles that nothing collects"
+        )
+        found.notes.append(f"No Python container holds the growth: {where}.")
     return found
+
+
+def _draw(stacks: Mapping[sites.Stack, int], what: str, run: Run, folder: Path) -> str:
+    sizes = ((sites.frames(stack), size) for stack, size in stacks.items())
+    (folder / FLAME_GRAPH).write_text(flame.svg(sizes, f"{what} by allocation stack: {run.case}"), "utf-8")
+    return FLAME_GRAPH
 
 
 def _stretches(subject: Subject, work: int, run: Run) -> tuple[int, int, int]:

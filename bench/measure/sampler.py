@@ -11,8 +11,9 @@ from ..probes.python.heap import clear_caches
 from ..subject import Subject
 from ..verdict.shapes import WARM_UP, WIDE_SWING_NOISES
 
+COLUMNS = ("work", "heap", "rss", "uss", "hazards")
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
-MAX_READINGS = 2048  # readings; the longest run plans fewer than 400, and adds at most two to each
+MAX_READINGS = 2048  # 32 horizons plan fewer than 400, and add at most two to each
 PEAK_ROUNDS = 2  # in which the heap is sampled in mid-work
 HEARTBEAT_SECONDS = 0.05
 MAX_READING_GAP_SECONDS = 5.0  # the budget is checked only at a reading
@@ -31,7 +32,8 @@ class Sampler:
         self.work = self.count = self.noise = 0
         self.highest = 0  # heap seen in mid-work
         self.cpu_seconds = 0.0  # up to the horizon
-        self._columns = {name: array("q", [0]) * MAX_READINGS for name in ("work", "heap", "rss", "uss")}
+        self._columns = {name: array("q", [0]) * MAX_READINGS for name in COLUMNS}
+        self._began = self._ended = time.monotonic()
         self._gauges: dict[str, array[float]] = {}
         self._random = random.Random(0)
         self._planned = self._dips = self._peak_rounds = 0
@@ -67,9 +69,28 @@ class Sampler:
         return column[self.count - 1] - column[0] if column else 0
 
     def samples(self) -> Samples:
-        work, heap, rss, uss = (column[: self.count].tolist() for column in self._columns.values())
+        work, heap, rss, uss, hazards = (column[: self.count].tolist() for column in self._columns.values())
         gauges = {name: column[: self.count].tolist() for name, column in self._gauges.items()}
-        return Samples(work=work, heap=heap, rss=rss, uss=uss, gauges=gauges, noise=self.noise)
+        hazards = hazards if any(hazards) else []
+        return Samples(
+            work=work, heap=heap, rss=rss, uss=uss, gauges=gauges, hazards=hazards, noise=self.noise
+        )
+
+    @property
+    def seconds(self) -> float:
+        """The time on the clock that the checkpoints cover."""
+        return self._ended - self._began
+
+    def read_after_pause(self) -> Samples:
+        """Wait, and do one more stride, as expiry is often lazy. The reading after it is no checkpoint."""
+        subject, end = self.subject, time.monotonic() + self.subject.pause_seconds
+        while (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, 1.0))
+            self._progress(self.work)
+        self.work = subject.advance(self.work + subject.stride)
+        heap, rss, uss, gauges = subject.probe.read(checkpoint=False)
+        levels = {name: [level] for name, level in gauges.items()}
+        return Samples(work=[self.work], heap=[heap], rss=[rss], uss=[uss], gauges=levels, noise=self.noise)
 
     def _poll_heap_until(self, goal: int) -> None:
         """Go on to `goal`, or stop sooner at a point that is worth a reading."""
@@ -126,9 +147,11 @@ class Sampler:
             del gauges, reading
             self._record()  # again, now that the storage is part of the heap
             return
-        for column, value in zip(self._columns.values(), (self.work, *reading[:3]), strict=True):
+        row = self.work, *reading[:3], self.subject.hazards_fired()
+        for column, value in zip(self._columns.values(), row, strict=True):
             column[self.count] = value
         for name, levels in self._gauges.items():
             levels[self.count] = gauges.get(name, 0.0)
         self.noise = max(self.noise, self.subject.probe.noise)
         self.count += 1
+        self._ended = time.monotonic()

@@ -15,11 +15,12 @@ from schedleak.reports.record import Run, Samples, Stop
 
 from ..job import Limits
 from ..subject import Subject
-from ..verdict import HANDLES, WARM_UP, conclude, is_settled
-from .sampler import Sampler
+from ..verdict import HANDLES, WARM_UP, conclude, is_too_coarse, judge_all
+from .sampler import MAX_READINGS, Sampler
 
 EXTENSION_FACTOR = 1.5  # an unsure run goes this many times as far
 MAX_HORIZONS = 32
+MAX_HORIZONS_TO_RESOLVE = 100_000  # with --resolution; the budget ends most such runs sooner
 MAX_MAPPINGS = 30_000  # Linux allows a process 65,530 by default
 
 
@@ -28,12 +29,22 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     ceilings = {"heap": limits.memory or _memory_share(), "mappings": MAX_MAPPINGS}
     ceilings |= dict.fromkeys(HANDLES, _handle_share())
     sampler = Sampler(subject, ceilings["heap"] // 32, progress)
-    stop = sample_until_sure(sampler, ceilings, limits.budget)
-    samples, peak = sampler.samples(), _peak(sampler.samples(), subject.horizon, sampler.highest)
-    observed = subject.finish()
+    stop, after_pause = sample_until_sure(sampler, ceilings, limits)
+    samples, observed = sampler.samples(), subject.finish()
     observed.notes[:0] = blank.notes
-    measured = replace(blank, **asdict(observed), samples=samples, stop=stop, unit=subject.unit)
-    run = conclude(replace(measured, peak_bytes=peak, cpu_seconds=sampler.cpu_seconds))
+    observed.caveats[:0] = blank.caveats
+    measured = replace(
+        blank,
+        **asdict(observed),
+        unit=subject.unit,
+        samples=samples,
+        after_pause=after_pause,
+        stop=stop,
+        seconds=round(sampler.seconds, 2),
+        peak_bytes=_peak(samples, subject.horizon, sampler.highest),
+        cpu_seconds=sampler.cpu_seconds,
+    )
+    run = conclude(measured)
     if "threads" in run.leaked:
         run.notes.append(
             "The growth includes each leaked thread's stack, which is reserved but mostly unused."
@@ -41,23 +52,49 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     return run
 
 
-def sample_until_sure(sampler: Sampler, ceilings: dict[str, int], budget: float) -> Stop:
-    """Take readings until there is a reason to stop, and return it."""
-    horizon = next_look = sampler.subject.horizon
-    deadline = time.monotonic() + budget
-    longest = MAX_HORIZONS * max(horizon, sampler.subject.stride)
+def sample_until_sure(
+    sampler: Sampler, ceilings: dict[str, int], limits: Limits
+) -> tuple[Stop, Samples | None]:
+    """Take readings until there is a reason to stop. Return it, and the reading after any pause."""
+    subject = sampler.subject
+    settled = Stop("settled", subject.horizon, limits.budget, "", limits.resolution, subject.pause_seconds)
+    deadline, next_look = time.monotonic() + limits.budget, subject.horizon
+    longest = (MAX_HORIZONS_TO_RESOLVE if limits.resolution else MAX_HORIZONS) * max(
+        next_look, subject.stride
+    )
+    # A horizon that the user chose is not exceeded for a finer floor, unless they asked for one.
+    refine = bool(limits.resolution or not limits.horizon)
     while True:
         sampler.step(next_look)
         if full := next((name for name, most in ceilings.items() if sampler.rise(name) >= most), None):
-            return Stop("limit", horizon, budget, full)
-        if time.monotonic() >= deadline:
-            return Stop("budget", horizon, budget)
-        if sampler.work >= longest:
-            return Stop("longest", horizon, budget)
-        if sampler.work >= next_look:
-            if is_settled(sampler.samples(), horizon):
-                return Stop("settled", horizon, budget)
-            next_look = min(longest, math.ceil(sampler.work * EXTENSION_FACTOR))
+            stop = replace(settled, cause="limit", series=full)
+        elif time.monotonic() >= deadline:
+            stop = replace(settled, cause="budget")
+        elif sampler.work >= longest or sampler.count == MAX_READINGS:
+            stop = replace(settled, cause="longest")
+        elif sampler.work >= next_look:
+            stop = settled
+        else:
+            continue
+        if last := _look(sampler, stop, refine):
+            return last
+        next_look = min(longest, math.ceil(sampler.work * EXTENSION_FACTOR))
+
+
+def _look(sampler: Sampler, stop: Stop, refine: bool) -> tuple[Stop, Samples | None] | None:
+    """Judge the run so far, and return None if it should go on. It keeps nothing, as it shares the heap."""
+    samples, after_pause, must_stop = sampler.samples(), None, stop.cause != "settled"
+    judgements = judge_all(samples, stop)
+    if not must_stop and any(each.verdict == "inconclusive" for each in judgements.values()):
+        return None
+    if stop.pause and any(each.verdict == "leak" for each in judgements.values()):
+        del samples, judgements
+        after_pause = sampler.read_after_pause()
+        judgements = judge_all(sampler.samples(), stop, after_pause)
+    verdicts = {each.verdict for each in judgements.values()}
+    unsure = "inconclusive" in verdicts
+    coarse = refine and "leak" not in verdicts and is_too_coarse(judgements["heap"], stop)
+    return (stop, after_pause) if must_stop or not (unsure or coarse) else None
 
 
 def _peak(samples: Samples, horizon: int, highest: int) -> int:

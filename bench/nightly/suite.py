@@ -40,6 +40,7 @@ class _Shared(Struct, kw_only=True):
     seed: Annotated[int, Meta(ge=0, le=2**31)] | None = None
     seeds: Annotated[int, Meta(ge=1, le=100)] | None = None
     horizon: Annotated[int, Meta(ge=1, le=10**12)] | None = None
+    resolution: Annotated[float, Meta(ge=0.001, le=1e12)] | None = None
     budget: Seconds | None = None
     timeout: Seconds | None = None
     memory_mib: Annotated[int, Meta(ge=1, le=2**30)] | None = None
@@ -221,6 +222,7 @@ def _arms(
         labels=item.labels,
         limits=Limits(
             horizon=item.horizon,
+            resolution=item.resolution,
             budget=item.budget or default.budget,
             timeout=item.timeout or default.timeout,
             memory=item.memory_mib and item.memory_mib << 20,

@@ -15,16 +15,22 @@ class Request(Struct):
     run: Run  # blank for the verdict pass, and judged for the attribution pass
 
 
-def make_pass(request: Request, channel: Channel) -> Run:
+class Reply(Struct):
+    run: Run
+    final: bool = True
+
+
+def make_pass(request: Request, channel: Channel) -> Reply:
     job, run, folder = request.job, request.run, channel.artefacts
     with kinds.named(job.target.kind).open_subject(job, folder, channel.heartbeat) as subject:
         channel.planned = subject.horizon
         if run.verdict:
             from ..measure.attribution_pass import attribution_pass
 
-            return attribution_pass(subject, run, folder, channel.heartbeat).added_to(run)
+            return Reply(attribution_pass(subject, run, folder, channel.heartbeat).added_to(run))
         run = verdict_pass(subject, job.limits, run, channel.heartbeat)
-        return subject.explain(run).added_to(run) if job.attribution else run
+        channel.send(Reply(run, final=False))  # so that a failed attribution cannot lose it
+        return Reply(subject.explain(run).added_to(run) if job.attribution else run)
 
 
 if __name__ == "__main__":

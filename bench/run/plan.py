@@ -33,6 +33,7 @@ class Setup(Struct, kw_only=True, frozen=True):
     labels: str | None = None
     limits: Limits = field(default_factory=Limits)
     attribution: bool = True
+    flame_graphs: bool = False  # for runs that do not leak too
     kube: KubeOptions = field(default_factory=KubeOptions)
     kube_words: list[str] = []  # the options that gave `kube`, as typed
 
@@ -47,6 +48,7 @@ class Setup(Struct, kw_only=True, frozen=True):
             "--case": self.case,
             "--labels": self.labels,
             "--horizon": self.limits.horizon,
+            "--resolution": self.limits.resolution and f"{self.limits.resolution:g}",
             "--budget": None if self.limits.budget == default.budget else f"{self.limits.budget:g}",
         }
         words = [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
@@ -121,12 +123,18 @@ def cases(workload: str, setup: Setup, real: bool, seeds: int) -> list[list[Work
     return [list(case) for case in zip(*by_seed, strict=True)]
 
 
-def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup) -> list[Job]:
-    """Return one case's jobs on one target. Only the first seed is attributed."""
+def arm(
+    name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup, sizes: Mapping[str, Value] = {}
+) -> list[Job]:
+    """Return one case's jobs on one target. Only the first seed is attributed.
+
+    `sizes` are the parameters that the command must set, because this target alone would choose others.
+    """
     ready = admit(target, by_seed[0])
     given = [f"{key.replace('-', '_')}={value}" for key, value in sorted(setup.settings.items())]
     given += [path.name for path in (setup.trace, setup.nodes) if path]
     case = by_seed[0].name + (f"[{','.join(given)}]" if given else "") + f" on {target.name}"
+    setup = replace(setup, settings={**sizes, **setup.settings})
     if setup.labels:
         setup = replace(setup, labels=None, case=by_seed[0].name)
     if not target.traits.scheduler_options:
@@ -139,6 +147,7 @@ def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup
             seed=setup.seed + offset,
             limits=setup.limits,
             attribution=setup.attribution and offset == 0,
+            flame_graph=setup.flame_graphs,
             command=_command("run", name, "--target", target.name, *setup.words()),
         )
         for offset, workload in enumerate(by_seed)
@@ -147,10 +156,11 @@ def arm(name: str, by_seed: Sequence[Workload], target: TargetSpec, setup: Setup
 
 def for_run(workload: str, target: str | None, without: Sequence[str], setup: Setup) -> Plan:
     """Plan a workload on a target, or on its own default one. A real binary gets one seed by default."""
-    plan, real = Plan(), bool(target and not targets.parse(target).traits.deterministic)
+    plan = Plan()
     refused: list[InputError] = []
-    selected = cases(workload, setup, real, 1 if real else SEEDS)
-    for by_seed in selected:
+    named = target or cases(workload, replace(setup, seeds=1), False, 1)[0][0].target
+    real = not targets.parse(named).traits.deterministic
+    for by_seed in cases(workload, setup, real, 1 if real else SEEDS):
         spec = targets.switch(targets.parse(target or by_seed[0].target, setup.kube), without, on=False)
         check_scheduler_options(setup, [spec])
         plan.notes += [note for note in targets.mask_warnings(spec) if note not in plan.notes]
@@ -199,8 +209,15 @@ def for_targets(workload: str, before: str, after: str, setup: Setup) -> Plan:
     command = _command(
         "compare", "--workload", workload, "--before", before, "--after", after, *setup.words()
     )
-    for by_seed in cases(workload, setup, not all(spec.traits.deterministic for spec in specs), SEEDS):
-        first, second = (arm(workload, by_seed, spec, setup) for spec in specs)
+    real = not all(spec.traits.deterministic for spec in specs)
+    for place, by_seed in enumerate(cases(workload, setup, real, SEEDS)):
+        sizes: dict[str, Value] = {}
+        if real and any(spec.traits.deterministic for spec in specs):
+            usual = cases(workload, replace(setup, seeds=1), False, 1)[place][0].params
+            sizes = {key: value for key, value in by_seed[0].params.items() if usual.get(key) != value}
+        first, second = (
+            arm(workload, by_seed, spec, setup, sizes if spec.traits.deterministic else {}) for spec in specs
+        )
         plan.add_pair(first, second, Comparison(before=[], after=[], command=command))
     return plan
 

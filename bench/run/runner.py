@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -21,6 +21,7 @@ from schedleak.workloads.errors import InputError
 from ..errors import TargetError
 from ..job import Job
 from ..probes.python.heap import ENVIRONMENT
+from ..subject import has_growth_to_explain
 from . import machine, passes, worker
 
 VERDICT_SHARE = 0.4  # of the progress of a job that has an attribution pass too
@@ -39,8 +40,12 @@ class Outcome(Struct):
         """Write the artefacts under `out`, and return the run. Raises InputError for bad input."""
         if self.bad_input:
             raise InputError(self.run.error)
-        for path, content in self.files.items():
-            write_atomic(out / path, content)
+        for title, path in list(self.run.artefacts.items()):
+            try:
+                write_atomic(out / path, self.files[path])
+            except OSError as error:
+                del self.run.artefacts[title]
+                self.run.notes.append(f"The {title} could not be saved: {error.strerror}.")
         return self.run
 
 
@@ -69,35 +74,49 @@ def failure(job: Job, cause: str, bad_input: bool = False) -> Outcome:
 
 def perform(job: Job, stop: Event, report: Callable[[float], None] = lambda share: None) -> Outcome:
     """Make the run. Whatever goes wrong is in the outcome. Raises KeyboardInterrupt once `stop` is set."""
-    second_pass = job.attribution and job.target.traits.in_process
-    stages = [(0, VERDICT_SHARE), (VERDICT_SHARE, 1)] if second_pass else [(0, 1)]
     outcome, paces = Outcome(blank_run(job), machine=machine.identity()), [machine.yardstick()]
-    try:
-        for start, end in stages:
-            with worker.start(passes.__name__, ENVIRONMENT, job.limits.timeout) as process:
-                process.send(passes.Request(job, outcome.run))
-                started, share = time.monotonic(), 0.0
-                while (run := process.receive(Run)) is None:
-                    _enforce_limits(process, job, time.monotonic() - started, stop)
-                    if process.share_done != share:
-                        share = process.share_done
-                        paces.append(machine.yardstick())
-                        report(start + (end - start) * share)
-                    worker.wait([process])
-                for title, file in run.artefacts.items():
-                    path = run.artefacts[title] = f"runs/{_folder(job)}/{file}"
+    may_repeat = job.attribution and job.target.traits.in_process
+
+    def make_pass(start: float, end: float) -> None:
+        def moved(share: float) -> None:
+            paces.append(machine.yardstick())
+            report(start + (end - start) * share)
+
+        with worker.start(passes.__name__, ENVIRONMENT, job.limits.timeout) as process:
+            process.send(passes.Request(job, outcome.run))
+            for outcome.run in _replies(process, job, stop, moved):
+                for title, file in outcome.run.artefacts.items():
+                    path = outcome.run.artefacts[title] = f"runs/{_folder(job)}/{file}"
                     outcome.files[path] = (process.scratch / worker.ARTEFACTS / file).read_bytes()
-                outcome.run = run
-    except (InputError, TargetError) as error:
-        verdict = outcome.run.verdict
-        during = f"after the verdict {verdict!r}, in the attribution pass, " if verdict else ""
-        return failure(job, f"{during}{error}", isinstance(error, InputError))
+
+    try:
+        make_pass(0, VERDICT_SHARE if may_repeat else 1)
+        if may_repeat and (job.flame_graph or has_growth_to_explain(outcome.run)):
+            make_pass(VERDICT_SHARE, 1)
+    except (InputError, TargetError, OSError) as error:
+        if not outcome.run.verdict:
+            return failure(job, str(error), isinstance(error, InputError))
+        outcome.run.artefacts.clear()
+        outcome.run.notes.append(f"The verdict stands, but the search for its cause failed: {error}")
     return replace(outcome, pace=median(paces))
 
 
 def run_job(job: Job, out: Path, stop: Event | None = None) -> Run:
     """Make one run, with its artefacts under `out`."""
     return perform(job, stop or Event()).keep(out)
+
+
+def _replies(process: worker.Worker, job: Job, stop: Event, moved: Callable[[float], None]) -> Iterator[Run]:
+    started, share = time.monotonic(), 0.0
+    while True:
+        if reply := process.receive(passes.Reply):
+            yield reply.run
+            if reply.final:
+                return
+        _enforce_limits(process, job, time.monotonic() - started, stop)
+        if process.share_done != share:
+            moved(share := process.share_done)
+        worker.wait([process])
 
 
 def _enforce_limits(process: worker.Worker, job: Job, seconds: float, stop: Event) -> None:

@@ -3,51 +3,100 @@
 import shlex
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
+from msgspec.structs import replace
+
 from schedleak.reports import findings, render, store
 from schedleak.reports.compare import effects
-from schedleak.reports.record import Comparison, Results, Run
+from schedleak.reports.record import Comparison, Finding, Results, Run
 from schedleak.workloads.errors import InputError
 
 from .. import terminal
 from ..job import Job
+from ..process import uninterrupted
 from . import executor
 from .machine import environment
 from .plan import Plan
 
 
 def execute(plan: Plan, out: Path) -> int:
-    """Carry out a plan, write `out`/results.json and `out`/report.md, and return the exit code."""
+    """Carry out a plan, write `out`/results.json and `out`/report.md, and return the exit code.
+
+    Each run is saved as it ends. After an interruption, those that ended are also drawn and shown.
+    """
     prepare(out)
     for note in plan.notes:
         terminal.warn(note)
     # Matplotlib takes as long to import as a short run takes to measure, and this process only waits.
     loading = Thread(target=import_module, args=["schedleak.reports.render.charts"])
     loading.start()
-    runs = run_all(plan.jobs, out)
+    runs: dict[int, Run] = {}
+    try:
+        with closing(as_they_end(plan.jobs, out)) as ending:
+            for index, run in ending:
+                runs[index] = run
+                if len(runs) == 1:  # from here on, an earlier command's report would contradict the results
+                    render.publish(_so_far(plan, runs), out, formats=())
+                else:
+                    store.save(_so_far(plan, runs), out / "results.json")
+    except (KeyboardInterrupt, InputError):
+        if runs:
+            loading.join()
+            with uninterrupted():
+                publish(_so_far(plan, runs), out)
+        raise
     loading.join()
-    results = assemble(runs, plan.comparisons, plan.notes)
-    terminal.show(results, save(results, out))
+    return publish(_so_far(plan, runs), out)
+
+
+def publish(results: Results, out: Path) -> int:
+    """Save the results, draw and show them, and return the exit code."""
+    report = out / "results.json"
+    try:
+        report = save(results, out)
+    finally:  # a disk that is too small for the charts must not hide the verdicts
+        terminal.show(results, report)
     return findings.exit_code(results.findings)
 
 
-def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1) -> list[Run]:
-    """Make every run on this machine under a progress bar, and return them in the jobs' order."""
-    runs = {}
+def as_they_end(
+    jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1
+) -> Generator[tuple[int, Run], None, None]:
+    """Make every run on this machine under a progress bar, and yield each with its job's index."""
     with (
         terminal.progress([job.case for job in jobs]) as report,
         closing(executor.local(dict(enumerate(jobs)), report, exclusive_at_once)) as outcomes,
     ):
         for index, outcome in outcomes:
-            runs[index] = outcome.keep(out)
             report(index, 1.0)
+            yield index, outcome.keep(out)
+
+
+def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1) -> list[Run]:
+    """Make every run, and return them in the jobs' order."""
+    runs = dict(as_they_end(jobs, out, exclusive_at_once))
     return [runs[index] for index in sorted(runs)]
+
+
+def _so_far(plan: Plan, runs: Mapping[int, Run]) -> Results:
+    """Return the results of the runs that have ended. If some have not, a finding says so."""
+    places = {index: place for place, index in enumerate(sorted(runs))}
+    comparisons = []
+    for planned in plan.comparisons:
+        before, after = ([places[i] for i in arm if i in places] for arm in (planned.before, planned.after))
+        if before and after:
+            comparisons.append(replace(planned, before=before, after=after))
+    results = assemble([runs[index] for index in places], comparisons, plan.notes)
+    if len(runs) < len(plan.jobs):
+        message = f"Only {len(runs):,} of the {len(plan.jobs):,} planned runs have ended."
+        results.findings.append(Finding(kind="inconclusive", run=None, message=message))
+    return results
 
 
 def prepare(out: Path) -> None:
@@ -88,10 +137,10 @@ def save(results: Results, out: Path) -> Path:
     return render.publish(results, out)
 
 
-def copy_artefacts(results: Results, source: Path, out: Path) -> None:
+def copy_artefacts(runs: Sequence[Run], source: Path, out: Path) -> None:
     """Bring along the flame graphs and profiles that a report drawn in another folder links to."""
     source, out = source.resolve(), out.resolve()
-    for name in (name for run in results.runs for name in run.artefacts.values()):
+    for name in (name for run in runs for name in run.artefacts.values()):
         old, new = (source / name).resolve(), (out / name).resolve()
         if old != new and old.is_file() and old.is_relative_to(source) and new.is_relative_to(out):
             store.write_atomic(new, old.read_bytes())

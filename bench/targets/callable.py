@@ -8,9 +8,10 @@ import importlib.util
 import inspect
 import resource
 import sys
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -19,13 +20,17 @@ from schedleak.reports.record import Run
 from schedleak.workloads.errors import InputError, unknown
 
 from ..errors import TargetError
-from ..job import Job, KubeOptions, Traits
-from ..probes.python.heap import LocalProbe
+from ..job import Job, KubeOptions, Limits, Traits
+from ..probes.python.capacity import LargeContainers
+from ..probes.python.heap import LocalProbe, collect_garbage, collector_is_on
+from ..probes.python.holders import loaded_modules
 from ..subject import Attribution, Observations, Probe, Subject
 from .base import TargetKind
 
 HORIZON = 200_000  # steps: a third of it is warm-up, which outlasts a cache of 50,000 entries
-HARNESS = ("schedleak.bench", "memray", "__main__")
+SECONDS = 3.0  # that the horizon lasts at least, so that growth and expiry by the clock can show
+BUDGET_OVER_SECONDS = 50  # a smaller budget shortens that, so that the longest run still fits into it
+SHORTEST_SLEEP_SECONDS = 0.02
 DESCRIPTORS = 65_536  # room to see a leak of them before the function fails of it
 
 
@@ -33,15 +38,26 @@ class CallableSubject:
     unit = "step"
     stride = 1
 
-    def __init__(self, name: str, module: ModuleType, function: Callable[[], object], horizon: int) -> None:
-        self.horizon = horizon
-        self.probe: Probe = LocalProbe()
+    def __init__(
+        self,
+        name: str,
+        module: ModuleType,
+        function: Callable[[], object],
+        limits: Limits,
+        progress: Callable[[int], None],
+    ) -> None:
+        self.horizon, self._progress = limits.horizon or HORIZON, progress
+        usual = min(SECONDS, limits.budget / BUDGET_OVER_SECONDS)
+        self.pause_seconds = usual if limits.seconds is None else limits.seconds
+        self._due = 0.0  # when the calls made so far should have ended
+        self._local_probe = LocalProbe()
+        self.probe: Probe = self._local_probe
         self._name, self._module, self._function = name, module, function
         self._call: Callable[[], object] = self._first_call
         self._done = 0
 
     def advance(self, work: int, sample_peak: Callable[[], None] | None = None) -> int:
-        step = self._done
+        step, began = self._done, time.monotonic()
         try:
             while step < work:
                 step += 1
@@ -50,22 +66,34 @@ class CallableSubject:
             raise InputError(f"{self._name} {error}") from None
         except BaseException as error:
             raise TargetError(f"call {step:,} {_failure(error)}") from None
-        self._done = step
+        calls, self._done = step - self._done, step
+        self._keep_pace(calls, began)
         return step
+
+    def hazards_fired(self) -> int:
+        return 0
 
     def gauges(self) -> dict[str, float]:
         return {}
 
     def roots(self) -> dict[str, object]:
         """Return every module, since a library may hold the leak. The user's own wins a tie."""
-        others = {name: it for name, it in sys.modules.copy().items() if not name.startswith(HARNESS)}
-        return {self._module.__name__: self._module, **others}
+        return {self._module.__name__: self._module, **loaded_modules()}
 
     def finish(self) -> Observations:
-        return Observations()
+        off = "The program turns the garbage collector off, so its reference cycles are never freed."
+        return Observations(caveats=[] if collector_is_on() else [off])
 
     def explain(self, run: Run) -> Attribution:
         return Attribution()
+
+    def _keep_pace(self, calls: int, began: float) -> None:
+        """Spread a fast function's calls evenly over time. One that has fallen behind does not catch up."""
+        allotted = calls * self.pause_seconds / self.horizon
+        self._due = max(self._due, began - SHORTEST_SLEEP_SECONDS) + allotted
+        while (ahead := self._due - time.monotonic()) > SHORTEST_SLEEP_SECONDS:
+            time.sleep(min(ahead, 1.0))
+            self._progress(self._done)
 
     def _first_call(self) -> None:
         """Only the result shows whether a call does its work, or hands back something that would."""
@@ -76,8 +104,19 @@ class CallableSubject:
             raise _Unsuitable(
                 "returns a generator, so a call runs none of its body. Consume it in a function."
             )
+        body = inspect.getattr_static(result, "gen", None)  # where contextlib keeps a decorated function
+        if isinstance(result, AbstractContextManager | AbstractAsyncContextManager) and (
+            inspect.isgenerator(body) or inspect.isasyncgen(body)
+        ):
+            raise _Unsuitable(
+                "returns a context manager, so a call runs none of its body. Enter it in a function."
+            )
         if inspect.isawaitable(result):
             self._await_calls(result)
+        del result, body
+        collect_garbage()
+        self._local_probe.large_containers = LargeContainers()
+        gc.freeze()  # later collections need not walk what was imported, or made on first use
 
     def _await_calls(self, first: Awaitable[object]) -> None:
         import asyncio
@@ -115,20 +154,19 @@ class PythonCallable(TargetKind):
     def open_subject(
         self, job: Job, folder: Path, progress: Callable[[int], None]
     ) -> AbstractContextManager[Subject]:
-        return nullcontext(_prepare(job))
+        return nullcontext(_prepare(job, progress))
 
 
-def _prepare(job: Job) -> Subject:
-    faulthandler.enable()  # so that a crash says where it was
+def _prepare(job: Job, progress: Callable[[int], None]) -> Subject:
+    # So that a crash says where it was. From 3.14 a long C stack would push that out of the error message.
+    only_python: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) else {}
+    faulthandler.enable(**only_python)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         most = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
     module, function = load(job.target.path, job.target.search_path)
-    subject = CallableSubject(job.target.name, module, function, job.limits.horizon or HORIZON)
-    gc.collect()
-    gc.freeze()  # later collections need not walk what was imported
-    return subject
+    return CallableSubject(job.target.name, module, function, job.limits, progress)
 
 
 def load(name: str, search_path: Sequence[str] = ()) -> tuple[ModuleType, Callable[[], object]]:

@@ -12,8 +12,10 @@ from ..job import Job
 from ..subject import Attribution, Observations
 from .base import Target
 from .driver import Driver
+from .follows import follows
 
 Progress = Callable[[int], None]
+PAUSE_SECONDS = 2.0  # in real time. On virtual time, every round already ends past all expiries
 
 
 @contextmanager
@@ -21,12 +23,15 @@ def open_rounds(job: Job, opening: AbstractContextManager[Target], progress: Pro
     assert job.workload
     with opening as target:
         subject = Rounds(job.workload, target, job.limits.horizon, progress)
+        subject.pause_seconds = 0.0 if job.target.traits.deterministic else PAUSE_SECONDS
         gc.collect()
         gc.freeze()  # later collections need not walk the cluster and the workload again
         yield subject
 
 
 class Rounds:
+    pause_seconds = 0.0
+
     def __init__(self, workload: Workload, target: Target, horizon: int | None, progress: Progress) -> None:
         self._workload, self._target, self._progress = workload, target, progress
         self._done = 0
@@ -55,6 +60,9 @@ class Rounds:
     def gauges(self) -> dict[str, float]:
         return self._target.gauges()
 
+    def hazards_fired(self) -> int:
+        return self._driver.counters["hazards_fired"] - self._start["hazards_fired"]
+
     def roots(self) -> dict[str, object]:
         return self._target.roots()
 
@@ -63,7 +71,7 @@ class Rounds:
         observed.counters = {name: total - self._start.get(name, 0) for name, total in self._counters.items()}
         observed.counters["pods_scheduled_per_round"] = self._first_round
         if missed := observed.counters["barriers_missed"]:
-            observed.notes.append(
+            observed.caveats.append(
                 f"{missed} barriers gave up: fewer pods were scheduled than the workload waits for."
             )
         observed.caveats += self._driver.caveats()
@@ -74,7 +82,10 @@ class Rounds:
         return observed
 
     def explain(self, run: Run) -> Attribution:
-        return self._target.explain(run)
+        found = self._target.explain(run)
+        if run.verdict == "leak":
+            found.follows = follows(self._driver, run, self.stride)
+        return found
 
     def _totals(self) -> dict[str, int]:
         return self._driver.counters | self._target.counters()

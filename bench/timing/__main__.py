@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from statistics import median
 from threading import Event
@@ -21,6 +22,7 @@ from ..run import plan
 from ..run.runner import perform
 from ..targets import kinds
 from ..targets.driver import Driver
+from ..targets.reference import Reference
 from . import child
 
 MIB = 2**20
@@ -93,9 +95,25 @@ def scale(nodes: int = 5000, residents: int = 150_000, pods: int = 2000) -> None
     print(f"\nTen times the pods: {rows[1][-2] / rows[0][-2]:.1f} times the CPU time")  # type: ignore[operator]
 
 
+def storm(small: int = 50, large: int = 500, repeats: int = 5) -> None:
+    """CPU time of one round of preemption-storm on two numbers of full nodes: the least of several."""
+    rows = []
+    for nodes in (small, large):
+        setup = plan.Setup(settings={"storm_nodes": nodes}, seeds=1, attribution=False)
+        (job,) = plan.for_run("preemption-storm", None, [], setup).jobs
+        assert job.workload
+        driver = Driver(job.workload, Reference(job.target, job.workload, job.seed))
+        driver.set_up()
+        rows.append(
+            (nodes, min(timeit.repeat(driver.round, "import gc; gc.enable()", time.process_time, repeats, 1)))
+        )
+    print(tabulate(rows, ["Full nodes", "CPU s a round"], "github", ".3f"))
+    print(f"\n{large / small:g} times the nodes: {rows[1][1] / rows[0][1]:.1f} times the CPU time")
+
+
 def _children_cpu() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 if __name__ == "__main__":
-    sys.exit(cli.invoke(cli.application(overhead, throughput, scale)))
+    sys.exit(cli.invoke(cli.application(overhead, throughput, scale, storm)))

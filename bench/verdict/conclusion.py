@@ -1,73 +1,103 @@
 """From a run's samples, counters and reason for stopping to its verdict."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from schedleak.reports import units
 from schedleak.reports.record import Run, Samples, Stop
 
+from .evidence import missing_evidence
 from .shapes import Judgement, judge, judge_runaway
 
-HANDLES = ("threads", "descriptors")  # gauges that are judged like the heap
-COUNT_NOISE = 0.5  # a count is exact, so a difference of one is real
+# Gauges that are judged like the heap, each with how far two readings of the same state can differ.
+# A Go program starts and ends a few goroutines for each request that reads it.
+HANDLES = {"threads": 0.5, "descriptors": 0.5, "goroutines": 2.5}
+# One retained Kubernetes object costs 2 to 3 KiB. A run that could miss that for each unit shows nothing.
+COARSEST_FLOOR_BYTES = 2048
+LASTING_SHARE = 0.9  # of the growth, which must still be there after a pause
 
 REASONS = {
-    "climbs": "Memory at rest rose steadily {span}",
-    "lifts": "Memory at rest rises and falls, and its troughs rose steadily {span}",
-    "doubles": "Memory at rest rose in steps that grow with the work, {span}",
-    "runaway": "Memory at rest rose at every reading {span}",
-    "level": "Memory at rest kept its level {span}",
-    "fades": "Memory at rest rose ever more slowly, by no more with each doubling of the work, up to {end}",
-    "unsettled": "Memory at rest neither kept its level nor rose steadily {span}",
+    "climbs": "{what} rose steadily {span}",
+    "lifts": "{what} rose and fell, and the troughs rose steadily {span}",
+    "doubles": "{what} rose in steps that grow with the work, {span}",
+    "runaway": "{what} rose at every reading {span}",
+    "level": "{what} kept its level {span}",
+    "fades": "{what} rose ever more slowly, by no more with each doubling of the work, up to {end}",
+    "unsettled": "{what} neither kept its level nor rose steadily {span}",
+    "expires": "{what} rose {span}, but fell back during a pause, so it may only be slow to expire",
     "short": "There were too few readings by {end}",
 }
+
+
+class _Series(NamedTuple):
+    values: Sequence[float]
+    noise: float
 
 
 def conclude(run: Run) -> Run:
     """Return the run with its verdict, reason and rates. Whatever it had of those before is ignored."""
     samples, stop, work = run.samples, run.stop, run.samples.work[-1]
     assert stop
-    horizon = min(stop.horizon, work)
-    handles = _judge_all(samples, horizon, "heap" if stop.series == "mappings" else stop.series)
-    heap = handles.pop("heap")
-    reason = REASONS[heap.shape].format(
-        span=f"from {run.unit} {heap.since:,} to {work:,}", end=f"{run.unit} {work:,}"
-    )
+    judgements = judge_all(samples, stop, run.after_pause)
+    heap, verdict = judgements["heap"], judgements["heap"].verdict
+    leaking = [name for name in HANDLES if name in judgements and judgements[name].verdict == "leak"]
+    reason = _shape_in_words("heap", heap, run) + _limit_in_words(samples, stop)
     if stop.cause != "limit" and work < stop.horizon:
         # Whatever the shape so far, it may be a cache that is filling or a leak that has not begun.
-        heap = heap._replace(verdict="inconclusive", detectable=None)
-        handles.clear()
-    verdict, reason = heap.verdict, f"{reason}{_ending(samples, stop, heap)}."
-    # A leak stands whatever caused it, but a flat line proves nothing if nothing was provoked.
-    if verdict != "leak" and (missing := _missing_evidence(run)):
-        verdict, reason = "inconclusive", missing
+        verdict, leaking = "inconclusive", []
+        reason += (
+            f", but the budget of {stop.budget:g} s ended before the horizon of {stop.horizon:,}."
+            " Raise --budget or lower --horizon"
+        )
+    elif verdict == "inconclusive" and not stop.series:
+        reason += _advice(stop)
+    if verdict != "leak" and (lacking := missing_evidence(run)):
+        verdict, reason = "inconclusive", lacking.removesuffix(".")
+    elif verdict in ("clean", "bounded") and not leaking and (doubt := _doubt(judgements, run)):
+        verdict, reason = "inconclusive", doubt + _advice(stop)
     return replace(
         run,
         verdict=verdict,
-        reason=reason,
-        horizon=horizon,
+        reason=f"{reason}.",
+        horizon=min(stop.horizon, work),
         bytes_per_unit=heap.rate,
         interval=heap.interval,
-        detectable_bytes_per_unit=heap.detectable,
-        leaked={name: int(_rise(samples, name)) for name, its in handles.items() if its.verdict == "leak"},
+        detectable_bytes_per_unit=heap.detectable if verdict in ("clean", "bounded") else None,
+        leaked={name: int(_rise(samples, name)) for name in leaking},
     )
 
 
-def is_settled(samples: Samples, horizon: int) -> bool:
-    """Say whether every series has a verdict, so that the run need not go on."""
-    return all(its.verdict != "inconclusive" for its in _judge_all(samples, horizon).values())
+def judge_all(samples: Samples, stop: Stop, after_pause: Samples | None = None) -> dict[str, Judgement]:
+    """Judge the heap and each kind of handle. Growth that did not outlast the pause is no leak."""
+    horizon = min(stop.horizon, samples.work[-1])
+    at_limit = "heap" if stop.series == "mappings" else stop.series
+    judgements = {}
+    for name, (values, noise) in _series(samples).items():
+        if name == at_limit or (at_limit and name in HANDLES):
+            judgement = judge_runaway(samples.work, values, noise)
+        else:
+            judgement = judge(samples.work, values, noise, horizon)
+        if judgement.verdict == "leak" and judgement.interval and after_pause:
+            # A cache may expire beside a leak, so only the growth that the rate stands for must last.
+            grown = min(values[-1] - min(values), judgement.interval[0] * samples.work[-1])
+            if _series(after_pause)[name].values[-1] - min(values) < LASTING_SHARE * grown - noise:
+                judgement = judgement._replace(verdict="inconclusive", shape="expires")
+        judgements[name] = judgement
+    return judgements
 
 
-def _judge_all(samples: Samples, horizon: int, at_limit: str = "") -> dict[str, Judgement]:
-    """Judge the heap and each kind of handle. `at_limit` names the series that stopped the run."""
-    series: dict[str, tuple[Sequence[float], float]] = {"heap": (samples.heap, samples.noise)}
-    series |= {name: (samples.gauges[name], COUNT_NOISE) for name in HANDLES if name in samples.gauges}
-    return {
-        name: judge_runaway(samples.work, values, noise)
-        if name == at_limit or (at_limit and name in HANDLES)
-        else judge(samples.work, values, noise, horizon)
-        for name, (values, noise) in series.items()
+def is_too_coarse(heap: Judgement, stop: Stop) -> bool:
+    """Say whether a run that found no leak could have missed one of the size that matters."""
+    return (heap.detectable or 0) > (stop.resolution or COARSEST_FLOOR_BYTES)
+
+
+def _series(samples: Samples) -> dict[str, _Series]:
+    handles = {
+        name: _Series(samples.gauges[name], HANDLES[name]) for name in HANDLES if name in samples.gauges
     }
+    return {"heap": _Series(samples.heap, samples.noise), **handles}
 
 
 def _rise(samples: Samples, series: str) -> float:
@@ -75,32 +105,36 @@ def _rise(samples: Samples, series: str) -> float:
     return values[-1] - values[0]
 
 
-def _ending(samples: Samples, stop: Stop, heap: Judgement) -> str:
-    """Return what a reason says about the end of the run, if that was not the usual one."""
-    if stop.series == "heap":
-        mebibytes = _rise(samples, "heap") / 2**20
-        return f". The run stopped at its memory limit, after {mebibytes:,.0f} MiB of growth"
-    if stop.series:
-        return f". The run stopped at {_rise(samples, stop.series):,.0f} more {stop.series}"
-    if samples.work[-1] < stop.horizon:
-        return (
-            f", but the budget of {stop.budget:g} s ended before the horizon of {stop.horizon:,}."
-            " Raise --budget or lower --horizon"
-        )
-    if heap.verdict == "inconclusive":
-        return f". Raise {'--budget' if stop.cause == 'budget' else '--horizon'}"
-    return ""
-
-
-def _missing_evidence(run: Run) -> str:
-    """Return why a workload's run cannot be called sound. A function has no counters, and needs none."""
-    counters = run.counters
-    if counters.get("pods_scheduled") == 0:
-        return "No pod was scheduled. Check that the workload's pods fit its nodes."
-    if counters.get("hazards_fired") != 0:
+def _doubt(judgements: dict[str, Judgement], run: Run) -> str:
+    """Return why a level heap is not enough to call the run sound, or nothing."""
+    assert run.stop
+    for name, judgement in judgements.items():
+        if judgement.verdict == "inconclusive":
+            return _shape_in_words(name, judgement, run)
+    if not is_too_coarse(judgements["heap"], run.stop):
         return ""
-    if counters["hazards_missed"]:
-        return "No hazard fired: no pod reached the stage that the workload waits for."
-    if "hazard_rate" in run.params:
-        return "No hazard fired. Raise hazard_rate, or run steady-churn for the control."
-    return ""
+    floor = units.rate(judgements["heap"].detectable, run.unit)
+    asked = run.stop.resolution and f"above the --resolution of {units.rate(run.stop.resolution, run.unit)}"
+    fault = asked or "too coarse to mean anything"
+    return f"Memory was level, but the smallest visible leak was {floor}, which is {fault}"
+
+
+def _shape_in_words(series: str, judgement: Judgement, run: Run) -> str:
+    work = run.samples.work[-1]
+    return REASONS[judgement.shape].format(
+        what="Memory at rest" if series == "heap" else f"The number of {series}",
+        span=f"from {run.unit} {judgement.since:,} to {work:,}",
+        end=f"{run.unit} {work:,}",
+    )
+
+
+def _limit_in_words(samples: Samples, stop: Stop) -> str:
+    if stop.series == "heap":
+        return f". The run stopped at its memory limit, after {units.size(_rise(samples, 'heap'))} of growth"
+    return (
+        f". The run stopped at {_rise(samples, stop.series):,.0f} more {stop.series}" if stop.series else ""
+    )
+
+
+def _advice(stop: Stop) -> str:
+    return f". Raise {'--budget' if stop.cause == 'budget' else '--horizon'}"

@@ -30,7 +30,7 @@ FADING_MIN_HORIZONS = 8  # growth that is still dying away counts as over only a
 SLACK_BELOW, SLACK_ABOVE = 1 / 8, 0.02
 STUDENT_T = {3: 3.18, 7: 2.36}  # at 95%, by degrees of freedom
 
-Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "short"]
+Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "expires", "short"]
 
 
 class Point(NamedTuple):

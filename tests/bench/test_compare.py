@@ -102,3 +102,13 @@ def test_a_hazard_over_a_slice_of_the_alibaba_trace(tmp_path):
     quick = ("--set", "trace_pods=300", "--seeds", 1, "--no-attribution", "--out", tmp_path)
     assert schedleak("compare", "discard-duplicate-pop", *files, *quick).returncode == 0
     assert "leak-fixed" in results(tmp_path)["comparisons"][0]["effects"]
+
+
+@pytest.mark.parametrize(
+    ("fix", "unit"),
+    [("done-on-skip", "event"), ("discard-duplicate-pop", "pod"), ("cancel-preemption-context", "hazard")],
+)
+def test_what_the_growth_follows_is_measured(fix, unit, tmp_path):
+    schedleak("compare", fix, "--seeds", 1, "--out", tmp_path)
+    before, after = results(tmp_path)["runs"]
+    assert (before["follows"]["unit"], after["follows"]) == (unit, None)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schedleak.bench.job import Limits
 from schedleak.bench.measure.verdict_pass import sample_until_sure
 from schedleak.bench.verdict import judge, judge_runaway
 from schedleak.reports.record import Samples
@@ -27,7 +28,7 @@ def checkpoints(end):
 class Replay:
     """Gives the verdict pass readings that are known beforehand, in the place of a sampler."""
 
-    subject = SimpleNamespace(horizon=HORIZON, stride=1)
+    subject = SimpleNamespace(horizon=HORIZON, stride=1, pause_seconds=0)
 
     def __init__(self, work, heap):
         self.readings, self.count, self.work = (work, heap), 0, 0
@@ -49,7 +50,7 @@ def conclude(heap, troughs=0):
     looks = accumulate(range(8), lambda look, _: math.ceil(look * 1.5), initial=HORIZON)
     work = sorted({*work, *looks})
     replay = Replay(work, heap(work) if getattr(heap, "whole", False) else [heap(at) for at in work])
-    sample_until_sure(replay, {}, 600)
+    sample_until_sure(replay, {}, Limits(horizon=HORIZON))
     samples = replay.samples()
     return judge(samples.work, samples.heap, NOISE, HORIZON), round(replay.work / HORIZON, 1)
 

@@ -77,9 +77,10 @@ class GoProbe:
                 self._error = self.last.error(self.first, self._rate)
         return self.last.bytes
 
-    def read(self) -> Reading:
+    def read(self, checkpoint: bool = True) -> Reading:
         heap = self.heap()
-        self.profiles.append(self._profile)
+        if checkpoint:
+            self.profiles.append(self._profile)
         goroutines = float(self._scheduler.get(GOROUTINES).split(maxsplit=4)[3])
         memory = self._process().memory_full_info()
         return Reading(heap, memory.rss, memory.uss, {"goroutines": goroutines})

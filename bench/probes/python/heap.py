@@ -13,6 +13,7 @@ import psutil
 
 from ...errors import TargetError
 from ...subject import Reading
+from .capacity import LargeContainers
 
 ENVIRONMENT = {
     "PYTHONMALLOC": "malloc",  # pymalloc's arenas would hide objects from the allocator's count
@@ -30,6 +31,16 @@ ENVIRONMENT = {
 clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
+def collector_is_on() -> bool:
+    return gc.isenabled() and gc.get_threshold()[0] > 0
+
+
+def collect_garbage() -> None:
+    """Free the cycles that the program would free by itself. With its collector off, that is none."""
+    if collector_is_on() and gc.collect():
+        gc.collect()  # what the first collection's finalizers let go
+
+
 class LocalProbe:
     """The `Probe` for this process, which must have been started with `ENVIRONMENT`.
 
@@ -44,17 +55,18 @@ class LocalProbe:
             raise TargetError("psutil cannot read this system's allocator: schedleak needs glibc or macOS")
         self._process = psutil.Process()
         self._rss = self._uss = 0
+        self.large_containers: LargeContainers | None = None  # their entries count, and not their capacity
         self._space = _AddressSpace() if sys.platform == "linux" else None
 
     def heap(self) -> int:
         mapped = self._space.mapped() if self._space else 0
         malloc = psutil.heap_info()
-        return malloc.heap_used + (mapped if self._space else malloc.mmap_used)
+        filled = self.large_containers.filled() if self.large_containers else 0
+        return malloc.heap_used + (mapped if self._space else malloc.mmap_used) + filled
 
-    def read(self) -> Reading:
+    def read(self, checkpoint: bool = True) -> Reading:
         clear_caches()
-        if gc.collect():
-            gc.collect()  # what the first collection's finalizers let go
+        collect_garbage()
         heap = self.heap()
         rss = self._process.memory_info().rss
         if rss != self._rss:  # USS takes a walk over the page tables, and moves only when RSS does

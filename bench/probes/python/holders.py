@@ -30,6 +30,8 @@ ELEMENT, KEY = "[*]", "[key]"
 NAMED_KEYS = 32  # a dict with no more keys than this is a record, and its keys are part of a path
 NAMED_ATTRIBUTES = 2000
 MAX_DEPTH = 40
+REFERENCE_BYTES = 8
+HARNESS_MODULES = ("schedleak.bench", "memray")
 ATOMS = frozenset({str, bytes, int, float, bool, complex, bytearray, type(None), CodeType})
 FRAMES = {GeneratorType: "gi_frame", CoroutineType: "cr_frame", AsyncGeneratorType: "ag_frame"}
 
@@ -75,6 +77,11 @@ class Node:
                 return self.child(ELEMENT, owner, kind)
         node = self.children[label] = Node(self, edge, earlier)
         return node
+
+
+def loaded_modules() -> dict[str, object]:
+    """Return every module but the harness's own, as roots for a walk: any of them may hold a leak."""
+    return {name: each for name, each in sys.modules.copy().items() if not name.startswith(HARNESS_MODULES)}
 
 
 def walk(
@@ -132,8 +139,9 @@ def _grown(node: Node, path: str) -> Iterator[Holder]:
         if old:
             grown -= old.total()
             added[label == KEY].subtract(old.types)
+    values, keys = added[False], added[True]
+    grown = max(grown, REFERENCE_BYTES * values.total())  # new entries may have fitted into spare capacity
     if grown > 0:
-        values, keys = added[False], added[True]
         if keys.total() > 0 and set(+values) <= {type(None), bool}:
             values = keys
         count = max(0, values.total())

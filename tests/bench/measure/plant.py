@@ -33,7 +33,10 @@ def own(instance, name, empty):
     return vars(instance).setdefault(name, empty)
 
 
+SERIES = {}  # as a metrics library would keep it, outside any scheduler
+
 PLANTS = {
+    "module": (Queue, "done", lambda queue, uid: SERIES.update({uid: [0.0] * 8})),
     "cache": (Cache, "remove", lambda cache, pod: own(cache, "removed", {}).update({pod.uid: pod})),
     "nominator": (Nominator, "remove", lambda nominator, pod: nominator.by_node.setdefault(pod.name, {})),
     "timers": (ApiServer, "bind", lambda api, pod, node: api._clock.after(10**18, print, pod)),

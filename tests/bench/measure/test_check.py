@@ -17,7 +17,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="mappings are seen on
 
 
 def quick(name, **options):
-    return check(f"{SUBJECTS}:{name}", **{"horizon": 4000, "attribution": False, **options})
+    return check(f"{SUBJECTS}:{name}", **{"horizon": 4000, "seconds": 0, "attribution": False, **options})
 
 
 def sound():
@@ -25,7 +25,9 @@ def sound():
 
 
 def test_a_leak_is_reported_with_its_rate_holder_site_and_flame_graph(tmp_path):
-    done = schedleak("check", f"{SUBJECTS}:leaks_beside_a_buffer", "--horizon", 20_000, "--out", tmp_path)
+    done = schedleak(
+        "check", f"{SUBJECTS}:leaks_beside_a_buffer", "--horizon", 20_000, "--seconds", 0, "--out", tmp_path
+    )
 
     assert done.returncode == 1
     (run,) = results(tmp_path)["runs"]
@@ -139,7 +141,7 @@ def test_a_file_may_be_in_a_package_or_share_a_library_name(tmp_path):
     (tmp_path / "app" / "work.py").write_text("from . import SIZE\ndef step(): bytes(SIZE)")
     (tmp_path / "statistics.py").write_text("def step(): pass")
     for name in ("app/work.py", "statistics.py"):
-        assert check(f"{tmp_path / name}:step", horizon=1000, attribution=False)
+        assert check(f"{tmp_path / name}:step", horizon=1000, seconds=0, attribution=False)
 
 
 def test_a_script_that_checks_itself_on_import_is_told_so(tmp_path):

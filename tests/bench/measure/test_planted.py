@@ -1,5 +1,6 @@
 """Leaks that no toggle and no gauge knows of are found in the reference core, and their holder is named."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from schedleak.bench.run.runner import worker_environment
+from schedleak.bench.probes.python.heap import ENVIRONMENT
 from schedleak.reports.record import Run
 
 
 @pytest.mark.parametrize(
     ("plant", "path", "held"),
     [
+        ("module", "__main__.SERIES", "list"),
         ("cache", "scheduler.cache.removed", "Pod"),
         ("nominator", "scheduler.nominator.by_node", "dict"),
         ("timers", "scheduler._clock._timers", "list"),
@@ -24,7 +26,7 @@ from schedleak.reports.record import Run
 )
 def test_a_planted_leak_is_found_and_named(plant, path, held, tmp_path):
     command = [sys.executable, Path(__file__).with_name("plant.py"), plant, tmp_path]
-    run = msgspec.json.decode(subprocess.check_output(command, env=worker_environment()), type=Run)
+    run = msgspec.json.decode(subprocess.check_output(command, env=os.environ | ENVIRONMENT), type=Run)
 
     assert run.verdict == "leak"
     assert [name for name, levels in run.samples.gauges.items() if levels[-1] > levels[0] + 5] == []

@@ -31,6 +31,9 @@ class Formula:
     def gauges(self):
         return {"work": self.work}
 
+    def hazards_fired(self):
+        return 0
+
     def cpu_seconds(self):
         return 0.0
 

@@ -1,0 +1,39 @@
+"""A flat line proves nothing if nothing was provoked. This says what a run lacks to be called sound."""
+
+from bisect import bisect_left
+from itertools import pairwise
+
+from schedleak.reports.record import Run, Samples
+
+from .shapes import WARM_UP
+
+HAZARD_WINDOWS = 4  # a hazard must fire in each of this many stretches of the judged work
+
+
+def missing_evidence(run: Run) -> str:
+    """Return why a workload's run cannot be called sound, or nothing. A function has no counters."""
+    counters = run.counters
+    if counters.get("pods_scheduled") == 0 and not run.stranded:
+        return "No pod was scheduled. Check that the workload's pods fit its nodes."
+    if run.stranded:  # a finding already, and the likely reason why later pods got nowhere
+        return ""
+    if counters.get("hazards_fired") or counters.get("hazards_missed"):
+        if not _fired_throughout(run.samples):
+            fired = run.samples.hazards[-1] if run.samples.hazards else 0
+            start = "The hazard did not keep firing after warm-up" if fired else "No hazard fired"
+            return f"{start}: {'; '.join(run.missed_hazards) or 'too few pods reached the awaited stage'}."
+    elif counters and "hazard_rate" in run.params:
+        return "No hazard fired. Raise hazard_rate, or run steady-churn for the control."
+    if run.idle_operations:
+        return f"Part of the workload has no effect: {'; '.join(run.idle_operations)}."
+    return ""
+
+
+def _fired_throughout(samples: Samples) -> bool:
+    if not samples.hazards:
+        return False
+    start, last = bisect_left(samples.work, samples.work[-1] * WARM_UP), len(samples.work) - 1
+    marks = sorted(
+        {start + (last - start) * window // HAZARD_WINDOWS for window in range(HAZARD_WINDOWS + 1)}
+    )
+    return all(samples.hazards[before] < samples.hazards[after] for before, after in pairwise(marks))

@@ -1,0 +1,82 @@
+"""Functions whose truth depends on the clock, the collector or spare capacity. Each sets itself up on use."""
+
+import contextlib
+import gc
+import itertools
+import os
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+calls = itertools.count(1)
+kept, recent = [], deque()
+
+
+class Request:
+    def __init__(self):
+        self.body, self.on_done = bytes(1000), self.close
+
+    def close(self):
+        pass
+
+
+def cycles():
+    Request()
+
+
+def cycles_with_the_collector_off():
+    gc.disable()
+    Request()
+
+
+def no_cycles_with_the_collector_off():
+    gc.disable()
+    bytes(1000)
+
+
+def expires_with_time():
+    now = time.monotonic()
+    recent.append((now, bytes(50)))
+    while recent[0][0] < now - 1:
+        recent.popleft()
+
+
+def leaks_beside_what_expires():
+    expires_with_time()
+    kept.append(bytes(200))
+
+
+def _poll():
+    while True:
+        kept.append(bytes(100_000))
+        time.sleep(1)
+
+
+def grows_with_time():
+    if next(calls) == 1:
+        threading.Thread(target=_poll, daemon=True).start()
+
+
+def fills_spare_capacity():
+    if not kept:
+        kept.extend([None] * 2_000_000)
+    kept.append(None)
+
+
+def rare_descriptor():
+    time.sleep(0.001)
+    if next(calls) % 100 == 0:
+        os.open(os.devnull, os.O_RDONLY)
+
+
+@contextlib.contextmanager
+def never_runs():
+    kept.append(bytes(1000))
+    yield
+
+
+def cannot_run_twice():
+    if next(calls) == 1:
+        Path("lock").touch(exist_ok=False)
+    kept.append(bytes(500))
