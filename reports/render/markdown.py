@@ -93,15 +93,9 @@ def _trend_charts(results: Results, nightly: Nightly, gallery: Gallery) -> list[
 def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, restate: bool) -> str:
     before, after = before_and_after(comparison, runs)
     name = overview.title(comparison, runs)
-    if overview.is_toggled(comparison, runs):
+    labels = f"Before: {before.first.target}", f"After: {after.first.target}"
+    if setting.is_toggled(comparison, runs):
         labels = "Before: fix off", "After: fix on"
-        how = f"{setting.sentence(after)}, with the fix off and then on."
-    else:
-        labels = f"Before: {before.first.target}", f"After: {after.first.target}"
-        how = f"{setting.sentence(before)}, and then on {setting.target(after.first)}."
-    if comparison.masks:
-        masks = units.series([code(mask) for mask in comparison.masks])
-        how += f" Off in both arms, so as not to mask it: {masks}."
     arms = {"Before": before, "After": after}
     summary = text(comparison.summary).rstrip(".")
     origin = [summary and f"{summary}.", comparison.upstream and f"Upstream: {url(comparison.upstream)}"]
@@ -109,7 +103,7 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, r
         f"## {text(name)}",
         blocks(f"**{text(compare.describe(comparison, runs))}**", detail.caveats(arms)) if restate else "",
         " ".join(filter(None, origin)),
-        _what_ran(how, arms),
+        _what_ran(setting.of_comparison(comparison, runs), arms),
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
         detail.evidence(arms, gallery),
         _repeat(

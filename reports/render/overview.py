@@ -26,11 +26,6 @@ def provenance(runs: Sequence[Run]) -> str:
     return f"Measured on {units.series(found)}." if found else ""
 
 
-def is_toggled(comparison: Comparison, runs: Sequence[Run]) -> bool:
-    """Tell whether the arms are one target with a fix off and on, rather than two releases or builds."""
-    return comparison.fix in runs[comparison.after[0]].fixes
-
-
 def state(arm: Arm, caveats: Caveats | None = None) -> str:
     """Return an arm's verdict as a table cell, with whatever is wrong in bold."""
     words = [arm.verdict if arm.verdict in ("clean", "bounded") else f"**{arm.verdict or 'failed'}**"]
@@ -61,7 +56,7 @@ def _comparison_table(results: Results, caveats: Caveats) -> str:
     for comparison in results.comparisons:
         arms = before_and_after(comparison, results.runs)
         cells = [state(arm, caveats) for arm in arms]
-        if comparison.fix and not is_toggled(comparison, results.runs):
+        if comparison.fix and not setting.is_toggled(comparison, results.runs):
             cells = [f"{code(arm.first.target)}: {cell}" for arm, cell in zip(arms, cells, strict=True)]
         effects = ", ".join(f"**{effect}**" for effect in comparison.effects)
         sentence = text(compare.describe(comparison, results.runs))
@@ -84,11 +79,13 @@ def _case_table(cases: dict[str, Arm], caveats: Caveats) -> str:
 
 def evidence(results: Results) -> dict[str, str]:
     """Return, by title, what the verdicts rest on: the figures, the binaries and the workloads' steps."""
-    named = []
+    named, settings = [], []
     for comparison in results.comparisons:
         before, after = before_and_after(comparison, results.runs)
         prefix = f"{title(comparison, results.runs)}, " if len(results.comparisons) > 1 else ""
         named += [(f"{prefix}before", before), (f"{prefix}after", after)]
+        lead_in = f"{text(title(comparison, results.runs))}: " if prefix else ""
+        settings.append(lead_in + setting.of_comparison(comparison, results.runs))
     named += by_case(results.runs, results.comparisons).items()
     arms = [arm for _, arm in named]
     columns = {title: cell for title, cell in figures.EVIDENCE.items() if any(cell(a) != "-" for a in arms)}
@@ -96,11 +93,13 @@ def evidence(results: Results) -> dict[str, str]:
         [text(name), str(len(arm.runs)), *(text(cell(arm)) for cell in columns.values())]
         for name, arm in named
     ]
-    workloads = (titled(f"Workload {code(arm.first.workload)}:", setting.steps(arm.first)) for arm in arms)
+    workloads = (
+        titled(f"The steps of {code(arm.first.workload)}:", setting.steps(arm.first)) for arm in arms
+    )
     return {
         "Evidence": table(["", "Seeds", *columns], rows, "l" + "r" * (1 + len(columns))),
         "Binaries": setting.programs(arms),
-        "What was run": blocks(*dict.fromkeys(workloads)),
+        "What was run": blocks(bullets(settings), *dict.fromkeys(workloads)),
     }
 
 

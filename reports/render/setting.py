@@ -1,10 +1,10 @@
 """What was run, in words that let a reviewer check it: the workload's steps, the targets and the binaries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .. import units
-from ..arm import Arm
-from ..record import Program, Run
+from ..arm import Arm, before_and_after
+from ..record import Comparison, Program, Run
 from .markup import blocks, bullets, code, numbered, text
 
 MAX_STEPS = 30
@@ -16,10 +16,26 @@ def sentence(arm: Arm) -> str:
     run, count = arm.first, len(arm.runs)
     if run.source == "callable":
         return f"Repeated calls of {code(run.target)}, {units.count(count, 'run')}"
-    return f"Workload {code(run.workload)}, {units.count(count, 'seed')}, on {target(run)}"
+    return f"Workload {code(run.workload)}, {units.count(count, 'seed')}, on {_target(run)}"
 
 
-def target(run: Run) -> str:
+def is_toggled(comparison: Comparison, runs: Sequence[Run]) -> bool:
+    """Tell whether the arms are one target with a fix off and on, rather than two releases or builds."""
+    return comparison.fix in runs[comparison.after[0]].fixes
+
+
+def of_comparison(comparison: Comparison, runs: Sequence[Run]) -> str:
+    """Return what the two arms ran, and which other fixes were turned off for the comparison."""
+    before, after = before_and_after(comparison, runs)
+    if is_toggled(comparison, runs):
+        words = f"{sentence(after)}, with the fix off and then on."
+    else:
+        words = f"{sentence(before)}, and then on {_target(after.first)}."
+    masks = units.series([code(mask) for mask in comparison.masks])
+    return words + (masks and f" Off in both arms, so as not to mask it: {masks}.")
+
+
+def _target(run: Run) -> str:
     return f"{code(run.target)} ({text(SOURCE_NAMES.get(run.source, run.source))})"
 
 
