@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from .diagnosis import Diagnosis
+
 FORMAT = 1
 
 Value = str | int | float | bool
@@ -141,6 +143,7 @@ class Run(Struct, kw_only=True):
     programs: list[Program] = []
     command: str = ""  # repeats this run
     stop: Stop | None = None
+    diagnosis: Diagnosis | None = None
     samples: Samples = field(default_factory=Samples)
     after_pause: Samples | None = None  # one more reading, taken only where there seemed to be a leak
 
@@ -174,6 +177,7 @@ class Finding(Struct, kw_only=True):
     operations: int | None = None  # hunt: how many it has
     steps: list[str] = []  # hunt: the sequence in words
     ended_by: list[str] = []  # hunt: each fix that ends it alone
+    suspects: list[str] = []  # diagnose: the fixes whose leaks fit the data
     revision: str | None = None  # bisect: the first commit that leaks
 
 

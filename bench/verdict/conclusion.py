@@ -9,6 +9,7 @@ from schedleak.reports import units
 from schedleak.reports.record import Run, Samples, Stop
 
 from .evidence import missing_evidence
+from .production import conclude_production
 from .shapes import Judgement, judge, judge_runaway
 
 # Gauges that are judged like the heap, each with how far two readings of the same state can differ.
@@ -38,6 +39,8 @@ class _Series(NamedTuple):
 
 def conclude(run: Run) -> Run:
     """Return the run with its verdict, reason and rates. Whatever it had of those before is ignored."""
+    if run.diagnosis:
+        return conclude_production(run)
     samples, stop, work = run.samples, run.stop, run.samples.work[-1]
     assert stop
     judgements = judge_all(samples, stop, run.after_pause)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from .. import compare, units
 from ..arm import Arm, before_and_after, by_case
 from ..record import Comparison, Finding, Nightly, Results, Run
-from . import detail, overview, setting, trends
+from . import detail, diagnosis, overview, setting, trends
 from .gallery import Gallery
 from .markup import blocks, bullets, code, fence, folded, link, numbered, text, titled, url
 
@@ -25,8 +25,13 @@ MAX_PANELS = 12
 def files(results: Results) -> dict[str, str]:
     """Return the charts and then report.md, by path."""
     gallery = Gallery()
-    body = _nightly(results, results.nightly, gallery) if results.nightly else _measured(results, gallery)
-    return {**gallery.files, "report.md": blocks(body, _about(results)) + "\n"}
+    if diagnosis.diagnosed(results):
+        body, legend = diagnosis.body(results, gallery), diagnosis.LEGEND
+    elif results.nightly:
+        body, legend = _nightly(results, results.nightly, gallery), LEGEND
+    else:
+        body, legend = _measured(results, gallery), LEGEND
+    return {**gallery.files, "report.md": blocks(body, _about(results, legend)) + "\n"}
 
 
 def _measured(results: Results, gallery: Gallery) -> str:
@@ -160,10 +165,10 @@ def _repeat(command: str) -> str:
     return command and blocks("To repeat it:", fence(command, "sh"))
 
 
-def _about(results: Results) -> str:
+def _about(results: Results, legend: str) -> str:
     facts = [
         results.command and f"Command: {code(results.command)}",
         results.created and f"Made: {text(results.created)}",
         (machine := overview.machine(results.environment)) and f"Machine: {text(machine)}",
     ]
-    return titled("## About this report", LEGEND if results.runs else "", bullets(filter(None, facts)))
+    return titled("## About this report", legend if results.runs else "", bullets(filter(None, facts)))

@@ -12,6 +12,7 @@ SOURCES = {
     "model": "the reference model (a Python simulation, so the byte counts are not a real scheduler's)",
     "binary": "a real scheduler binary",
     "callable": "a Python callable",
+    "production": "a scheduler in production",
 }
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from .. import units
 from ..arm import Arm, before_and_after, by_case
 from ..record import Metric, Results, Trend
-from . import overview, trends
+from . import diagnosis, overview, trends
 from .markup import blocks, bullets, code, fence, folded, text, titled
 
 MAX_BYTES = 60_000  # a comment takes 65,536 characters, and a step summary 1 MiB
@@ -28,6 +28,8 @@ def files(results: Results) -> dict[str, str]:
             titled("## Shifts", trends.shift_table(nightly)),
             titled("## What each fix costs in time", trends.timing_table(nightly.timings)),
         ]
+    elif diagnosis.diagnosed(results):
+        sections = [*diagnosis.answer(results), overview.finding_list(results.findings), notes]
     else:
         sections = [*overview.answer(results), overview.finding_list(results.findings), notes]
     made_by = results.command and _cut(f"Made by {code(results.command)}.", 2000)
@@ -37,7 +39,8 @@ def files(results: Results) -> dict[str, str]:
     for section in sections:
         page = blocks(page, _cut(section, min(MAX_SECTION_BYTES, room - _bytes(page))))
     # Each of these is one piece of markup, which goes in whole or not at all.
-    for extra in (*_evidence(results), *islice(filter(None, _charts(results)), MAX_CHARTS)):
+    extras = (*_evidence(results), *islice(filter(None, _charts(results)), MAX_CHARTS))
+    for extra in () if diagnosis.diagnosed(results) else extras:
         if _bytes(page) + _bytes(extra) <= room:
             page = blocks(page, extra)
     return {"summary.md": blocks(page, ending) + "\n"}

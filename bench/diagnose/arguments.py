@@ -1,0 +1,66 @@
+"""The command's options, in the notations of Prometheus and Kubernetes. An empty one was not given."""
+
+import re
+import time
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from schedleak.workloads.errors import InputError, unknown
+
+from .series import MEMORY
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+MAX_SECONDS = 366 * 86_400
+MIN_LIMIT_BYTES = 1 << 20
+_AMOUNT = r"\d{1,15}(?:\.\d{1,9})?"
+
+
+def seconds(option: str, text: str) -> float:
+    if not re.fullmatch(rf"(?:{_AMOUNT}[smhdw])+", text):
+        raise InputError(f"{option} {text}: expected a duration with its unit, such as 15s, 90m, 1h30m or 7d")
+    total = sum(float(amount) * UNIT_SECONDS[unit] for amount, unit in re.findall(rf"({_AMOUNT})(.)", text))
+    if not 0.1 <= total <= MAX_SECONDS:
+        raise InputError(f"{option} {text}: must be from 0.1s to 366d")
+    return total
+
+
+def moment(option: str, text: str, zone: tzinfo | None) -> float:
+    try:
+        given = datetime.fromisoformat(text) if text else None
+    except ValueError:
+        raise InputError(f"{option} {text}: expected a time such as 2026-01-31T14:00Z") from None
+    return given.replace(tzinfo=given.tzinfo or zone or UTC).timestamp() if given else int(time.time())
+
+
+def zone(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"--timezone {name}: expected a zone's name, such as Europe/Berlin") from None
+
+
+def limit(text: str) -> int | None:
+    if not text:
+        return None
+    found = re.fullmatch(rf"({_AMOUNT}) ?(?:([kKMGT])(i?))?B?", text)
+    if found:
+        power = "KMGT".index(found[2].upper()) + 1 if found[2] else 0
+        size: float = float(found[1]) * (1024 if found[3] else 1000) ** power
+        if MIN_LIMIT_BYTES <= size < 2**60:
+            return round(size)
+    raise InputError(f"--limit {text}: expected a size of 1Mi or more, such as 512Mi or 2Gi")
+
+
+def release(text: str) -> str:
+    """Fixes come in patch releases, so a minor release is not enough."""
+    if text and not re.fullmatch(r"v?1\.\d{1,3}\.\d{1,3}(?:[-+][\w.+-]*)?", text):
+        raise InputError(
+            f"--release {text}: expected a Kubernetes release with its patch number, such as 1.34.3"
+        )
+    return text.removeprefix("v")
+
+
+def memory_metric(name: str) -> str:
+    if name and name not in MEMORY:
+        raise unknown("--metric", name, MEMORY)
+    return name

@@ -1,0 +1,185 @@
+"""Cuts a replica's data at its restarts. Each process is judged by itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from schedleak.workloads.errors import InputError
+
+from . import series as metrics
+from .floors import floor
+from .profiles import Snapshot
+from .replicas import Replica
+from .series import Readings, Series, joined
+
+START_TIME_JITTER_SECONDS = 5  # it is worked out from the machine's boot time, which moves with the clock
+PROFILES = "heap profiles"  # stands beside the memory metrics
+
+
+@dataclass
+class Process:
+    replica: str
+    memory: dict[str, Readings] = field(default_factory=dict)  # by metric, best first
+    gauges: dict[str, Readings] = field(default_factory=dict)  # by the names that `_gauges_fed_by` gives
+    snapshots: list[Snapshot] = field(default_factory=list)
+    born: float | None = None
+    release: str = ""
+    hints: bool | None = None
+    restarted: bool = False
+    restart_presumed: bool = False  # memory fell by half, and no series says whether that was a restart
+
+    @property
+    def basis(self) -> str:
+        """The best memory series among those that cover nearly all the time."""
+        longest = max(readings.seconds for readings in self.memory.values())
+        return next(name for name, readings in self.memory.items() if readings.seconds >= 0.8 * longest)
+
+
+def split(replica: Replica) -> list[Process]:
+    """Return the processes that have any reading of memory, oldest first."""
+    series, containers = _joined_series(replica)
+    snapshots = sorted({each.time: each for each in replica.snapshots}.values(), key=lambda each: each.time)
+    restarts: list[float] = []
+    for after, by in sorted(
+        _restart_windows(series, snapshots, containers), key=lambda each: each[1] - each[0]
+    ):
+        if not any(after < known <= by for known in restarts):
+            restarts.append(by)
+    shown = snapshots or any(each.metric in (metrics.START_TIME, metrics.ATTEMPTS) for each in series)
+    presumed = [] if restarts or shown else _halvings(series)
+    edges = [-np.inf, *sorted(restarts + presumed), np.inf]
+    processes = [_process(replica.name, series, snapshots, start, end) for start, end in pairwise(edges)]
+    processes = [each for each in processes if each.memory]
+    for each in processes[:-1]:
+        each.restarted, each.restart_presumed = True, bool(presumed)
+    return processes
+
+
+def _joined_series(replica: Replica) -> tuple[list[Series], list[float]]:
+    """Join the pieces of each series. Also return when each new container of the pod was first seen."""
+    pieces: dict[tuple[str, ...], list[Series]] = defaultdict(list)
+    for each in replica.series:
+        metric = metrics.CACHE if each.metric == metrics.OLD_CACHE else each.metric  # 1.33 has both names
+        pieces[metric, *(each.labels.get(name, "") for name in metrics.METRICS[metric])].append(each)
+    series, containers = [], []
+    for same in pieces.values():
+        first, parts = same[0], [each.readings for each in same]
+        what = f"{first.source}: {first.metric} of {replica.name}"
+        if first.metric.startswith("container_"):
+            parts = _one_container_at_a_time(same, what)
+            containers += [part.times[0] for part in parts[1:]]
+        series.append(Series(first.metric, first.labels, joined(parts, what), first.source))
+    return series, containers
+
+
+def _one_container_at_a_time(same: list[Series], what: str) -> list[Readings]:
+    """The kubelet goes on reporting a container for some minutes after the next has started."""
+    own = [each for each in same if "scheduler" in each.labels.get("container", "")] or same
+    if len(names := {each.labels.get("container", "") for each in own}) > 1:
+        raise InputError(f"{what} has the containers {', '.join(sorted(names))}. Query for just one")
+    by_id: dict[str, list[Readings]] = defaultdict(list)
+    for each in own:
+        by_id[each.labels.get("id", "") + each.labels.get("name", "")].append(each.readings)
+    parts = sorted((joined(pieces, what) for pieces in by_id.values()), key=lambda part: part.times[0])
+    ended = [part.between(-np.inf, following.times[0]) for part, following in pairwise(parts)]
+    return [part for part in (*ended, parts[-1]) if len(part.times)]
+
+
+def _restart_windows(
+    series: list[Series], snapshots: list[Snapshot], containers: list[float]
+) -> Iterator[tuple[float, float]]:
+    """Yield pairs of times: a restart came after the first, and no later than the second."""
+    has_start_time = False
+    for each in series:
+        times, values = each.readings
+        if each.metric == metrics.START_TIME:
+            has_start_time = True
+            for index in np.flatnonzero(np.abs(np.diff(values)) > START_TIME_JITTER_SECONDS):
+                if values[index + 1] < values[index]:
+                    raise InputError(
+                        f"{each.source}: {each.metric} goes back in time, so these are the readings of"
+                        " several schedulers. Give each its own folder or instance label"
+                    )
+                started = values[index + 1]
+                yield times[index], started if times[index] < started < times[index + 1] else times[index + 1]
+        elif each.metric == metrics.ATTEMPTS:
+            for index in np.flatnonzero(values[1:] < 0.99 * values[:-1]):  # an export rounds
+                yield times[index], times[index + 1]
+    for before, after in pairwise(snapshots):
+        if after.allocated < before.allocated:
+            yield before.time, after.time
+    if not has_start_time:
+        yield from ((seen - 120, seen) for seen in containers)
+
+
+def _halvings(series: list[Series]) -> list[float]:
+    by_metric = {each.metric: each.readings for each in series}
+    best = next((name for name in metrics.MEMORY if name in by_metric), None)
+    if best is None:
+        return []
+    times, values = floor(by_metric[best], best in metrics.SAWTOOTH)
+    return [float(time) for time in times[1:][values[1:] < values[:-1] / 2]]
+
+
+def _process(name: str, series: list[Series], snapshots: list[Snapshot], start: float, end: float) -> Process:
+    process = Process(name, snapshots=[each for each in snapshots if start <= each.time < end])
+    memory: dict[str, Readings] = {}
+    parts: dict[str, list[Readings]] = defaultdict(list)
+    newest_build = -np.inf
+    for each in series:
+        readings = each.readings.between(start, end)
+        if not len(readings.times):
+            continue
+        if each.metric in metrics.MEMORY:
+            memory[each.metric] = readings
+        elif each.metric == metrics.START_TIME and readings.values[0] <= readings.times[0]:
+            process.born = float(readings.values[0])
+        elif each.metric == metrics.BUILD and readings.times[-1] > newest_build:
+            process.release, newest_build = (
+                each.labels.get("git_version", "").removeprefix("v"),
+                readings.times[-1],
+            )
+        elif each.metric == metrics.FEATURE:
+            process.hints = bool(readings.values[-1])
+        for gauge in _gauges_fed_by(each):
+            parts[gauge].append(readings)
+    if process.snapshots:
+        points = np.array([(each.time, each.bytes) for each in process.snapshots], dtype=float)
+        memory[PROFILES] = Readings(points[:, 0], points[:, 1])
+    # A profile is a sample of the heap, which is better than the process's size and worse than the heap's.
+    order = sorted([*metrics.MEMORY, PROFILES], key=lambda metric: metric in metrics.RESIDENT)
+    process.memory = {metric: memory[metric] for metric in order if metric in memory}
+    process.gauges = {gauge: _total(readings) for gauge, readings in parts.items()}
+    if "in_flight_pods" in process.gauges:  # events have no series until one is kept
+        times = process.gauges["in_flight_pods"].times
+        process.gauges["in_flight_events"] = _total([Readings(times, 0 * times), *parts["in_flight_events"]])
+    return process
+
+
+def _gauges_fed_by(series: Series) -> list[str]:
+    labels = series.labels
+    match series.metric:
+        case metrics.ATTEMPTS:
+            return (
+                ["attempts", "scheduled"]
+                if labels.get("result", "scheduled") == "scheduled"
+                else ["attempts"]
+            )
+        case metrics.CACHE | metrics.OLD_CACHE if labels.get("type", "pods") in ("pods", "nodes"):
+            return [f"cached_{labels.get('type', 'pods')}"]
+        case metrics.PENDING:
+            return ["pending_pods"]
+        case metrics.IN_FLIGHT:
+            return ["in_flight_pods" if labels.get("event") == "PodPopped" else "in_flight_events"]
+        case metrics.GOROUTINES:
+            return ["goroutines"]
+    return []
+
+
+def _total(parts: list[Readings]) -> Readings:
+    """Add series up. One that begins later than the others counts as zero until then."""
+    times = np.unique(np.concatenate([part.times for part in parts]))
+    return Readings(times, np.sum([np.interp(times, *part, left=0) for part in parts], axis=0))

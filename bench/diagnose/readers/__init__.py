@@ -1,0 +1,1 @@
+"""Turns what an operator has, in files or on servers, into series and heap snapshots."""

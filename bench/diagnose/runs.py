@@ -1,0 +1,247 @@
+"""From collected evidence to runs of the results record: one for each process of each replica."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from schedleak.reports import units
+from schedleak.reports.diagnosis import Change, Diagnosis, Growth, Headroom, Timeline, clock, duration
+from schedleak.reports.record import Exemption, Run, Stop
+from schedleak.workloads.errors import InputError
+
+from ..targets.builds import versions
+from ..verdict import conclude
+from . import doubts, floors, processes, profiles, replicas, stretch, suspects
+from .processes import PROFILES, Process
+from .readers.files import Evidence
+from .series import MEMORY, RESIDENT
+from .stretch import Course, Stretch
+
+CHART_POINTS = 240
+MAX_PROCESSES = 500
+HEAP_HEADROOM = 2  # with Go's default GOGC, the heap reaches twice its live size between collections
+
+
+@dataclass(frozen=True)
+class Settings:
+    release: str = ""  # where the data name none
+    limit: int | None = None  # bytes
+    replica: str = ""
+    steady_load: bool = False
+
+
+def diagnose(evidence: Evidence, settings: Settings) -> tuple[list[Run], list[str]]:
+    """Return the runs, and notes on what was left out."""
+    runs: list[Run] = []
+    notes = list(dict.fromkeys(evidence.notes))
+    for replica in replicas.group(evidence.series, evidence.snapshots, settings.replica, notes):
+        lives = processes.split(replica)
+        if len(runs) + len(lives) > MAX_PROCESSES:
+            raise InputError(
+                f"the data have more than the limit of {MAX_PROCESSES} processes. Choose a shorter time, or"
+                " one --replica. Profiles of several schedulers in one folder look like restarts too"
+            )
+        if not lives:
+            notes.append(f"{replica.name} has no reading of memory, and was not judged.")
+        runs += _of_replica(lives, settings, notes)
+    if not runs:
+        raise InputError(
+            " ".join(
+                [
+                    "found no memory to judge.",
+                    *notes[:3],
+                    f"Give heap profiles, or one of: {', '.join(MEMORY)}",
+                ]
+            )
+        )
+    return runs, notes
+
+
+def _of_replica(lives: list[Process], settings: Settings, notes: list[str]) -> list[Run]:
+    """A process too short to judge is left out if a longer one of its replica used as much memory."""
+    chosen = [stretch.choose(each) for each in lives]
+    peaks = [
+        (each.process.basis, each.floor.values.max())
+        for each, its in chosen
+        if not doubts.is_too_short(each, its)
+    ]
+    runs = []
+    for course, its in chosen:
+        process, peak = course.process, course.floor.values.max()
+        usual = any(basis == process.basis and peak <= 1.25 * other for basis, other in peaks)
+        if doubts.is_too_short(course, its) and usual and course.stuck_since is None:
+            which = "An earlier" if process.restarted else "The latest"
+            notes.append(
+                f"{which} process of {process.replica} was seen for {duration(course.raw.seconds)} from"
+                f" {clock(course.raw.times[0])}, which is too short to judge. It reached {units.size(peak)}."
+            )
+            continue
+        process.release = _release(process, settings.release, notes)
+        run = _run(course, its, settings)
+        if len(lives) > 1:
+            run.case += f" from {clock(course.raw.times[0], seconds=True)}"
+        runs.append(run)
+    return runs
+
+
+def _release(process: Process, given: str, notes: list[str]) -> str:
+    """A build with no version stamped on it calls itself 0.0.0."""
+    own = process.release if any(versions.release(process.release)) else ""
+    if own and given and versions.release(own) != versions.release(given):
+        notes.append(f"{process.replica} says that it is {own}, so --release {given} was not used for it.")
+    return own or given
+
+
+def _run(course: Course, its: Stretch, settings: Settings) -> Run:
+    process = course.process
+    diagnosis = Diagnosis(
+        replica=process.replica,
+        release=process.release,
+        basis=process.basis,
+        start=float(course.raw.times[0]),
+        end=float(course.raw.times[-1]),
+        restarted=process.restarted,
+        doubts=doubts.find(course, its, settings.steady_load),
+        timeline=_timeline(course),
+    )
+    run = conclude(
+        Run(
+            case=process.replica,
+            workload="production",
+            target=f"kube-scheduler {process.release}".strip(),
+            source="production",
+            unit=its.unit,
+            samples=its.samples,
+            stop=Stop("end of data", its.horizon, 0),
+            peak_bytes=round(course.floor.values.max() - course.floor.values.min()),
+            diagnosis=diagnosis,
+        )
+    )
+    growing = run.verdict == "leak" or (run.verdict == "inconclusive" and course.is_rising)
+    since = course.onset if growing else course.start
+    if growing:
+        diagnosis.growth = _growth(course)
+    if growing or course.stuck_since is not None:
+        found = suspects.match(course)
+        # Without a leak, a release that lacks a fix is not enough to name it.
+        if run.verdict == "leak" or found.holders:
+            diagnosis.suspects, diagnosis.ruled_out, run.holders = (
+                found.suspects,
+                found.ruled_out,
+                found.holders,
+            )
+    if settings.limit and not process.restarted:
+        diagnosis.headroom = _headroom(course, settings.limit, diagnosis.growth)
+    diagnosis.changes = _changes(course, since)
+    if len(snapshots := profiles.since(process.snapshots, since)) > 1:
+        diagnosis.owners, run.sites = profiles.grown(snapshots[0], snapshots[-1])
+    run.exemptions = _exemptions(course, since)
+    run.caveats = _caveats(course, run, since, settings)
+    return run
+
+
+def _timeline(course: Course) -> Timeline:
+    times = floors.thin(course.floor, CHART_POINTS).times
+    floor, rest = (np.rint(each.at(times)).astype(int).tolist() for each in (course.floor, course.rest))
+    return Timeline(times=times.round().tolist(), floor=floor, less_load=rest)
+
+
+def _growth(course: Course) -> Growth:
+    """The gauge of in-flight events dates the onset more closely than memory does, where the two agree."""
+    onset, stuck = course.onset, course.stuck_since
+    if stuck is not None and stuck - onset < (course.end - onset) / 2:
+        onset = stuck
+    rising = course.rest.between(course.onset)
+    rising = rising if len(rising.times) > 1 else course.rest
+    per_second = floors.slope(*rising)
+    attempts = course.process.gauges.get("attempts")
+    done = float(np.ptp(attempts.at(rising.times))) if attempts else 0
+    return Growth(
+        onset=round(onset),
+        under_way=bool(onset <= course.start + course.rest.seconds / 100),
+        bytes=round(course.rise),
+        bytes_per_hour=round(3600 * per_second),
+        bytes_per_attempt=round(per_second * rising.seconds / done) if done else None,
+    )
+
+
+def _headroom(course: Course, limit: int, growth: Growth | None) -> Headroom:
+    """A limit applies to the whole process, with its load, so neither the floor nor the rest will do."""
+    memory = course.process.memory
+    resident = next((memory[name] for name in RESIDENT if name in memory), None)
+    if resident is not None and resident.times[-1] < course.end - floors.STALE_SECONDS:
+        resident = None
+    factor = HEAP_HEADROOM / MEMORY.get(course.process.basis, 1)
+    if resident is None:
+        used = factor * course.floor.values[-1]
+    else:
+        used = resident.between(resident.times[-1] - floors.COLLECTION_SECONDS).values.max()
+    headroom = Headroom(limit=limit, used=round(used), measured=resident is not None)
+    if growth:
+        recent = resident.between(course.onset) if resident is not None else None
+        if recent is not None and len(recent.times) > 1:
+            per_second = floors.slope(*recent)
+        else:
+            per_second = (
+                factor
+                * (course.floor.values[-1] - course.floor.at(course.onset))
+                / (course.end - course.onset)
+            )
+        # Under GOMEMLIMIT the process grows more slowly than its live heap, but only for a while.
+        per_second = max(per_second, growth.bytes_per_hour / 3600 / MEMORY.get(course.process.basis, 1))
+        headroom.seconds_left = round(max(0, limit - used) / per_second) if per_second > 0 else None
+    return headroom
+
+
+def _changes(course: Course, since: float) -> list[Change]:
+    """Memory is given by its floor, and the rest as read."""
+    process = course.process
+    shown = {process.basis: course.floor} | {
+        name: process.memory[name] for name in RESIDENT if name in process.memory
+    }
+    shown |= {name: gauge for name, gauge in process.gauges.items() if name != "scheduled"}
+    return [
+        Change(name, round(float(each.at(since))), round(each.values[-1])) for name, each in shown.items()
+    ]
+
+
+def _load_since(course: Course, since: float) -> tuple[int, int]:
+    """Return how much the Event cache and the objects grew."""
+    objects = 0 * course.load.objects if course.keeps_objects else course.load.objects
+    events, pods = (
+        each[-1] - np.interp(since, course.floor.times, each) for each in (course.load.event_cache, objects)
+    )
+    return round(events), round(pods)
+
+
+def _exemptions(course: Course, since: float) -> list[Exemption]:
+    events, objects = _load_since(course, since)
+    each = units.size(course.load.bytes_per_object)
+    found = [
+        Exemption("client-go Event cache", events, "It keeps an Event for each pod for 6 to 12 minutes."),
+        Exemption("Pods and nodes", objects, f"Those in the cache and the queue, at {each} each."),
+    ]
+    return [exemption for exemption in found if exemption.bytes > course.noise(course.rest)]
+
+
+def _caveats(course: Course, run: Run, since: float, settings: Settings) -> list[str]:
+    basis, found = course.process.basis, []
+    if run.verdict == "leak" and course.load.bytes_per_object is None:
+        told = "--steady-load says that the cluster did not grow" if settings.steady_load else ""
+        found.append(
+            f"{told or 'No gauge counts the pods and nodes'}, so the rate includes any growth of the cluster."
+        )
+    if course.keeps_objects:
+        found.append("The cluster grew in step with the leak, and the rate includes both.")
+    if (objects := _load_since(course, since)[1]) > 3 * course.noise(course.rest):
+        found.append(
+            f"{units.size(objects)} of growth was put down to more pods and nodes. A leak in step with them"
+            " would be hidden in that, so check that the cluster really has as many as the scheduler counts."
+        )
+    if basis in RESIDENT:
+        found.append(f"{basis} follows the heap only loosely. go_gc_heap_live_bytes is better.")
+    if basis == PROFILES and run.verdict == "leak":
+        found.append(
+            "A heap profile is a sample, and lags by up to two collections, so the onset may be minutes late."
+        )
+    return found

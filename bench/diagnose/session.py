@@ -1,0 +1,97 @@
+"""What the command does: collect the evidence, judge it, save the results and show them."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+
+from schedleak.reports import findings
+from schedleak.reports.record import Results
+from schedleak.reports.render.diagnosis import diagnosed, sentences
+from schedleak.workloads.errors import InputError
+
+from .. import terminal
+from ..run import session
+from . import runs
+from .readers import files, prometheus, watch
+from .readers.http import Access, Server
+
+
+@dataclass(frozen=True)
+class Sources:
+    paths: list[Path]
+    metric: str = ""
+    zone: tzinfo | None = None
+    prometheus: str = ""
+    selector: str = ""
+    start: float = 0
+    end: float = 0
+    url: str = ""
+    watch_seconds: float = 0
+    step_seconds: float = 15
+    access: Access = field(default_factory=Access)
+
+
+def execute(sources: Sources, settings: runs.Settings, out: Path) -> int:
+    """Write `out`/results.json and `out`/report.md, and return the exit code."""
+    if not (sources.paths or sources.prometheus or sources.url):
+        raise InputError("give files or folders to diagnose, or --prometheus URL, or --url URL")
+    if sources.prometheus and sources.url:
+        raise InputError(
+            "--prometheus and --url would get the same credentials. Watch with --url first, and then give the"
+            " folder that it saved beside --prometheus"
+        )
+    session.prepare(out)
+    found, notes = runs.diagnose(_collect(sources, out), settings)
+    results = session.assemble(found, notes=notes)
+    for finding in results.findings:
+        run = found[finding.run or 0]
+        if run.diagnosis and finding.kind == run.verdict:
+            finding.message = " ".join(sentences(run, run.diagnosis))
+            finding.suspects = [suspect.fix for suspect in run.diagnosis.suspects]
+    _show(results, session.save(results, out))
+    return findings.exit_code(results.findings)
+
+
+def _collect(sources: Sources, out: Path) -> files.Evidence:
+    """Files are read first, so that a bad one is reported before a long watch and not after it."""
+    evidence = files.read(sources.paths, sources.metric, sources.zone)
+    if not (address := sources.prometheus or sources.url):
+        return evidence
+    option = "--prometheus" if sources.prometheus else "--url"
+    with closing(Server(option, address.rstrip("/").removesuffix("/metrics"), sources.access)) as server:
+        if server.sends_token_in_clear:
+            terminal.warn(f"{option} is not https, so the token is sent unencrypted")
+        if sources.prometheus:
+            more = prometheus.query(
+                server, sources.selector, sources.start, sources.end, sources.step_seconds
+            )
+        else:
+            folder = out / f"watch-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+            terminal.say(f"Saving readings in {folder}, which diagnose can read at any time.", stderr=True)
+            with terminal.progress([f"watching {server.host}"]) as report:
+                evidence.notes += watch.watch(
+                    server,
+                    sources.watch_seconds,
+                    sources.step_seconds,
+                    folder,
+                    lambda share: report(0, share),
+                )
+            more = watched = files.read([folder])
+            evidence.snapshots += watched.snapshots
+    evidence.series += more.series
+    evidence.notes += more.notes
+    return evidence
+
+
+def _show(results: Results, report: Path) -> None:
+    for note in results.notes:
+        terminal.say(note, "yellow", stderr=True)
+    for run, diagnosis in diagnosed(results):
+        first, *rest = sentences(run, diagnosis)
+        terminal.say(first, terminal.STYLES.get(run.verdict, "green"))
+        for sentence in rest:
+            terminal.say(f"  {sentence}")
+        for caveat in run.caveats:
+            terminal.say(f"  Caveat: {caveat}", "yellow")
+    terminal.say(f"Report: {report}")

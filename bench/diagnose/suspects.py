@@ -1,0 +1,133 @@
+"""Matches what grew, and the release, against the signatures of the catalogue's fixes."""
+
+from dataclasses import dataclass, field
+
+from schedleak.reference_impl.fixes import CATALOGUE, Fix, Release
+from schedleak.reference_impl.signatures import (
+    HINTS_LOCKED_ON,
+    HINTS_ON_BY_DEFAULT,
+    SIGNATURES,
+    Container,
+    Signature,
+)
+from schedleak.reports import units
+from schedleak.reports.diagnosis import Suspect, clock
+from schedleak.reports.record import Holder
+
+from ..targets.builds import versions
+from . import profiles
+from .series import HINTS
+from .stretch import Course
+
+# A container's entries are a few percent of what it keeps. In this many samples, some would have shown.
+SAMPLES_THAT_WOULD_SHOW = 400
+
+
+@dataclass
+class Observed:
+    """What the data say about one container."""
+
+    signs: list[str] = field(default_factory=list)  # that it grew
+    denial: str = ""  # why it is not what grew
+    entries: int = 0
+
+
+@dataclass
+class Match:
+    suspects: list[Suspect] = field(default_factory=list)
+    ruled_out: dict[str, str] = field(default_factory=dict)
+    holders: list[Holder] = field(default_factory=list)
+
+
+def match(course: Course) -> Match:
+    """A suspect needs a sign in the data, or else a release that is known to lack the fix."""
+    found, process = Match(), course.process
+    release = versions.release(process.release) if process.release else None
+    observed = {each.container: _observe(each.container, course) for each in SIGNATURES.values()}
+    for container, seen in observed.items():
+        if seen.signs:
+            found.holders.append(Holder(container.path, round(course.rise), seen.entries, container.entries))
+    for name, signature in SIGNATURES.items():
+        fix, seen = CATALOGUE[name], observed[signature.container]
+        if reason := _impossible(fix, signature, release, process.hints) or seen.denial:
+            found.ruled_out[name] = reason
+        elif seen.signs or (release and not found.holders):
+            found.suspects.append(_suspect(fix, signature, seen, release, process.hints))
+        else:
+            found.ruled_out[name] = "Nothing in the data points to it."
+    return found
+
+
+def _observe(container: Container, course: Course) -> Observed:
+    seen, gauges = Observed(), course.process.gauges
+    if gauge := gauges.get(container.gauge):
+        if course.stuck_since is not None:
+            first, last = gauge.at(course.stuck_since), gauge.values[-1]
+            seen.entries = round(last - first)
+            seen.signs.append(
+                f"The queue's in-flight events rose from {first:,.0f} to {last:,.0f}, and none was dropped"
+                f" after {clock(course.stuck_since)}."
+            )
+        elif gauge.times[-1] >= (course.onset + course.end) / 2 and len(gauge.times) > 4:
+            seen.denial = "The gauge of in-flight events did not keep rising."
+    snapshots = profiles.since(course.process.snapshots, course.onset)
+    if seen.denial or len(snapshots) < 2:
+        return seen
+    own = profiles.lasting_growth(snapshots, lambda stack: profiles.calls(stack, container.functions))
+    watched = profiles.lasting_growth(snapshots, lambda stack: profiles.owner_of(stack) == profiles.WATCHED)
+    total, sample = snapshots[-1].bytes - snapshots[0].bytes, snapshots[-1].sampling_bytes
+    if own:
+        kept = f", beside {units.size(watched)} of watched objects" if container.keeps_watched_objects else ""
+        seen.signs.append(
+            f"Profiles show {units.size(own)} more allocated where each {container.entries} is added"
+            f"{kept if watched else ''}."
+        )
+    elif not seen.signs:
+        fits = container.keeps_watched_objects and watched > total / 4
+        if total > (SAMPLES_THAT_WOULD_SHOW if fits else 10) * sample:
+            seen.denial = "The profiles show the growth elsewhere."
+    return seen
+
+
+def _impossible(fix: Fix, signature: Signature, release: Release | None, hints: bool | None) -> str:
+    if release and fix.shipped(release):
+        return f"{_dotted(release)} has the fix."
+    if release and release < signature.first_release:
+        return f"The fault came with {_dotted(signature.first_release)}."
+    if release and signature.closed_by and CATALOGUE[signature.closed_by].shipped(release):
+        return f"{_dotted(release)} has {signature.closed_by}, after which nothing is known to set it off."
+    return f"{HINTS} is off." if signature.needs_hints and hints is False else ""
+
+
+def _suspect(
+    fix: Fix, signature: Signature, seen: Observed, release: Release | None, hints: bool | None
+) -> Suspect:
+    later = [first for first in fix.releases if release and first > release]
+    suspect = Suspect(
+        fix=fix.name,
+        upstream=fix.upstream,
+        cause=signature.cause,
+        fixed_in=units.series([_dotted(each) for each in later[:1] or fix.releases]),
+        evidence=list(seen.signs),
+        mitigation=signature.mitigation,
+        commands=[f"schedleak compare {fix.name}"],
+    )
+    if not seen.signs:
+        suspect.unchecked.append("No gauge or profile shows its container growing. More profiles could.")
+    if not release:
+        suspect.unchecked.append("The release is unknown. --release may rule this out.")
+        return suspect
+    suspect.evidence.append(f"{_dotted(release)} lacks the fix.")
+    if release >= versions.OLDEST:
+        suspect.commands.append(f"schedleak run {fix.workload} --target kube@{_dotted(release)}")
+    if signature.needs_hints and release < HINTS_LOCKED_ON:
+        suspect.mitigation += f" To prevent it until you upgrade, pass --feature-gates={HINTS}=false."
+        if hints:
+            suspect.evidence.append(f"{HINTS} is on.")
+        elif release < HINTS_ON_BY_DEFAULT and not seen.signs:
+            suspect.unchecked.append(f"It needs {HINTS}, which is off by default from 1.28.5 to 1.31.")
+    return suspect
+
+
+def _dotted(release: Release) -> str:
+    return ".".join(map(str, release))

@@ -1,0 +1,92 @@
+"""What `diagnose` adds to a run's record. Times are seconds since 1970, and memory is in bytes."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+
+
+class Suspect(Struct, kw_only=True):
+    """A fix of the catalogue whose absence would explain the growth."""
+
+    fix: str
+    upstream: str
+    cause: str  # what starts the leak
+    fixed_in: str  # the nearest release that has the fix
+    evidence: list[str] = []
+    unchecked: list[str] = []  # what the data could not show either way
+    mitigation: str = ""
+    commands: list[str] = []  # reproduce it
+
+
+class Change(Struct):
+    """A gauge at the two ends of the stretch that the diagnosis is about."""
+
+    name: str
+    first: float
+    last: float
+
+
+class Owner(Struct):
+    """Growth between heap profiles, under one function of the scheduler or a plugin."""
+
+    code: str
+    bytes: int
+    sites: list[str] = []  # where most of it was allocated
+
+
+class Growth(Struct, kw_only=True):
+    """The last lasting rise of memory, less what the load explains."""
+
+    onset: float
+    under_way: bool = False  # it had begun before the first reading, which `onset` then is
+    bytes: int
+    bytes_per_hour: float
+    bytes_per_attempt: float | None = None
+
+
+class Headroom(Struct, kw_only=True):
+    limit: int
+    used: int
+    measured: bool = True  # False if `used` is estimated from the heap
+    seconds_left: float | None = None  # None if memory is not growing
+
+
+class Timeline(Struct, kw_only=True):
+    """The floor of the memory series, thinned for a chart."""
+
+    times: list[float] = []
+    floor: list[int] = []
+    less_load: list[int] = []
+
+
+class Diagnosis(Struct, kw_only=True):
+    """One process of one replica, from a start or the first reading to a restart or the last."""
+
+    replica: str
+    release: str = ""
+    basis: str  # the metric that was judged, or "heap profiles"
+    start: float
+    end: float
+    restarted: bool = False  # a later process of this replica follows
+    # Each says what the data lack and what to collect. With any, the verdict is `inconclusive`.
+    doubts: list[str] = []
+    growth: Growth | None = None
+    headroom: Headroom | None = None
+    changes: list[Change] = []
+    owners: list[Owner] = []
+    suspects: list[Suspect] = []
+    ruled_out: dict[str, str] = {}  # by fix, the reason
+    timeline: Timeline = field(default_factory=Timeline)
+
+
+def clock(time: float, seconds: bool = False) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime(f"%Y-%m-%d %H:%M{':%S' if seconds else ''} UTC")
+
+
+def duration(seconds: float) -> str:
+    """Return a length of time in the one unit that suits it, such as `34 minutes` or `2.5 days`."""
+    for name, length, least in (("day", 86_400, 2), ("hour", 3600, 2), ("minute", 60, 1.5)):
+        if seconds >= least * length:
+            amount = seconds / length
+            return f"{round(amount, 1 if amount < 10 and length > 60 else 0):,g} {name}s"
+    return f"{seconds:.0f} second{'' if round(seconds) == 1 else 's'}"
