@@ -126,7 +126,9 @@ def _trend(trend: Trend, unit: str) -> str:
     # A short numeric axis would get ticks between the nights.
     ages = range(1 - len(values), 1)
     axis = json.dumps([str(age) for age in ages]) if len(values) <= 12 else f"{ages[0]} --> 0"
-    return _chart(caption, f'"Nights from tonight" {axis}', name, [*limit, values], metric=trend.metric)
+    return _chart(
+        caption, f'"Measured nights (0 is tonight)" {axis}', name, [*limit, values], metric=trend.metric
+    )
 
 
 def _chart(
