@@ -1,41 +1,60 @@
 """Sets the model beside real binaries: `python -m schedleak.bench.fidelity` makes docs/fidelity.md."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from schedleak.reference_impl.fixes import CATALOGUE, Fix
 from schedleak.reports import store, units
+from schedleak.reports.compare import OUTCOMES, effects
 from schedleak.reports.record import Results, Run
 from schedleak.reports.render.markup import blocks, bullets, code, fence, table, text
+from schedleak.workloads.builtin import BUILTINS
 from schedleak.workloads.errors import InputError
 
 from . import cli, terminal
-from .run import plan, session
+from .job import Job
+from .run import plan, real_pairs, session
+from .targets import spec
 
 WORKLOADS = ("steady-churn", "terminating-pods", "recreated-pods", "duplicate-pods", "in-flight-events")
 RELEASES = ("1.30.3", "1.31.4", "1.32.3", "1.34.3")
-COUNTERS = ("pods_scheduled", "hazards_fired", "victims_deleted")
-SLOW_BIND = "in-flight-events"
+COUNTERS = ("pods_scheduled", "hazards_fired", "victims_deleted", "victims_rejected", "permit_timeouts")
+SETUP = plan.Setup(seeds=1, attribution=False)
 
 Pair = tuple[Run, Run]  # the model's run, and the binary's
 
 
-def measure(workloads: Sequence[str], releases: Sequence[str], out: Path, at_once: int) -> Results:
-    """Run each workload on each release and on its preset. The runs alternate, the model's first."""
-    setup = plan.Setup(seeds=1, attribution=False)
-    jobs = [
+def real_jobs(workloads: Sequence[str], releases: Sequence[str]) -> list[Job]:
+    """Return the jobs of `compare --real`, or else those of the chosen workloads and releases."""
+    if not workloads and not releases:
+        jobs = real_pairs.for_fixes([fix for fix in CATALOGUE.values() if fix.real], None, SETUP).jobs
+        return list({job.case: job for job in jobs}.values())
+    return [
         job
-        for workload in workloads
-        for release in releases
-        for job in plan.for_targets(workload, f"reference@{release}", f"kube@{release}", setup).jobs
+        for workload in workloads or WORKLOADS
+        for release in releases or RELEASES
+        for job in plan.for_run(workload, release if "@" in release else f"kube@{release}", [], SETUP).jobs
     ]
-    session.prepare(out)
-    results = session.assemble(session.run_all(jobs, out, at_once))
-    store.save(results, out / "results.json")
-    return results
+
+
+def with_models(binaries: Sequence[Run], out: Path) -> Results:
+    """Run the model with each real run's parameters and seed. The runs alternate, the model's first."""
+    models = session.run_all([_model_job(run) for run in binaries], out)
+    return session.assemble([run for pair in zip(models, binaries, strict=True) for run in pair])
+
+
+def _model_job(binary: Run) -> Job:
+    if binary.source != "binary" or binary.workload not in BUILTINS:
+        raise InputError(f"{binary.case}: expected a built-in workload on a real scheduler")
+    model, version = BUILTINS[binary.workload].target, spec.parse(binary.target).version
+    if any(fix.releases for fix in CATALOGUE.values() if fix.target == model):  # it has presets
+        model += f"@{version}"
+    setup = plan.Setup(settings=dict(binary.params), seed=binary.seed, seeds=1, attribution=False)
+    return plan.for_run(binary.workload, model, [], setup).jobs[0]
 
 
 def pairs(results: Results) -> list[Pair]:
@@ -56,8 +75,8 @@ def differences(model: Run, binary: Run) -> list[str]:
         found.append(f"only the {'model' if model.verdict == 'leak' else 'binary'} leaks")
     if bool(model.stranded) != bool(binary.stranded):
         found.append(f"only the {'model' if model.stranded else 'binary'} strands capacity")
-    for name in COUNTERS:
-        ours, theirs = (run.counters.get(name, 0) / run.counters["rounds"] for run in (model, binary))
+    for name in (name for name in COUNTERS if name in model.counters and name in binary.counters):
+        ours, theirs = _per_round(model, name), _per_round(binary, name)
         if ours != theirs:
             found.append(f"{name} is {ours:g} a round in the model, and {theirs:g} in the binary")
     return found
@@ -76,49 +95,82 @@ def page(results: Results) -> str:
     summary = f"Model and binary agree in all {len(cells)} cells."
     if faults:
         summary = blocks("**Model and binary disagree:**", bullets(map(text, faults)))
-    slow = [pair for pair in cells if pair[0].workload == SLOW_BIND]
-    peaks = blocks(
-        "## Peak during a slow bind",
-        "While a pod is in flight, the queue keeps every cluster event. From 1.32 a pod is no longer"
-        " in flight during Bind.",
-        _grid(slow, lambda run: units.size(run.peak_bytes)),
+    fixes = [row for fix in CATALOGUE.values() for row in _fix_rows(fix, cells)]
+    by_fix = blocks(
+        "## Each fix",
+        "These are the releases of `schedleak compare --real`. A fix with no before is older than any release"
+        " that can be run, so its row gives the count which shows that the fixed code was reached.",
+        table(["Fix", "Before", "After", "On the binary", "On the model"], fixes),
     )
     document = blocks(
         "# The model beside the binary",
-        "Each workload ran on a real kube-scheduler and on the reference core's preset for the same release,"
-        " with the same operations. The two agree if both leak or neither does, both strand capacity or"
-        " neither does, and a round binds as many pods, fires as many hazards and deletes as many victims."
-        " Where they disagree, the model is wrong.",
+        "Each workload ran on a real scheduler and on the reference core's preset for the same release, with"
+        " the same operations. The two agree if both leak or neither does, both strand capacity or neither"
+        " does, and a round has as many bindings, hazards, victims and Permit timeouts. Where they disagree,"
+        " the model is wrong.",
         summary,
-        "## Verdicts",
-        _grid(cells, _cell),
+        by_fix if fixes else "",
+        "## Each run",
+        table(["Workload", "Target", "On", "Verdict", "Peak", "In a round"], _run_rows(cells)),
         "A figure after `clean` or `bounded` is the smallest leak that the run could have seen. Sizes"
         " differ: the model keeps small Python objects where the binary keeps whole decoded Go ones.",
-        peaks if slow else "",
         "## Making this page",
         fence("python -m schedleak.bench.fidelity --page docs/fidelity.md", "sh"),
         f"One seed a cell, on {units.count(machine.cores, 'core')} ({text(machine.cpu)},"
         f" {text(machine.system)}). The command exits with 1 if any cell disagrees. `--workload` and"
-        " `--release` choose other cells, `--jobs` runs several at once, and `--results` draws the page"
-        " again from a saved `results.json`."
-        " [Real schedulers](real-scheduler.md) says how a binary is run and measured.",
+        " `--release` choose other cells, and `--jobs` runs several at once. `--binaries` takes the real runs"
+        " from a saved `results.json` and runs only the model; `--results` draws the page again from this"
+        " command's own. [Real schedulers](real-scheduler.md) says how a binary is run and measured.",
     )
     return document + "\n"
 
 
-def _grid(cells: Sequence[Pair], show: Callable[[Run], str]) -> str:
-    by_place = {(binary.workload, binary.target): (model, binary) for model, binary in cells}
-    workloads, targets = (dict.fromkeys(place[part] for place in by_place) for part in (0, 1))
-    rows = [
-        [
-            "" if side else code(workload),
-            title,
-            *(show(by_place[workload, target][side]) for target in targets),
-        ]
-        for workload in workloads
-        for side, title in enumerate(("model", "binary"))
-    ]
-    return table(["Workload", "On", *(text(target.removeprefix("kube@")) for target in targets)], rows)
+def _fix_rows(fix: Fix, cells: Sequence[Pair]) -> list[list[str]]:
+    """Return the fix's row, or none if the cells lack one of its sides."""
+    if not (real := fix.real):
+        return []
+    wanted = (fix.params | real.params).items()
+    sides = {
+        binary.target: (model, binary)
+        for model, binary in cells
+        if binary.workload == fix.workload
+        and all(str(binary.params.get(key)) == value for key, value in wanted)
+    }
+    if real.after not in sides or (real.before and real.before not in sides):
+        return []
+
+    def shown(side: int) -> str:
+        after = sides[real.after][side]
+        if real.before:
+            return ", ".join(effects([sides[real.before][side]], [after])) or "no effect"
+        counter = real.proof if real.proof in after.counters else "hazards_fired"
+        stranded = "strands capacity" if after.stranded else "nothing stranded"
+        return f"{_verdict(after)}, {stranded}, {code(counter)} {after.counters.get(counter, 0):,}"
+
+    name = f"[{code(fix.name)}]({fix.upstream})"
+    return [[name, code(real.before) if real.before else "none", code(real.after), shown(1), shown(0)]]
+
+
+def _run_rows(cells: Sequence[Pair]) -> list[list[str]]:
+    rows = []
+    for model, binary in cells:
+        stage = f" at {binary.params['stage']}" if "stage" in binary.params else ""
+        rows.append([code(binary.workload) + stage, code(binary.target), "binary", *_figures(binary)])
+        rows.append(["", "", "model", *_figures(model)])
+    return rows
+
+
+def _figures(run: Run) -> list[str]:
+    counts = (
+        f"{_per_round(run, name):.3g} {OUTCOMES[name]}"
+        for name in COUNTERS
+        if name in OUTCOMES and run.counters.get(name)
+    )
+    return [_cell(run), units.size(run.peak_bytes), ", ".join(counts)]
+
+
+def _per_round(run: Run, counter: str) -> float:
+    return run.counters[counter] / run.counters["rounds"]
 
 
 def _verdict(run: Run) -> str:
@@ -132,15 +184,25 @@ def _cell(run: Run) -> str:
 
 
 def main(
-    workload: Annotated[list[str] | None, typer.Option(help="A workload; five by default.")] = None,
-    release: Annotated[list[str] | None, typer.Option(help="A release; four by default.")] = None,
+    workload: Annotated[list[str] | None, typer.Option(help="Run this in place of the fixes' own.")] = None,
+    release: Annotated[list[str] | None, typer.Option(help="A release, or a real target.")] = None,
     out: Annotated[Path, typer.Option(help="Where to write results.json.")] = Path("out/fidelity"),
     path: Annotated[Path | None, typer.Option("--page", help="The page; OUT/fidelity.md by default.")] = None,
     saved: Annotated[Path | None, typer.Option("--results", help="Draw these results; run nothing.")] = None,
+    binaries: Annotated[
+        list[Path] | None, typer.Option(help="Take the real runs from this results.json.")
+    ] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Runs at once. Each keeps about a core busy.")] = 1,
 ) -> None:
     """Run workloads on real binaries and on the model's presets, and write a page that compares them."""
-    results = store.load(saved) if saved else measure(workload or WORKLOADS, release or RELEASES, out, jobs)
+    if saved:
+        results = store.load(saved)
+    else:
+        session.make_folder(out)
+        real = [run for file in binaries or [] for run in store.load(file).runs]
+        real = real or session.run_all(real_jobs(workload or [], release or []), out, jobs)
+        results = with_models(list({run.case: run for run in real}.values()), out)
+        store.save(results, out / "results.json")
     store.write_atomic(path := path or out / "fidelity.md", page(results))
     faults = disagreements(results)
     errors = [f"{run.case}: {run.error}" for run in results.runs if run.error]

@@ -67,3 +67,5 @@ class Job(Struct, kw_only=True, frozen=True):
     attribution: bool = False
     flame_graph: bool = False  # draw one even if there is no leak
     command: str = ""
+    caveats: list[str] = []  # those that the plan knows of
+    required_counter: str = ""  # the run shows nothing unless this counter rose

@@ -100,7 +100,7 @@ _FIXES = (
             _NEWEST,
             {"waiting": "0.5"},
             "victims_rejected",
-            "Each is a victim at Permit that the scheduler logged as rejected, and did not delete.",
+            "A victim counts as rejected when the scheduler logs that in place of its deletion.",
         ),
     ),
     Fix(
