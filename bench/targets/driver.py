@@ -62,8 +62,8 @@ class Driver:
         self._lasting = _Objects()  # what the set-up creates
         for op in ops.flatten(workload.setup):
             if isinstance(op, ops.Create):
-                kind = workload.kind(op)
-                self._lasting.add(kind, _full_name(kind, fresh.sample(op.name)))
+                kind, name = workload.kind(op), fresh.sample(op.name).removeprefix("default/")
+                self._lasting.add(kind, f"default/{name}" if kind == "Pod" and "/" not in name else name)
         # What the current round has left behind; `_tidy` empties all of these.
         self._created = _Objects()
         self._fresh_namespaces: dict[str, None] = {}
@@ -130,15 +130,17 @@ class Driver:
                 self.target.delete(kind, name, True)
 
     def _run(self, sequence: Iterable[Op], place: int) -> None:
+        hits, misses = self._evidence.hits, self._evidence.misses  # `record`, without a call for each write
         for index, op in enumerate(sequence, 1):
-            if isinstance(op, ops.Create | ops.Update | ops.Delete):
-                self._evidence.record(place, self._write(op))
+            if isinstance(op, Write):
+                (hits if self._write(op) else misses)[place] += 1
                 if not op.nowait:
                     self.target.observe()
-                place += 1
             else:
                 self._control(op, place)
-                place += sum(1 for _ in ops.flatten([op]))
+                if isinstance(op, (ops.Background, ops.Repeat)):
+                    place += sum(1 for _ in ops.flatten([op])) - 1  # the operations inside it
+            place += 1
             if self._streams:
                 self._write_due()
             if index % PEAK_SAMPLE_OPERATIONS == 0:
@@ -150,7 +152,11 @@ class Driver:
         One that the workload has created counts even if it is gone: the scheduler deletes victims itself.
         """
         kind = self._kinds[op.template] if isinstance(op, ops.Create) else op.kind
-        name = self._pod(op.name) if kind == "Pod" else _full_name(kind, self._fill(op.name))
+        name = (
+            self._pod(op.name)
+            if kind == "Pod"
+            else op.name.replace(ROUND, self._round).removeprefix("default/")
+        )
         self.done["event"] += 1
         if isinstance(op, ops.Delete):
             if kind == "Namespace":  # the namespace controller's part
@@ -159,9 +165,8 @@ class Driver:
         labels = op.labels and self._labels(op.labels)
         template = self._template(op.template) if op.template in self._fresh_templates else op.template
         if isinstance(op, ops.Update):
-            return self.target.update(kind, name, template, labels, op.resize) or self._was_created(
-                kind, name
-            )
+            applied = self.target.update(kind, name, template, labels, op.resize)
+            return applied or self._was_created(kind, name)
         if (kind, name) not in self._lasting.all:
             self._created.add(kind, name)
             if ROUND in op.name:
@@ -180,10 +185,11 @@ class Driver:
                 )  # the first such hold answers for both
                 target.hold(pod, stage)
             case ops.Await(name, goal, hazard):
-                reached = target.reach(self._pod(name), goal)
+                pod = self._pod(name)
+                reached = target.reach(pod, goal)
                 evidence.record(place, reached)
-                if reached and (self._pod(name), goal) in self._holds:
-                    self._seen_held.add((self._pod(name), goal))
+                if reached and (pod, goal) in self._holds:
+                    self._seen_held.add((pod, goal))
                 if hazard:
                     self.counters["hazards_fired" if reached else "hazards_missed"] += 1
             case ops.Release(name, stage) | ops.Fail(name, stage):
@@ -236,8 +242,10 @@ class Driver:
         return text.replace(ROUND, self._round)
 
     def _labels(self, labels: dict[str, str]) -> dict[str, str]:
-        round = self._round
-        return {key.replace(ROUND, round): value.replace(ROUND, round) for key, value in labels.items()}
+        filled = {}
+        for key, value in labels.items():
+            filled[key.replace(ROUND, self._round)] = value.replace(ROUND, self._round)
+        return filled
 
     def _template(self, name: str) -> Manifest:
         if name not in self._filled:
@@ -295,10 +303,3 @@ class Driver:
             else:
                 target.settle()
                 quiet = True
-
-
-def _full_name(kind: str, name: str) -> str:
-    """Return the one spelling of a name that targets are given."""
-    if kind == "Pod":
-        return name if "/" in name else f"default/{name}"
-    return name.removeprefix("default/")

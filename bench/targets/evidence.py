@@ -26,15 +26,15 @@ class Evidence:
         self.workload = workload
         self.round_start = sum(1 for _ in ops.flatten(workload.setup))
         size = self.round_start + sum(1 for _ in ops.flatten(workload.round))
-        self._hits, self._misses = array("Q", [0]) * size, array("Q", [0]) * size
+        self.hits, self.misses = array("Q", [0]) * size, array("Q", [0]) * size
 
     def record(self, place: int, took_effect: bool) -> None:
-        (self._hits if took_effect else self._misses)[place] += 1
+        (self.hits if took_effect else self.misses)[place] += 1
 
     def missing_hazards(self) -> list[str]:
         """Name the round's hazard awaits that missed more often than they fired."""
         awaits = [
-            (name, self._hits[place], self._misses[place])
+            (name, self.hits[place], self.misses[place])
             for place, name, op in self._operations()
             if place >= self.round_start and isinstance(op, ops.Await) and op.hazard
         ]
@@ -53,7 +53,7 @@ class Evidence:
             [
                 f"{name}, which never did anything: {_WHY_IDLE[type(op)]}"
                 for place, name, op in self._operations()
-                if self._misses[place] and not self._hits[place] and type(op) in _WHY_IDLE
+                if self.misses[place] and not self.hits[place] and type(op) in _WHY_IDLE
             ]
         )
 
@@ -61,7 +61,7 @@ class Evidence:
         """Yield those that the workload has been through, each with its place and its name for the user."""
         named = (*_numbered(self.workload.setup, "the set-up"), *_numbered(self.workload.round, "the round"))
         for place, (where, op) in enumerate(named):
-            if self._hits[place] or self._misses[place]:
+            if self.hits[place] or self.misses[place]:
                 yield place, f"{where} ({describe.operation(op)})", op
 
 

@@ -1,6 +1,7 @@
 """The reference core as a target: operations become writes to the simulated API server."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -88,7 +89,7 @@ class Reference:
             )
         self._workload = workload
         # By namespace, until that is deleted, and then by the template's name.
-        self._decoded: dict[str, dict[str, Object | None]] = {}
+        self._decoded: dict[str, dict[str, Object | None]] = defaultdict(dict)
         # By namespace and the identity of a template that is new in this round, until the round ends.
         self._decoded_fresh: dict[tuple[str, int], tuple[Manifest, Object | None]] = {}
 
@@ -231,7 +232,7 @@ class Reference:
             if key not in self._decoded_fresh:
                 self._decoded_fresh[key] = template, manifests.decode(template, namespace)
             return self._decoded_fresh[key][1]
-        decoded = self._decoded.setdefault(namespace, {})
+        decoded = self._decoded[namespace]
         if template not in decoded:
             decoded[template] = manifests.decode(self._workload.templates[template], namespace)
         return decoded[template]
@@ -250,8 +251,10 @@ class Reference:
         if isinstance(new, Budget):
             self.api.write(old, replace(new, name=name))
             return
-        own = {"kubernetes.io/metadata.name": name} if isinstance(new, Namespace) else {}
-        self.api.write(old, replace(new, name=name, labels=new.labels | labels | own))
+        labels = new.labels | labels
+        if isinstance(new, Namespace):
+            labels["kubernetes.io/metadata.name"] = name
+        self.api.write(old, replace(new, name=name, labels=labels))
 
 
 def _has(pod: Pod, outcome: Outcome) -> bool:
