@@ -14,6 +14,7 @@ KINDS = {
     "reference-yunikorn": "reference:YuniKornModel",
     "kube": "kube_scheduler:StockScheduler",
     "kube-src": "kube_scheduler:PluginScheduler",
+    "yunikorn": "yunikorn:RealYuniKorn",
     "callable": "callable:PythonCallable",
 }
 

@@ -1,0 +1,58 @@
+"""YuniKorn's real shim and core as a target, under a main of ours, with an API server of their own."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import Workload
+
+from ...job import Job, KubeOptions, TargetSpec, Traits
+from ..base import Target, TargetKind
+
+
+class RealYuniKorn(TargetKind):
+    traits = Traits(
+        source="binary",
+        deterministic=False,
+        exclusive=True,
+        in_process=False,
+        scheduler_options=False,
+        abilities=("allocation-reply",),
+    )
+    forms = {"yunikorn@VERSION": "YuniKorn's real shim and core, built from source, such as yunikorn@1.9.0"}
+
+    def parse(self, text: str, options: KubeOptions) -> TargetSpec:
+        found = re.fullmatch(r"yunikorn@v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?", text)
+        if not found:
+            raise InputError(
+                f"target {text!r}: expected yunikorn@VERSION, such as yunikorn@1.9.0; it has no toggles"
+            )
+        release = [int(part or 0) for part in found.groups()]
+        if release < [1, 9, 0]:
+            raise InputError(
+                f"target {text!r}: the oldest release that schedleak runs is 1.9.0. "
+                "The model, reference-yunikorn, has the older leaks as toggles"
+            )
+        return TargetSpec(name=text, kind="yunikorn", traits=self.traits, version=".".join(map(str, release)))
+
+    def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
+        refused = super().refusal(spec, workload, missing)
+        return InputError(f"{refused}: it holds a pod only at allocation-reply")
+
+    def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
+        from ..builds.mains import build_main
+        from . import settings
+
+        settings.check_workload(spec, workload)
+        spec = replace(spec, path=str(build_main(settings.main_for(spec.version))))
+        settings.binaries(spec)  # any download happens now, outside the run's time limits
+        return spec
+
+    def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
+        from .target import open_target
+
+        return open_target(job, folder, heartbeat)

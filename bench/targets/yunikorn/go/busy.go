@@ -1,0 +1,44 @@
+package main
+
+import (
+	"bytes"
+	"runtime"
+	"slices"
+	"sync"
+)
+
+// A goroutine in one of these states has nothing to do until something wakes it.
+var waitingStates = []string{"select", "chan receive", "IO wait", "sleep", "sync.Cond.Wait", "sync.WaitGroup.Wait"}
+
+var (
+	apiRequestFrame = []byte("k8s.io/client-go/rest.(*Request).Do(") // a bind or an Event is under way
+	ownServerFrame  = []byte("created by net/http.(*connReader)")    // it watches the harness's connection
+)
+
+// The buffer is kept, so that looking adds nothing to the heap that is being measured. It has room for
+// some 8,000 goroutines before it has to grow.
+var (
+	stacks     = make([]byte, 8<<20)
+	stacksLock sync.Mutex
+)
+
+// busy reports whether any goroutine has work. All stacks are read with the world stopped, and a
+// message in a queue would have woken its reader, so no work can hide between two goroutines.
+func busy() bool {
+	stacksLock.Lock()
+	defer stacksLock.Unlock()
+	size := runtime.Stack(stacks, true)
+	for size == len(stacks) {
+		stacks = make([]byte, 2*size)
+		size = runtime.Stack(stacks, true)
+	}
+	_, others, _ := bytes.Cut(stacks[:size], []byte("\n\n")) // the first stack is the caller's
+	for stack := range bytes.SplitSeq(others, []byte("\n\n")) {
+		_, state, _ := bytes.Cut(stack, []byte("["))
+		waiting := slices.ContainsFunc(waitingStates, func(name string) bool { return bytes.HasPrefix(state, []byte(name)) })
+		if bytes.Contains(stack, apiRequestFrame) || !waiting && !bytes.Contains(stack, ownServerFrame) {
+			return true
+		}
+	}
+	return false
+}

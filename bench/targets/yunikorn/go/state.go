@@ -1,0 +1,127 @@
+package main
+
+import (
+	"slices"
+	"strconv"
+	_ "unsafe" // for go:linkname
+
+	"github.com/apache/yunikorn-core/pkg/common/resources"
+	"github.com/apache/yunikorn-core/pkg/scheduler"
+	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-k8shim/pkg/cache"
+)
+
+type yunikorn struct {
+	core  *scheduler.ClusterContext
+	shim  *cache.Context
+	relay *relay
+}
+
+// progress is how far the scheduler has got with what it was sent.
+type progress struct {
+	HasSentinel  bool     `json:"has_sentinel"`
+	Nodes        int      `json:"nodes"`
+	NodeVersions int64    `json:"node_versions"` // the sum of the nodes' resource versions
+	Held         []string `json:"held"`
+	PendingAsks  bool     `json:"pending_asks"`
+	AwaitsTick   bool     `json:"awaits_tick"` // the shim's next scheduling tick has something to do
+	Busy         bool     `json:"busy"`
+	Messages     int64    `json:"messages"`
+}
+
+// totals are the scheduler's counts and charges.
+type totals struct {
+	Counters     map[string]int64 `json:"counters"`
+	Gauges       map[string]int   `json:"gauges"`
+	NodeCharges  map[string]int64 `json:"node_charges"`
+	QueueCharges map[string]int64 `json:"queue_charges"`
+}
+
+func (y *yunikorn) progress(sentinelUID string) progress {
+	now := progress{Held: y.relay.heldPods()}
+	known := y.shim.GetSchedulerCache()
+	now.HasSentinel = known.GetPod(sentinelUID) != nil
+	known.LockForReads()
+	for _, info := range known.GetNodesInfoMap() {
+		version, _ := strconv.ParseInt(info.Node().ResourceVersion, 10, 64)
+		now.Nodes++
+		now.NodeVersions += version
+	}
+	known.UnlockForReads()
+	for _, partition := range y.core.GetPartitionMapClone() {
+		now.PendingAsks = now.PendingAsks || !resources.IsZero(partition.GetQueue("root").GetPendingResource())
+	}
+	now.AwaitsTick = slices.ContainsFunc(y.shim.GetAllApplications(), awaitsTick)
+	now.Busy = busy() // after the caches, so that it covers the handlers that filled them
+	now.Messages = y.relay.messages.Load()
+	return now
+}
+
+func awaitsTick(application *cache.Application) bool {
+	states := cache.ApplicationStates()
+	switch application.GetApplicationState() {
+	case states.New, states.Accepted:
+		return true
+	case states.Running:
+		return len(application.GetNewTasks()) > 0
+	}
+	return false
+}
+
+func (y *yunikorn) totals() totals {
+	onNodes, inQueues := resources.NewResource(), resources.NewResource()
+	applications, allocations := 0, 0
+	for _, partition := range y.core.GetPartitionMapClone() {
+		for _, node := range partition.GetNodes() {
+			onNodes.AddTo(node.GetAllocatedResource())
+			onNodes.AddTo(node.GetOccupiedResource())
+		}
+		inQueues.AddTo(partition.GetQueue("root").GetAllocatedResource())
+		applications += len(partition.GetApplications())
+		allocations += partition.GetTotalAllocationCount()
+	}
+	return totals{
+		Counters: map[string]int64{
+			"applications_completed": y.relay.applicationsCompleted.Load(),
+			"races_crossed":          y.relay.racesCrossed.Load(),
+			"late_replies_dropped":   y.relay.repliesDropped.Load(),
+		},
+		Gauges: map[string]int{
+			"shim_applications": len(y.shim.GetAllApplications()),
+			"core_applications": applications,
+			"core_allocations":  allocations,
+		},
+		NodeCharges:  onNodes.DAOMap(),
+		QueueCharges: inQueues.DAOMap(),
+	}
+}
+
+// skipTimers does now what the core's own timers would do later, and returns how many it fired. An idle
+// application completes after 30 seconds, a finished one expires after three days, and a daily sweep
+// drops the expired. Completing has effects in other goroutines, so call it again until it returns 0.
+func (y *yunikorn) skipTimers() int {
+	fired := 0
+	for _, partition := range y.core.GetPartitionMapClone() {
+		for _, application := range slices.Concat(partition.GetCompletedApplications(), partition.GetRejectedApplications()) {
+			application.Lock()
+			if application.HandleApplicationEvent(objects.ExpireApplication) == nil {
+				fired++
+			}
+			application.Unlock()
+		}
+		cleanupExpiredApps(partition)
+		for _, application := range partition.GetApplications() {
+			application.Lock()
+			if application.IsCompleting() && application.HandleApplicationEvent(objects.CompleteApplication) == nil {
+				fired++
+			}
+			application.Unlock()
+		}
+	}
+	return fired
+}
+
+// The core's daily sweep has no exported name, and no setting for its period.
+//
+//go:linkname cleanupExpiredApps github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).cleanupExpiredApps
+func cleanupExpiredApps(partition *scheduler.PartitionContext)

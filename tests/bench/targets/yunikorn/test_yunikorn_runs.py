@@ -1,0 +1,157 @@
+"""The real shim and core. The first test to run builds them."""
+
+import http.client
+import ssl
+from contextlib import contextmanager
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from schedleak.bench.job import Job
+from schedleak.bench.targets import kinds, spec
+from schedleak.bench.targets.builds.mains import build_main
+from schedleak.bench.targets.cluster import tls
+from schedleak.bench.targets.driver import Driver
+from schedleak.bench.targets.yunikorn import settings
+from schedleak.workloads import builtin, traffic
+from schedleak.workloads.ops import Workload
+from support import play, results, schedleak
+
+pytestmark = pytest.mark.kube
+
+TARGET = "yunikorn@1.9.0"
+ONE_POD = {"cpu": 3000, "memory": 128 << 20, "pods": 1}
+
+
+@contextmanager
+def started(workload, folder, binary=None):
+    target = kinds.admit(spec.parse(TARGET), workload)
+    job = Job(case="test", target=replace(target, path=str(binary or target.path)), workload=workload)
+    with kinds.named(target.kind).open(job, folder / "artefacts", lambda: None) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with started(Workload(name="test"), tmp_path_factory.mktemp("yunikorn")) as target:
+        target.create("Node", "node", traffic.node(cpu="4"), {})
+        yield target
+
+
+@pytest.fixture
+def target(running):
+    """One node with room for one pod. Every test must leave it empty."""
+    yield running
+    for pod in list(running.plane.pods.by_name):
+        running.delete("Pod", pod, True)
+    running.rest()
+    assert running.charged() == {} and not any(running.gauges().values())
+
+
+def create(target, name, **labels):
+    assert target.create("Pod", f"default/{name}", traffic.pod("3"), labels)
+    return f"default/{name}"
+
+
+def held(target, name):
+    target.hold(f"default/{name}", "allocation-reply")
+    pod = create(target, name)
+    assert target.reach(pod, "allocation-reply")
+    return pod
+
+
+def test_it_listens_on_one_loopback_port(target):
+    sockets = psutil.Process(target.plane.scheduler.pid).net_connections()
+    listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+    assert listening == [(tls.LOOPBACK, target.plane.scheduler.port)]
+
+
+def test_a_client_without_the_runs_certificate_gets_no_answer(target):
+    trusting = ssl.create_default_context(cafile=target.plane.folder / tls.CERT)
+    trusting.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    connection = http.client.HTTPSConnection(tls.LOOPBACK, target.plane.scheduler.port, context=trusting)
+    connection.connect()
+    with pytest.raises(OSError):
+        connection.request("GET", "/totals")
+        connection.getresponse()
+    connection.close()
+
+
+def test_a_waiting_pod_is_bound_once_there_is_room(target):
+    first = create(target, "first")
+    assert target.reach(first, "bound") and target.charged() == ONE_POD
+    second = create(target, "second")
+    assert target.reach(second, "attempted") and not target.reach(second, "bound")
+    target.delete("Pod", first, True)
+    assert target.reach(second, "bound")
+
+
+def test_a_held_reply_is_charged_and_binds_only_when_released(target):
+    crossed = target.counters()["races_crossed"]
+    pod = held(target, "held")
+    assert target.charged() == ONE_POD and not target.reach(pod, "bound")
+    assert target.release(pod, "allocation-reply", False) and target.reach(pod, "bound")
+    assert not target.release(pod, "allocation-reply", False)
+    assert target.counters()["races_crossed"] == crossed
+
+
+def test_a_deletion_that_crosses_the_reply_is_counted_and_strands_nothing(target):
+    crossed = target.counters()["races_crossed"]
+    pod = held(target, "deleted")
+    target.delete("Pod", pod, True)
+    target.observe()
+    assert target.release(pod, "allocation-reply", False)
+    assert target.charged() == {} and target.counters()["races_crossed"] == crossed + 1
+
+
+def test_a_failed_reply_gives_the_allocation_back(target):
+    pod = held(target, "failed")
+    assert target.release(pod, "allocation-reply", True)
+    assert not target.reach(pod, "bound") and target.charged() == {}
+
+
+@pytest.mark.parametrize(("queue", "bound"), [("root.default", True), ("root.missing", False)])
+def test_only_the_default_queue_exists(target, queue, bound):
+    assert target.reach(create(target, queue, queue=queue), "bound") is bound
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["delete-allocate-race", "failed-applications", "long-lived-application"])
+def test_the_model_counts_what_the_binary_does(name, tmp_path):
+    workload = builtin.build(name, {}, 0, True)
+    model, model_driver = play(workload, "reference-yunikorn", rounds=2)
+    with started(workload, tmp_path) as target:
+        driver = Driver(workload, target)
+        driver.set_up()
+        driver.round()
+        driver.round()
+        assert driver.counters == model_driver.counters and driver.counters["hazards_fired"]
+        assert model.counters().items() <= target.counters().items()
+        assert target.charged() == model.charged()
+
+
+@pytest.mark.slow
+def test_a_planted_loss_of_releases_strands_capacity(tmp_path):
+    main, sent = settings.main_for("1.9.0"), "return c.SchedulerAPI.UpdateAllocation(request)"
+    for file in main.files:
+        (tmp_path / file.name).write_text(file.read_text().replace(sent, f"request.Releases = nil\n{sent}"))
+    planted = build_main(main._replace(files=sorted(tmp_path.glob("*.go"))))
+    with started(Workload(name="test"), tmp_path, planted) as target:
+        target.create("Node", "node", traffic.node(cpu="4"), {})
+        pod = held(target, "deleted")
+        target.delete("Pod", pod, True)
+        target.observe()
+        target.release(pod, "allocation-reply", False)
+        target.rest()
+        assert target.charged() == ONE_POD
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["steady-churn", "delete-allocate-race"])
+def test_a_whole_run_is_sound(name, tmp_path):
+    done = schedleak("run", name, "--target", TARGET, "--out", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    [run] = results(tmp_path)["runs"]
+    assert run["stranded"] == {} and run["programs"][0]["name"] == "yunikorn"
+    assert run["counters"]["races_crossed"] == run["counters"]["hazards_fired"]
