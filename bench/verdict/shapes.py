@@ -30,7 +30,9 @@ FADING_MIN_HORIZONS = 8  # growth that is still dying away counts as over only a
 SLACK_BELOW, SLACK_ABOVE = 1 / 8, 0.02
 STUDENT_T = {3: 3.18, 7: 2.36}  # at 95%, by degrees of freedom
 
-Shape = Literal["climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "expires", "short"]
+Shape = Literal[
+    "climbs", "lifts", "doubles", "runaway", "level", "fades", "unsettled", "unconfirmed", "expires", "short"
+]
 
 
 class Point(NamedTuple):
@@ -47,6 +49,7 @@ class Judgement(NamedTuple):
     rate: float | None = None
     interval: tuple[float, float] | None = None
     detectable: float | None = None
+    series: str = ""  # the container or allocation site that decided, where the total did not
 
 
 class Series:
@@ -113,7 +116,7 @@ def judge(work: Sequence[int], values: Sequence[float], noise: float, horizon: i
     since = late.work[0]
     long_enough = horizons >= SWINGING_MIN_HORIZONS
     tolerance = noise + (wander if long_enough and not _creeps(late, noise) else 0)
-    if (long_enough or _deepest_fall(late.values) <= WIDE_SWING_NOISES * noise) and _level(late, tolerance):
+    if (long_enough or deepest_fall(late.values) <= WIDE_SWING_NOISES * noise) and _level(late, tolerance):
         rose = max(late.values) - values[0] > 8 * noise
         return Judgement("bounded" if rose else "clean", "level", since, rate, interval, detectable)
     if horizons >= FADING_MIN_HORIZONS and _fades(whole, noise):
@@ -153,7 +156,7 @@ def _climbs(late: Series, noise: float) -> bool:
 def _lifts(late: Series, noise: float) -> bool:
     """Under a sawtooth, eight troughs lie on a rising line. A container may add a jump on the way."""
     floors = late.floors(8)
-    if len(late.work) < READINGS_FOR_EIGHT_WINDOWS or len(floors) < 8 or _deepest_fall(late.values) <= noise:
+    if len(late.work) < READINGS_FOR_EIGHT_WINDOWS or len(floors) < 8 or deepest_fall(late.values) <= noise:
         return False
     slopes = [_slope(*pair) for pair in pairwise(floors)]
     return (
@@ -166,7 +169,7 @@ def _lifts(late: Series, noise: float) -> bool:
 def _doubles(whole: Series, noise: float) -> bool:
     """Each doubling of the work adds about twice as much as the one before, in however few steps."""
     octaves = whole.octaves(4)
-    fall = _deepest_fall(whole.after(whole.work[-1] / 16).values)
+    fall = deepest_fall(whole.after(whole.work[-1] / 16).values)
     return (
         octaves[0] > noise
         and all(1.35 * before <= after <= 3 * before for before, after in pairwise(octaves))
@@ -176,7 +179,7 @@ def _doubles(whole: Series, noise: float) -> bool:
 
 def _drifts(late: Series, rise: float, noise: float) -> bool:
     """The rise is more than a random walk with the same jitter, such as a backlog, could make by chance."""
-    fall = _deepest_fall(late.values)
+    fall = deepest_fall(late.values)
     if fall <= noise or rise >= RISE_OVER_FALL * fall:
         return True
     moves = [b.value - a.value - rise / late.span * (b.work - a.work) for a, b in pairwise(late.points)]
@@ -219,10 +222,10 @@ def _fades(whole: Series, noise: float) -> bool:
 
 def _wander(late: Series) -> float:
     """Return how far the floor itself falls back."""
-    return _deepest_fall([floor.value for floor in late.floors(min(8, len(late.work) // 2))])
+    return deepest_fall([floor.value for floor in late.floors(min(8, len(late.work) // 2))])
 
 
-def _deepest_fall(values: Sequence[float]) -> float:
+def deepest_fall(values: Sequence[float]) -> float:
     return max(high - value for high, value in zip(accumulate(values, max), values, strict=True))
 
 
