@@ -18,21 +18,25 @@ def main(
         str | None, Option(metavar="TARGET", help="With --after: a target, or saved results.")
     ] = None,
     after: Annotated[str | None, Option(metavar="TARGET", help="The target that should be sound.")] = None,
+    real: Annotated[bool, Option("--real", help="Run each fix on the closest real releases.")] = False,
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Measure each fix off against on, or one target against another."""
     from schedleak.reference_impl.fixes import CATALOGUE
 
-    from ..run import plan, saved, session
+    from ..run import plan, real_pairs, saved, session
     from ..targets.spec import fix
 
+    if real and (before or after):
+        raise InputError("--real picks each fix's releases itself, so it takes no --before or --after")
     files = [saved.location(side) for side in (before, after) if side]
     if any(files) and not fixes:
         if len(files) < 2 or not (files[0] and files[1]):
             raise InputError("--before and --after must be two saved results, or else two targets")
         raise Exit(session.publish(saved.compare(files[0], files[1], workload, out), out))
     if before is None and after is None:
-        planned = plan.for_fixes([fix(name) for name in dict.fromkeys(fixes or CATALOGUE)], workload, setup)
+        chosen = [fix(name) for name in dict.fromkeys(fixes or CATALOGUE)]
+        planned = (real_pairs if real else plan).for_fixes(chosen, workload, setup)
     elif fixes:
         raise InputError("name either fixes or --before and --after, not both")
     elif before and after and workload:

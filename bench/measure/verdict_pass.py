@@ -33,6 +33,9 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     samples, observed = sampler.samples(), subject.finish()
     observed.notes[:0] = blank.notes
     observed.caveats[:0] = blank.caveats
+    if counter := blank.required_counter:
+        count = observed.counters.get(counter, 0)
+        observed.caveats.append(f"The fixed code was reached {count:,} times, as counted by {counter}.")
     measured = replace(
         blank,
         **asdict(observed),

@@ -17,6 +17,7 @@ from schedleak.workloads.ops import Manifest, Value, Workload
 from ..job import Job, KubeOptions, Limits, TargetSpec
 from ..targets import spec as targets
 from ..targets.kinds import admit
+from ..targets.kube_scheduler.arm_options import read_config
 
 SEEDS = 3
 
@@ -78,9 +79,7 @@ def scheduler_setup(
     release: str = "",
 ) -> Setup:
     """Return a set-up that holds the options of a real scheduler, and the defaults otherwise."""
-    document = documents.read(config) if config else {}
-    if config and not (isinstance(document, dict) and document.get("kind") == "KubeSchedulerConfiguration"):
-        raise InputError(f"{config}: expected kind: KubeSchedulerConfiguration")
+    document = read_config(config) if config else {}
     words = [f"--scheduler-flag={flag}" for flag in flags]
     words += [f"--feature-gate={name}={str(on).lower()}" for name, on in gates.items()]
     words += [f"--scheduler-config={config}"] if config else []

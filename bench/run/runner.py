@@ -64,6 +64,8 @@ def blank_run(job: Job) -> Run:
         unit=workload.unit if workload else "step",
         notes=[*(workload.notes if workload else []), *job.target.notes],
         steps=describe.steps(workload) if workload else [],
+        caveats=[*job.caveats],
+        required_counter=job.required_counter,
         command=job.command,
     )
 

@@ -24,6 +24,8 @@ def missing_evidence(run: Run) -> str:
             return f"{start}: {'; '.join(run.missed_hazards) or 'too few pods reached the awaited stage'}."
     elif counters and "hazard_rate" in run.params:
         return "No hazard fired. Raise hazard_rate, or run steady-churn for the control."
+    if run.required_counter and not counters.get(run.required_counter):
+        return f"The workload never reached the fixed code: {run.required_counter} is 0."
     if run.idle_operations:
         return f"Part of the workload has no effect: {'; '.join(run.idle_operations)}."
     return ""
