@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from . import units
-from .record import Comparison, Program, Run, Verdict
+from .record import Comparison, Follows, Program, Run, Verdict
 
 NO_LEAK = ("clean", "bounded")
 
@@ -61,7 +61,14 @@ class Arm:
         """The typical run's leak, or with no leak the bound that holds on every seed."""
         if self.floor is not None:
             return f"under {units.rate(self.floor, self.first.unit)}"
-        return units.growth(self.typical) if self.verdict == "leak" else "unknown"
+        if self.verdict != "leak":
+            return "unknown"
+        return units.leak_rate(self.typical.bytes_per_unit, self.first.unit, self.follows)
+
+    @property
+    def follows(self) -> Follows | None:
+        """What the leak grows with. Only the attributed seed has that, and it need not be the typical one."""
+        return next((run.follows for run in self.leaking if run.follows), None)
 
     @property
     def leak(self) -> str:

@@ -56,7 +56,7 @@ def summarise(runs: Sequence[Run], definition: str, machine: str, pace: float | 
         verdict=arm.verdict,
         unit=arm.typical.unit,
         bytes_per_unit=arm.typical.bytes_per_unit,
-        follows=arm.typical.follows,
+        follows=arm.follows,
         holder=arm.holder,
         leaked=arm.leaked,
         stranded=arm.stranded,

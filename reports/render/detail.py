@@ -62,12 +62,13 @@ def _failures(arms: Arms) -> str:
 
 
 def _follows(arm: Arm, suffix: str) -> str:
-    if arm.verdict != "leak" or not (follows := arm.typical.follows):
+    if arm.verdict != "leak" or not (follows := arm.follows):
         return ""
     cause, unit, amount = text(follows.unit), text(arm.first.unit), units.size(follows.bytes_per_unit)
-    each = f"Each hazard that fires adds {amount}"
-    if cause != "hazard":
-        each = f"Each later {cause} adds {amount}, even if no further hazard fires"
+    each = {
+        "hazard": f"Each hazard that fires adds {amount}",
+        "round": f"Each round of the workload adds {amount}",
+    }.get(cause, f"Each later {cause} adds {amount}, even if no further hazard fires")
     warning = "" if cause == unit else f" So the figure per {unit} holds only for this workload."
     return f"**The growth{suffix} follows {cause}s.** {each}.{warning}"
 

@@ -45,6 +45,7 @@ def answer(results: Results) -> list[str]:
     caveats = Caveats()
     return [
         "# schedleak report",
+        *(f"**{text(finding.message)}**" for finding in results.findings if finding.revision),  # from bisect
         _comparison_table(results, caveats),
         _case_table(by_case(results.runs, results.comparisons), caveats),
         caveat_list(caveats),

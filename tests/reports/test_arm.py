@@ -60,11 +60,11 @@ def test_a_counted_leak_is_a_finding_of_its_own(name, kind):
 
 
 def test_a_leak_is_told_by_what_it_follows():
-    runs = [run("leak", follows=Follows("event", 20))]
+    runs = [run("leak", follows=Follows("event", 20)), run("leak", 1), run("leak", 2)]
     (finding,) = findings.collect(runs, [])
     breaches = gate.judge(gate.summarise(runs, "d", "m", None), [], gate.Rules()).breaches
     for sentence in (finding.message, breaches["leak"]):
-        assert "leaks 20 B/event (800 B/pod in this workload)" in sentence
+        assert "leaks 20 B/event (801 B/pod in this workload)" in sentence
 
 
 def test_a_caveat_that_seeds_repeat_with_other_figures_stands_once():

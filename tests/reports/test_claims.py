@@ -7,7 +7,7 @@ from records import arm, compared, entry, failed, night, results, run
 
 from schedleak.bench import terminal
 from schedleak.reports import findings, gate, render
-from schedleak.reports.record import Nightly
+from schedleak.reports.record import Finding, Nightly
 
 CAVEAT = "The model ignored every claim."
 
@@ -94,3 +94,12 @@ def test_a_stale_gauge_and_the_cpu_time_of_one_seed_are_left_out(drawn):
     assert "Gauge `in_flight_events`" in page
     assert not any(words in page for words in ("cached_pods", "assumed_pods", "| CPU time"))
     assert "| CPU time" in drawn(results(arm()), "markdown")
+
+
+@pytest.mark.parametrize("format", ["markdown", "summary"])
+def test_the_commit_that_a_bisection_found_comes_first(drawn, format):
+    found = Finding(
+        kind="regression", run=0, message="abc123 is the first commit that leaks.", revision="abc123"
+    )
+    page = drawn(results([run("leak")], findings=[found]), format)
+    assert page.startswith(f"# schedleak report\n\n**{found.message}**\n")
