@@ -97,6 +97,7 @@ class Scheduler:
         """Forget what the model keeps only to be fast, and upstream does not keep. Call it at rest."""
         self.fitter.ranking.drop_memos()
         self.fitter.census.drop_memos()
+        self.cache.memo.clear()
 
     def waits(self, pod: Pod) -> bool:
         return pod.uid in self.waiting.get(pod.spec.profile, ())

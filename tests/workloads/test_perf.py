@@ -71,7 +71,7 @@ def test_default_names_count_the_steps_once_sets_are_expanded(case, one_round):
         "stopCollectingMetrics",
         params="n: 2.9",
     )
-    assert list(made(workload, "Node")) == ["node-0-00000"]
+    assert list(made(workload, "Node")) == ["node-0-00000-{round}"]
     assert made(workload, "Namespace")["set-1"]["metadata"]["labels"] == {"team": "a"}
     assert barriers(workload) == [Barrier("set-0", 1), Barrier("set-1", 1), Barrier("namespace-5", 2)]
     assert one_round(workload)["pods_scheduled"] == 4
@@ -86,12 +86,12 @@ def test_node_strategies(case):
     )
     labels = [op.labels for op in workload.round]
     assert [each["zone"] for each in labels[:3]] == ["a", "b", "a"]
-    assert labels[0]["kubernetes.io/hostname"] == "node-0-00000"
+    assert labels[0]["kubernetes.io/hostname"] == "node-0-00000-{round}"
     assert labels[3]["rack"] != labels[4]["rack"]
-    status = made(workload, "Node")["node-2-00000"]["status"]
+    status = made(workload, "Node")["node-2-00000-{round}"]["status"]
     assert status["allocatable"] == {"cpu": "2", "memory": "32Gi", "pods": "110"}
-    [driver] = made(workload, "CSINode")["node-2-00000"]["spec"]["drivers"]
-    assert driver == {"name": "disks", "nodeID": "node-2-00000", "allocatable": {"count": 5}}
+    [driver] = made(workload, "CSINode")["node-2-00000-{round}"]["spec"]["drivers"]
+    assert driver == {"name": "disks", "nodeID": "node-2-00000-{round}", "allocatable": {"count": 5}}
 
 
 def test_a_barrier_waits_for_the_sum_and_only_a_scheduled_one_stops_tracking(case):
@@ -158,7 +158,7 @@ def test_churn(case):
         f"churn, mode: create, {rest}",
     ).round
     assert [type(op) for op in recreate.writes[:5]] == [Create, Create, Delete, Delete, Create]
-    assert [op.name[-1] for op in recreate.writes[:5]] == list("01012") and recreate.writes[
+    assert [op.name.removesuffix("-{round}")[-1] for op in recreate.writes[:5]] == list("01012") and recreate.writes[
         2
     ].kind == "Service"
     assert (counted.seconds, len(counted.writes), counted.loop) == (0.02, 3, False)

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 from uuid import UUID
 
-from .. import manifests, names
+from .. import fresh, manifests, names
 from ..documents import Document, Trail
 from ..errors import unknown
 from ..ops import Background, Barrier, Create, Delete, Outcome, Repeat, Value, Wait, Write
@@ -114,7 +114,7 @@ class Compiler:
             elif unique:
                 labels[unique.label_key] = str(UUID(int=self._rng.getrandbits(128), version=4))
             for key, value in labels.items():
-                if not (names.is_label_key(key) and names.is_label_value(value)):
+                if not (names.is_label_key(key) and names.is_label_value(fresh.sample(value))):
                     raise StepError("", f"a node would get {key}={value}, which is not a valid label")
             writes.append(script.create(name, manifest, labels))
         script.ops += burst(writes)

@@ -4,12 +4,13 @@ from collections import Counter
 
 from msgspec import structs
 
-from .. import names
+from .. import fresh, names
 from ..errors import InputError
-from ..ops import Create, Delete, Manifest, Op, Update, Write
+from ..ops import ROUND, Create, Delete, Manifest, Op, Update, Write
 from ..templates import Templates
 from .objects import Object
 
+_MAX_PREFIX_LENGTH = 50  # of a generateName, so that the whole name fits in a label
 MAX_OBJECTS = 1_000_000  # named by all the steps of one workload
 
 
@@ -41,10 +42,12 @@ class Script:
         """Return an object's name. A generateName gets a running number, so that every run is the same."""
         name = item.name
         if not name:
-            prefix = item.prefix[:55] or f"{item.kind.lower()}-"
-            name = f"{prefix}{self._next_number[prefix]:05}"
+            # Upstream's generated names never recur. The harness itself makes a pod's name fresh.
+            suffix = "" if item.kind == "Pod" else f"-{ROUND}"
+            prefix = item.prefix[:_MAX_PREFIX_LENGTH] or f"{item.kind.lower()}-"
+            name = f"{prefix}{self._next_number[prefix]:05}{suffix}"
             self._next_number[prefix] += 1
-        if not names.is_name(name):
+        if not names.is_name(fresh.sample(name)):
             raise StepError(
                 "", f"the template gives a {item.kind} the name {name[:70]!r}, which is not valid"
             )

@@ -60,7 +60,7 @@ def pods(documents: Iterable[Document]) -> tuple[list[Pod], list[str]]:
         groups.append(([names.qualified(owner.namespace, name) for name in owner.pod_names()], owner.pod))
         made[owner.kind] += owner.count
     notes += [
-        f"{count:,} pods come from the template of a {kind} that has none in the dump."
+        f"{count:,} pods are made from the templates of {kind}s that have no pods in the dump."
         for kind, count in sorted(made.items())
     ]
 
