@@ -18,7 +18,9 @@ GATES = frozenset({"SchedulingGates"})
 Hints = Mapping[str, Mapping[str, Hint]]  # by event label, then by plugin
 
 
-class Verdict(IntEnum):
+class Strategy(IntEnum):
+    """What an event does for a rejected pod: upstream's queueingStrategy. The highest wins."""
+
     SKIP = 0
     AFTER_BACKOFF = 1
     IMMEDIATE = 2
@@ -66,9 +68,9 @@ class Queue:
         record.pod = new
         self.nominator.update(old, new)
         if parked and self._hints_on:
-            self._wake(record, max(self._verdict(record, event) for event in pod_updates(old, new)))
+            self._wake(record, max(self._strategy(record, event) for event in pod_updates(old, new)))
         elif parked and (old.spec, old.labels, old.terminating) != (new.spec, new.labels, new.terminating):
-            self._wake(record, Verdict.AFTER_BACKOFF)
+            self._wake(record, Strategy.AFTER_BACKOFF)
 
     def delete(self, pod: Pod) -> None:
         """Forget a pod's queue entry and nomination. If it is in flight, it stays so."""
@@ -106,9 +108,9 @@ class Queue:
                 else:
                     self._back_off(record)
             elif record.rejectors and uid in self.in_flight.pods:
-                self._place(record, self._verdict_on_missed_events(record))
+                self._place(record, self._strategy_on_missed_events(record))
             else:
-                self._place(record, Verdict.AFTER_BACKOFF)
+                self._place(record, Strategy.AFTER_BACKOFF)
         self.done(uid)
         return absent
 
@@ -123,45 +125,45 @@ class Queue:
             )
             for record in list(parked):
                 if not record.gated and (check is None or check(record.pod)):
-                    self._wake(record, self._verdict(record, event))
+                    self._wake(record, self._strategy(record, event))
         self._move_cycle = self.cycle
         self.in_flight.record(event)
 
-    def _verdict_on_missed_events(self, record: Queued) -> Verdict:
-        """Return the best verdict of the events since the pod's Pop, and stop once none could be better."""
+    def _strategy_on_missed_events(self, record: Queued) -> Strategy:
+        """Return the best strategy of the events since the pod's Pop, and stop once none could be better."""
         labels, rejectors = self.in_flight.labels_since(record.pod.uid), record.rejectors
         if TIMEOUT not in labels and all(
             rejectors.isdisjoint(self._hints[label]) for label in labels if label in self._hints
         ):
-            return Verdict.SKIP  # no rejector subscribes to any of them, so a long list need not be read
-        best, possible = Verdict.SKIP, Verdict.IMMEDIATE if record.pending else Verdict.AFTER_BACKOFF
+            return Strategy.SKIP  # no rejector subscribes to any of them, so a long list need not be read
+        best, possible = Strategy.SKIP, Strategy.IMMEDIATE if record.pending else Strategy.AFTER_BACKOFF
         for event in self.in_flight.since(record.pod.uid):
-            best = max(best, self._verdict(record, event))
+            best = max(best, self._strategy(record, event))
             if best is possible:
                 break
         return best
 
-    def _verdict(self, record: Queued, event: Event) -> Verdict:
+    def _strategy(self, record: Queued, event: Event) -> Strategy:
         rejectors = record.rejectors
         if not rejectors or event.label == TIMEOUT:
-            return Verdict.AFTER_BACKOFF
-        verdict = Verdict.SKIP
+            return Strategy.AFTER_BACKOFF
+        strategy = Strategy.SKIP
         for plugin, hint in self._hints.get(event.label, {}).items():
             if plugin in rejectors and (not self._hints_on or hint(record.pod, event)):
                 if plugin in record.pending:
-                    return Verdict.IMMEDIATE
-                verdict = Verdict.AFTER_BACKOFF
-        return verdict
+                    return Strategy.IMMEDIATE
+                strategy = Strategy.AFTER_BACKOFF
+        return strategy
 
-    def _wake(self, record: Queued, verdict: Verdict) -> None:
-        if verdict:
+    def _wake(self, record: Queued, strategy: Strategy) -> None:
+        if strategy:
             self.pool.remove(record.pod.name)
-            self._place(record, verdict)
+            self._place(record, strategy)
 
-    def _place(self, record: Queued, verdict: Verdict) -> None:
-        if verdict is Verdict.SKIP:
+    def _place(self, record: Queued, strategy: Strategy) -> None:
+        if strategy is Strategy.SKIP:
             self._park(record)
-        elif verdict is Verdict.AFTER_BACKOFF and record.backoff_end > self._clock.now:
+        elif strategy is Strategy.AFTER_BACKOFF and record.backoff_end > self._clock.now:
             self._back_off(record)
         else:
             self._activate(record)

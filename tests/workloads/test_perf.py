@@ -158,9 +158,9 @@ def test_churn(case):
         f"churn, mode: create, {rest}",
     ).round
     assert [type(op) for op in recreate.writes[:5]] == [Create, Create, Delete, Delete, Create]
-    assert [op.name.removesuffix("-{round}")[-1] for op in recreate.writes[:5]] == list("01012") and recreate.writes[
-        2
-    ].kind == "Service"
+    assert [op.name.removesuffix("-{round}")[-1] for op in recreate.writes[:5]] == list(
+        "01012"
+    ) and recreate.writes[2].kind == "Service"
     assert (counted.seconds, len(counted.writes), counted.loop) == (0.02, 3, False)
     assert endless.loop and endless.seconds * len({op.name for op in endless.writes}) >= 1800
 

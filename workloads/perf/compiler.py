@@ -1,6 +1,5 @@
 """Turns the steps of one scheduler_perf workload into the operations of one round."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
@@ -9,18 +8,14 @@ from uuid import UUID
 
 from .. import fresh, manifests, names
 from ..documents import Document, Trail
-from ..errors import unknown
 from ..ops import Background, Barrier, Create, Delete, Outcome, Repeat, Value, Wait, Write
 from . import config, objects
 from .objects import Files, Object
+from .params import MAX_SECONDS, Params, interval
 from .script import Script, StepError, burst
 
-MAX_SECONDS = 1800  # upstream ends a workload after this, so nothing in it lasts longer
 MAX_CHURN_TICKS = 10_000  # endless churn repeats its names after this many
 
-_TIME_LIMIT = f"the {MAX_SECONDS // 60} minutes that a workload may take"
-_DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _NAMESPACED = {
     "Pod",
     "Service",
@@ -36,10 +31,10 @@ class Compiler:
     def __init__(
         self, document: Document, entry: config.Entry, params: dict[str, Value], files: Files, seed: int
     ) -> None:
-        self._document, self._entry, self._params, self._files = document, entry, params, files
+        self._document, self._entry, self._files = document, entry, files
+        self._params = Params(document, entry, params)
         self._rng = Random(seed)
         self._script = Script()
-        self._used: set[str] = set()
         self._awaited: Counter[str] = Counter()  # pods of each namespace that no step has waited for yet
         self._at: Trail = []  # the step being compiled
         self._index = 0  # its number, once sets of pods are expanded; default names use it
@@ -51,10 +46,7 @@ class Compiler:
                 self._step(config.step(self._document, raw, self._at))
             except StepError as error:
                 raise self._document.error([*self._at, error.field], str(error)) from None
-        for key in self._params:
-            if key not in self._used:
-                message = f"no step of {self._entry.case.name} uses the parameter {key!r}"
-                raise self._document.error([*self._entry.variant_at, "params", key], message)
+        self._params.check_all_used()
         return self._script
 
     def _step(self, step: config.Step) -> None:
@@ -82,7 +74,7 @@ class Compiler:
             case config.WaitForPodGroups():
                 self._count(step, 0)  # only checked: the step that created the groups has waited for them
             case config.Sleep():
-                self._script.ops.append(Wait(self._duration(step)))
+                self._script.ops.append(Wait(self._params.duration(step)))
         self._index += 1
 
     def _create_nodes(self, step: config.CreateNodes) -> None:
@@ -140,15 +132,17 @@ class Compiler:
         pods = config.step(self._document, {"opcode": "createPods"} | step.create_pods_op, self._at)
         if not isinstance(pods, config.CreatePods):
             raise StepError("opcode", "createPodsOp must be a createPods")
-        self._used.update(str(value)[1:] for value in step.create_pods_op.values() if str(value)[:1] == "$")
+        self._params.used.update(
+            str(value)[1:] for value in step.create_pods_op.values() if str(value)[:1] == "$"
+        )
         for namespace in namespaces:
             self._create_pods(pods, namespace)
             self._index += 1
 
     def _create_pods(self, step: config.CreatePods, namespace: str) -> None:
-        script, steady, seconds = self._script, step.steady_state, self._duration(step)
+        script, steady, seconds = self._script, step.steady_state, self._params.duration(step)
         if step.steady_state_param:
-            steady = self._param(step.steady_state_param, "steadyStateParam", (bool,), "true or false")
+            steady = self._params.get(step.steady_state_param, "steadyStateParam", (bool,), "true or false")
         if step.skip_wait_to_completion and (steady or step.collect_metrics):
             raise StepError(
                 "skipWaitToCompletion", "skipWaitToCompletion rules out collectMetrics and steadyState"
@@ -197,7 +191,7 @@ class Compiler:
         """Return how many pods in a row share a `signature` label, or None if the step asks for none."""
         size = step.signature_batch_size
         if step.signature_batch_size_param:
-            size = self._whole_param(step.signature_batch_size_param, "signatureBatchSizeParam")
+            size = self._params.whole_number(step.signature_batch_size_param, "signatureBatchSizeParam")
         return None if size is None else max(1, size)
 
     def _volume(self, step: config.CreatePods, namespace: str, index: int) -> list[Write]:
@@ -229,7 +223,7 @@ class Compiler:
         if rate:
             self._rng.shuffle(writes)  # upstream ranges over a Go map
         if in_background:
-            script.ops.append(Background(self._interval(rate, "deletePodsPerSecond"), writes))
+            script.ops.append(Background(interval(rate, "deletePodsPerSecond"), writes))
         else:
             self._paced(writes, rate, "deletePodsPerSecond")
 
@@ -240,7 +234,7 @@ class Compiler:
 
     def _paced(self, writes: list[Write], rate: float, field: str) -> None:
         for write in burst(writes):
-            self._script.ops += [Wait(self._interval(rate, field)), write] if rate else [write]
+            self._script.ops += [Wait(interval(rate, field)), write] if rate else [write]
 
     def _any(self, step: config.CreateAny) -> Iterator[tuple[str, dict[str, Any]]]:
         for variables in self._variables(step, 0 if isinstance(step, config.CreatePodGroups) else 1):
@@ -292,7 +286,7 @@ class Compiler:
         own = dict(step.template_params)
         for key, value in own.items():
             if isinstance(value, str) and value.startswith("$"):
-                own[key] = self._param(value, "templateParams", (str, int, float, bool), "")
+                own[key] = self._params.get(value, "templateParams", (str, int, float, bool), "")
         count = self._count(step, default)
         for index in range(count):
             given = {"Index": index, "Count": count}
@@ -307,43 +301,8 @@ class Compiler:
         count, field = default if step.count is None else step.count, "count"
         if step.count_param:
             field = "countParam"
-            count = self._whole_param(step.count_param, field)
+            count = self._params.whole_number(step.count_param, field)
         if isinstance(step, config.CreatePods) and step.count_multiplier_param:
-            count *= self._whole_param(step.count_multiplier_param, "countMultiplierParam")
+            count *= self._params.whole_number(step.count_multiplier_param, "countMultiplierParam")
         self._script.reserve(count, field)
         return count
-
-    def _duration(self, step: config.CreatePods | config.Sleep) -> float:
-        text, field = step.duration, "duration"
-        if step.duration_param:
-            field = "durationParam"
-            text = self._param(step.duration_param, field, (str,), "a duration such as 10s")
-        if text != "0" and (not text or _DURATION.sub("", text)):
-            raise StepError(field, f"{text[:40]!r} is not a duration such as 500ms, 10s or 1m30s")
-        seconds = sum((float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 0.0)
-        if seconds > MAX_SECONDS:
-            raise StepError(field, f"{text} is longer than {_TIME_LIMIT}")
-        return seconds
-
-    def _interval(self, rate: float, field: str) -> float:
-        if rate * MAX_SECONDS < 1:
-            raise StepError(field, f"{field} is too low for {_TIME_LIMIT}")
-        return 1 / rate
-
-    def _whole_param(self, reference: str, field: str) -> int:
-        number = int(self._param(reference, field, (int, float), "a number"))
-        if number < 0:
-            raise StepError(field, f"{reference} must be at least 0")
-        return number
-
-    def _param(self, reference: str, field: str, types: tuple[type, ...], wanted: str) -> Any:
-        if not reference.startswith("$"):
-            raise StepError(field, f"{field} names a parameter, so it starts with '$'")
-        key = reference[1:]
-        if key not in self._params:
-            raise StepError(field, f"in {self._entry.name}, {unknown('parameter', key, self._params)}")
-        if type(self._params[key]) not in types:
-            trail = [*self._entry.variant_at, "params", key]
-            raise self._document.error(trail, f"the parameter {key!r} must be {wanted}, for {field}")
-        self._used.add(key)
-        return self._params[key]
