@@ -15,6 +15,7 @@ KINDS = {
     "kube": "kube_scheduler:StockScheduler",
     "kube-src": "kube_scheduler:PluginScheduler",
     "yunikorn": "yunikorn:RealYuniKorn",
+    "go": "go_package:GoPackage",
     "callable": "callable:PythonCallable",
 }
 
