@@ -10,7 +10,7 @@ import typer
 from schedleak.reports.errors import RecordError
 from schedleak.workloads.errors import InputError
 
-from .commands import check, compare, diagnose, hunt, nightly, report, run
+from .commands import bisect, check, compare, diagnose, hunt, nightly, report, run
 from .commands import list as listing
 from .errors import TargetError
 
@@ -36,7 +36,7 @@ def application(*commands: Callable[..., None], help: str | None = None) -> type
 
 def main(args: Sequence[str] | None = None) -> int:
     app = application(help=HELP)
-    for module in (listing, compare, run, report, check, nightly, hunt, diagnose):
+    for module in (listing, compare, run, report, check, nightly, hunt, diagnose, bisect):
         app.command(module.__name__.rpartition(".")[2])(module.main)
     return invoke(app, args, "schedleak")
 
