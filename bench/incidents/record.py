@@ -90,7 +90,7 @@ class Recording:
             )
 
     def run(self) -> None:
-        self.start_scheduler()
+        """Drive and observe the scheduler, which has been started, to the scenario's end."""
         self._started = time.time()
         with ThreadPoolExecutor(1) as pool:
             observing = pool.submit(self._observe)
@@ -154,7 +154,7 @@ class Recording:
         (self.folder / "metrics.json").write_text(json.dumps(reply, separators=(",", ":")))
 
 
-def _start_cluster(stack: ExitStack) -> Cluster:
+def start_cluster(stack: ExitStack) -> Cluster:
     plane = ControlPlane(
         Path(stack.enter_context(TemporaryDirectory())), "unused", TIMEOUT_SECONDS, lambda: None
     )
@@ -170,13 +170,14 @@ def _start_cluster(stack: ExitStack) -> Cluster:
 def record(scenarios: Sequence[Scenario], out: Path, speed: float = 1) -> bool:
     """Write a folder for each scenario, and return whether all of them ran to the end."""
     with ExitStack() as stack:
-        clusters = {name: _start_cluster(stack) for name in {each.cluster for each in scenarios}}
+        clusters = {name: start_cluster(stack) for name in {each.cluster for each in scenarios}}
         recordings = [Recording(each, clusters[each.cluster], out, speed) for each in scenarios]
         for recording in recordings:
             stack.callback(recording.scheduler.stop)
 
         def attempt(recording: Recording) -> bool:
             try:
+                recording.start_scheduler()
                 recording.run()
             except Exception as error:  # the others have taken too long to be thrown away
                 print(f"{recording.scenario.name} failed: {error}", file=sys.stderr, flush=True)
