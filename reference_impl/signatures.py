@@ -50,7 +50,7 @@ SIGNATURES = {
         IN_FLIGHT_EVENTS,
         "A pod was replaced by one of the same name, as a StatefulSet does, during a scheduling attempt that"
         " then failed. The first pod stays in flight, and every later cluster event is kept for it.",
-        "Restart the scheduler, which frees the memory until the race next occurs.",
+        "Until then, a restart frees the memory, though the race can start the leak again.",
         (1, 28, 0),
         needs_hints=True,
     ),
@@ -58,7 +58,7 @@ SIGNATURES = {
         IN_FLIGHT_EVENTS,
         "A pod that was already being deleted was popped and skipped. It stays in flight, and every later"
         " cluster event is kept for it.",
-        "Remove the finalizers of pending pods that are terminating, and then restart the scheduler.",
+        "Until then, let pending pods that are terminating finish, and restart the scheduler.",
         (1, 28, 0),
         needs_hints=True,
     ),
@@ -66,7 +66,7 @@ SIGNATURES = {
         IN_FLIGHT_EVENTS,
         "A pod was updated during its scheduling attempt, and so was popped twice. Its first marker is never"
         " removed, and later cluster events are kept behind it.",
-        "Restart the scheduler, which frees the memory until the race next occurs.",
+        "Until then, a restart frees the memory, though the race can start the leak again.",
         (1, 28, 0),
         needs_hints=True,
         closed_by="hold-in-flight-update",
@@ -74,7 +74,6 @@ SIGNATURES = {
     "cancel-preemption-context": Signature(
         CHILD_CONTEXTS,
         "Each preemption dry run that finds too few candidates leaves a context that is never cancelled.",
-        "Delete the pending pods that fit nowhere, or give them preemptionPolicy: Never, and then restart"
-        " the scheduler.",
+        "Until then, delete the pending pods that fit nowhere, and restart the scheduler.",
     ),
 }

@@ -137,6 +137,10 @@ def _run(course: Course, its: Stretch, settings: Settings) -> Run:
         diagnosis.owners, run.sites = profiles.grown(snapshots[0], snapshots[-1])
     run.exemptions = _exemptions(course, since)
     run.caveats = _caveats(course, run, since, settings)
+    if its.later_half_only:
+        run.caveats.append(
+            "Memory changed its level on the way. The verdict is on the later half of the data."
+        )
     return run
 
 

@@ -49,7 +49,8 @@ def execute(sources: Sources, settings: runs.Settings, out: Path) -> int:
         if run.diagnosis and finding.kind == run.verdict:
             finding.message = " ".join(sentences(run, run.diagnosis))
             finding.suspects = [suspect.fix for suspect in run.diagnosis.suspects]
-    _show(results, session.save(results, out))
+    _show(results)
+    terminal.say(f"Report: {session.save(results, out)}")
     return findings.exit_code(results.findings)
 
 
@@ -84,7 +85,7 @@ def _collect(sources: Sources, out: Path) -> files.Evidence:
     return evidence
 
 
-def _show(results: Results, report: Path) -> None:
+def _show(results: Results) -> None:
     for note in results.notes:
         terminal.say(note, "yellow", stderr=True)
     for run, diagnosis in diagnosed(results):
@@ -94,4 +95,3 @@ def _show(results: Results, report: Path) -> None:
             terminal.say(f"  {sentence}")
         for caveat in run.caveats:
             terminal.say(f"  Caveat: {caveat}", "yellow")
-    terminal.say(f"Report: {report}")

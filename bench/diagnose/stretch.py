@@ -5,7 +5,7 @@ shape a stretch has.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ class Stretch:
     samples: Samples
     horizon: int  # the work between two sweeps of the Event cache
     judgement: Judgement
+    later_half_only: bool = False
 
 
 class Course:
@@ -116,7 +117,7 @@ class Course:
         if whole.judgement.verdict == "inconclusive" and self.rest.seconds >= 2 * MIN_RECENT_SECONDS:
             recent = self._stretch(axis, float(axis.done.at((self.start + self.end) / 2)))
             if recent.judgement.shape == "level":
-                return recent
+                return replace(recent, later_half_only=True)
         return whole
 
     def _axes(self, since: float) -> Iterator[Axis]:

@@ -121,7 +121,7 @@ def _suspect(
     if release >= versions.OLDEST:
         suspect.commands.append(f"schedleak run {fix.workload} --target kube@{_dotted(release)}")
     if signature.needs_hints and release < HINTS_LOCKED_ON:
-        suspect.mitigation += f" To prevent it until you upgrade, pass --feature-gates={HINTS}=false."
+        suspect.mitigation += f" To prevent it, pass --feature-gates={HINTS}=false."
         if hints:
             suspect.evidence.append(f"{HINTS} is on.")
         elif release < HINTS_ON_BY_DEFAULT and not seen.signs:

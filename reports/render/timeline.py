@@ -20,15 +20,13 @@ def chart(run: Run, diagnosis: Diagnosis) -> str:
         top = 1.1 * max(*floor, *less_load, 1)
         if any(abs(whole - rest) > top / 50 for whole, rest in zip(floor, less_load, strict=False)):
             axes.plot(times[: len(floor)], floor, color=INK, lw=1, label="As measured")
-            axes.plot(
-                times[: len(less_load)], less_load, color=colour, lw=1.6, label="Less the growth of the load"
-            )
-            axes.legend(loc="upper left" if floor[0] < 0.6 * top else "lower left")
+            axes.plot(times[: len(less_load)], less_load, color=colour, lw=1.6, label="Less the load")
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         else:
             axes.plot(times[: len(floor)], floor, color=colour, lw=1.6)
         if (growth := diagnosis.growth) and not growth.under_way:
             axes.axvline(growth.onset, color=INK, lw=0.8, linestyle=(0, (4, 2)))
-            axes.text(growth.onset, 0.5 * top, "onset ", ha="right")
+            axes.annotate("onset", (growth.onset, top), (-4, -10), textcoords="offset points", ha="right")
         byte_axis(axes, 0, top)
         tick = next(
             (60 * each for each in TICK_MINUTES if seconds <= 60 * each * MAX_TICKS), seconds / MAX_TICKS

@@ -42,8 +42,9 @@ def header(text: str) -> tuple[int, str] | None:
 
 def read(text: str, source: str, unnamed: str, zone: tzinfo | None) -> Collected:
     """`unnamed` is the metric of any series whose legend names none. With no `zone`, times are UTC."""
-    found, cells = Collected(), _Cells(zone)
-    for legend, rows in _columns(text, source).items():
+    skipped, separator = header(text) or (0, ",")
+    found, cells = Collected(), _Cells(zone, separator)
+    for legend, rows in _columns(text, source, skipped, separator).items():
         metric, labels = _identify(legend, unnamed)
         if metric is None:
             found.notes.append(
@@ -66,9 +67,8 @@ def read(text: str, source: str, unnamed: str, zone: tzinfo | None) -> Collected
     return found
 
 
-def _columns(text: str, source: str) -> dict[str, list[tuple[int, str, str]]]:
+def _columns(text: str, source: str, skipped: int, separator: str) -> dict[str, list[tuple[int, str, str]]]:
     """Return the line number, time and value of each filled cell, by the legend of its series."""
-    skipped, separator = header(text) or (0, ",")
     body = io.StringIO(text.split("\n", skipped)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     columns: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
@@ -121,7 +121,8 @@ def _identify(legend: str, unnamed: str) -> tuple[str | None, dict[str, str]]:
 
 
 class _Cells:
-    def __init__(self, zone: tzinfo | None) -> None:
+    def __init__(self, zone: tzinfo | None, separator: str) -> None:
+        self._in_english = separator == ","  # other separators come with other marks for decimals
         self.assumed_utc = False
         self._zone = zone
         self._times: dict[str, float] = {}  # every column repeats them
@@ -155,14 +156,14 @@ class _Cells:
             raise ValueError(f"{cell[:40]!r} is not a number, or a size such as 119 MiB")
         digits, unit = found[1], found[2]
         if grouped := _GROUPED.fullmatch(digits):
-            if digits.count(",") == 1 and len(digits) <= 7 and unit:
+            mark = grouped[1]
+            lone = mark in ".," and len(digits.lstrip("-")) <= len("123.456")
+            if lone and (not self._in_english or (mark == "," and unit)):
                 raise ValueError(
-                    f"the comma in {cell!r} may mark decimals or thousands. Export unformatted data"
+                    f"the {mark!r} in {cell!r} may mark decimals or thousands. Export plain numbers"
                 )
-            if (
-                grouped[1] != "." or digits.count(".") > 1 or "," in digits
-            ):  # Grafana's own 1.234 is a decimal
-                digits = digits.replace(grouped[1], "")
+            if not (lone and mark == "."):
+                digits = digits.replace(mark, "")
         try:
             number = float(digits.replace(",", "."))
         except ValueError:

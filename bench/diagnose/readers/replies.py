@@ -45,7 +45,9 @@ def _read(text: str | bytes, source: str, unnamed: str) -> Collected:
     if isinstance(reply, list):
         results = reply
     elif reply.status != "success" or reply.data is None:
-        raise InputError(f"{source}: the query failed: {reply.error[:300] or 'no cause was given'}")
+        raise InputError(
+            f"{source}: the query failed: {reply.error[:300] or f'its status is {reply.status!r}'}"
+        )
     elif reply.data.result_type != "matrix":
         raise InputError(f"{source}: this is one instant, not a range. Use /api/v1/query_range")
     else:

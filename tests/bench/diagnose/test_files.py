@@ -140,6 +140,7 @@ def matrix(values, **labels):
         (f"Time,{LIVE}\n01/02/2026 10:00,9000000\n", "data:2: the time '01/02/2026 10:00'"),
         (f"Time,{LIVE}\n{START},9 apples\n", "data:2: '9 apples' is not a number"),
         (f'Time,{LIVE}\n{START},"1,234 MiB"\n', "decimals or thousands"),
+        (f"Time;{LIVE};go_goroutines\n{START};9000000;1.200\n", "decimals or thousands"),
         (f"Time,{LIVE}\n{START},9000000,5\n", "data:2: 3 cells"),
         (f"Time,heap,heap\n{START},9000000,9000000\n", "the same legend"),
         (f"Time,master-1\n{START},9000000\n", "say which metric with --metric"),
