@@ -22,6 +22,14 @@ KUBERNETES = "k8s.io/kubernetes"
 OWN_MODULE = "schedleak.invalid/build"
 # A generated module stands alone, whatever workspace surrounds the cache, and takes no flags of the user's.
 STANDALONE = {"GOWORK": "off", "GOFLAGS": "-mod=mod", "CGO_ENABLED": "0"}
+# The staging modules that a scheduler imports. The version at which a module is required is part of Go's
+# cache key. Left to Go, it would vary with a main's imports, and each main would compile everything again.
+# The other staging modules are not required, so that a proxy need not serve them.
+SCHEDULER_STAGING = (
+    "api", "apiextensions-apiserver", "apimachinery", "apiserver", "client-go", "cloud-provider",
+    "component-base", "component-helpers", "controller-manager", "csi-translation-lib",
+    "dynamic-resource-allocation", "kms", "kube-scheduler", "kubelet", "mount-utils", "streaming",
+)  # fmt: skip
 
 _NO_SUCH_VERSION = re.compile(r"\b(403|404|410) [A-Z]|unknown revision|invalid version|no such file")
 
@@ -83,14 +91,12 @@ def write_module(main: Main, go: Go) -> Path:
     lines += [f"require {name} {required}" for name, required in main.requires.items()]
     # Replace lines count only in the main module. Kubernetes' point to its staging folders, which are
     # published as modules of their own: v1.37.2 goes with v0.37.2.
-    needed = {each["Path"] for each in theirs.get("Require") or []}
     for each in theirs.get("Replace") or []:
         old, new = each["Old"], each["New"]
         if new["Path"].startswith("./staging/"):
             new = {"Path": old["Path"], "Version": version.replace("v1.", "v0.", 1)}
-            # The required version is part of Go's cache key. Left to Go, it would vary with a main's
-            # imports, and each main would compile all of Kubernetes again.
-            lines += [f"require {new['Path']} {new['Version']}"] if old["Path"] in needed else []
+            if old["Path"].removeprefix("k8s.io/") in SCHEDULER_STAGING:
+                lines.append(f"require {new['Path']} {new['Version']}")
         if "Version" in new:
             lines.append(f"replace {old['Path']} {old.get('Version', '')} => {new['Path']} {new['Version']}")
     (folder / "go.mod").write_text("\n".join(lines) + "\n")

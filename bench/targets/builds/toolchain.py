@@ -23,6 +23,7 @@ MAX_MESSAGE_LINES = 40
 BUILD_FLAGS = ("-trimpath", "-buildvcs=false")
 
 _NEEDS_NEWER_GO = re.compile(r"requires go >= (\d+\.\d+(?:\.\d+)?)")
+_POSITION = re.compile(r"^\S+:\d+:\d+: ")
 _COMPILED_PACKAGE = re.compile(r"[\w.~/+-]+")  # a line of `go build -v`
 
 
@@ -49,9 +50,7 @@ class Go:
             needed = _NEEDS_NEWER_GO.search("\n".join(lines))
             newer = find(release(needed[1]), self._heartbeat) if needed else self._program
             if newer == self._program:
-                more = len(lines) - MAX_MESSAGE_LINES
-                shown = lines[:MAX_MESSAGE_LINES] + ([f"... and {more} more lines"] if more > 0 else [])
-                raise GoError("\n".join(shown))
+                raise GoError(_shortened(lines))
             self._program = newer
 
     def _attempt(self, folder: Path, args: list[str], env: Mapping[str, str]) -> tuple[int, list[str]]:
@@ -110,6 +109,16 @@ def find(at_least: Release, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> 
         heartbeat,
     )
     return goroot / "bin" / "go"
+
+
+def _shortened(lines: list[str]) -> str:
+    """Keep the first of each message: Go repeats a module's fault for every file that imports it."""
+    first: dict[str, str] = {}
+    for line in lines:
+        first.setdefault(_POSITION.sub("", line), line)
+    shown = list(first.values())[:MAX_MESSAGE_LINES]
+    left_out = len(lines) - len(shown)
+    return "\n".join([*shown, f"... and {left_out} more lines"] if left_out else shown)
 
 
 def _choose(versions: list[str], at_least: Release) -> str:

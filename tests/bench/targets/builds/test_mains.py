@@ -57,6 +57,14 @@ def test_a_version_that_is_not_published_is_bad_input(tmp_path):
         releases.resolve("1.40")
 
 
+def test_a_staging_module_that_nothing_imports_need_not_be_published(tmp_path, proxy):
+    files = go_support.kubernetes()
+    files["go.mod"] += "require k8s.io/sample v0.0.0\nreplace k8s.io/sample => ./staging/src/k8s.io/sample\n"
+    go_support.publish(proxy, mains.KUBERNETES, "v1.36.3", files)
+    go_support.publish(proxy, "k8s.io/component-base", "v0.36.3", go_support.COMPONENT_BASE)
+    assert says(mains.build_main(main_of(tmp_path, '"ours"', "v1.36.3"))) == "Kubernetes v1.36.3 ours"
+
+
 def test_a_module_that_needs_a_newer_go_says_which(tmp_path, proxy):
     go_support.publish(proxy, mains.KUBERNETES, "v1.99.0", go_support.kubernetes("go 1.99.0\n"))
     go_support.publish(proxy, "k8s.io/component-base", "v0.99.0", go_support.COMPONENT_BASE)
