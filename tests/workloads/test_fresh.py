@@ -11,7 +11,7 @@ from schedleak.workloads import documents, file, fresh
 from schedleak.workloads.builtin import BUILTINS, build
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Hold, Workload
-from support import CLI, play, results
+from support import CLI, play, results, schedleak
 
 CASES = Path(__file__).parent / "cases"
 SAMPLE = Path(__file__).parent / "fixtures" / "format-2.yaml"
@@ -152,3 +152,12 @@ def test_with_one_name_it_is_missed_and_the_result_says_why(tmp_path):
 def test_the_model_says_what_it_cannot_show(workload, words):
     [caveat] = play(workload)[0].finish().caveats
     assert words in caveat
+
+
+def test_ignored_claims_are_said_beside_the_verdict(tmp_path):
+    done = schedleak("run", CASES / "device-claim.yaml", "--seeds", 1, "--no-attribution", "--out", tmp_path)
+    [run] = results(tmp_path)["runs"]
+    assert (done.returncode, run["verdict"]) == (0, "clean")
+    assert "Wait until job is bound: this is the hazard." in run["steps"]
+    for shown in (done.stdout, (tmp_path / "report.md").read_text(), " ".join(run["caveats"])):
+        assert "does not model, and so ignored: DeviceClass objects" in " ".join(shown.split())
