@@ -196,7 +196,8 @@ def _sentence(workload: Workload, step: _Step) -> str:
         who += f" and the {count - 1:,} like it"
     match op:
         case ops.Create() if step.again:
-            return f"Create {who} again"
+            details = wording.shared([(workload.templates[each.template], each.labels) for each in step.ops])
+            return f"Create {who} again" + (f" ({details})" if details else "")
         case ops.Create():
             return f"Create {_created(workload, step)}"
         case ops.Update():
@@ -240,7 +241,9 @@ def _created(workload: Workload, step: _Step) -> str:
     notes = "; ".join(
         filter(None, [details, f"one of {count:,} that are treated alike" if count > 1 else ""])
     )
-    return f"{wording.noun(kind)} {step.name}" + (f" ({notes})" if notes else "")
+    noun = wording.noun(kind)
+    name = step.name if step.name.startswith(f"{noun}-") else f"{noun} {step.name}"
+    return name + (f" ({notes})" if notes else "")
 
 
 def _update(workload: Workload, step: _Step, who: str) -> str:

@@ -13,9 +13,9 @@ def test_a_long_round_is_told_by_one_object_of_each_group():
     assert describe.steps(build("terminating-pods", {"pods": 5000}, 0, False))[:-1] == [
         "Start with 16 nodes such as node-0 (64 CPU).",
         "Create 4,900 pods such as pod-0 (100m CPU).",
-        "Create pod pod-15 (100m CPU; one of 100 that are treated alike),"
+        "Create pod-15 (100m CPU; one of 100 that are treated alike),"
         " and hold it in Filter: this is the hazard.",
-        "Create pod pod-15-terminating (100m CPU, with a finalizer; one of 100 that are treated alike).",
+        "Create pod-15-terminating (100m CPU, with a finalizer; one of 100 that are treated alike).",
         "Delete pod-15-terminating.",
         "Let pod-15 go on.",
         "Let the scheduler settle.",
@@ -29,7 +29,7 @@ def test_a_long_round_is_told_by_one_object_of_each_group():
 
 def test_a_short_round_is_told_in_full():
     assert describe.steps(file.read(FIXTURES / "format-1.yaml"))[:-1] == [
-        "Start with node node-0 (4 CPU).",
+        "Start with node-0 (4 CPU).",
         "The next time that team/a gets there, hold it in Filter.",
         "The next time that team/a gets there, hold it in Bind.",
         "Create pod team/a.",
