@@ -1,12 +1,12 @@
 """What the measuring passes need from the thing that they measure."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from schedleak.reports.record import Exemption, Follows, Growth, Holder, Program, Run, Site
+from schedleak.reports.record import Count, Exemption, Follows, Growth, Holder, Program, Run, Site
 
 
 class Reading(NamedTuple):
@@ -65,6 +65,20 @@ class Probe(Protocol):
         """Collect garbage and read everything. Only a checkpoint's reading becomes one of the samples."""
 
     def cpu_seconds(self) -> float: ...
+
+
+@runtime_checkable
+class CountingProbe(Probe, Protocol):
+    """A probe of another process, whose readings cost much and may come with exact counts."""
+
+    @property
+    def exact_stacks(self) -> bool: ...
+
+    def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
+        """Return the series that rose since a checkpoint, or None if it has no exact counts.
+
+        With `latest_only`, each has one entry: that of the last reading, which was no checkpoint.
+        """
 
 
 class Subject(Protocol):

@@ -17,7 +17,7 @@ Metric = Literal["growth", "peak", "cpu"]
 class Count(Struct):
     """An exact count at each checkpoint: the entries of a container, or the live objects of a stack."""
 
-    kind: Literal["container", "stack"]
+    kind: Literal["container", "buffer", "stack"]  # a buffer is a slice of bytes
     name: str
     counts: list[int]
     bytes: list[int]
@@ -33,13 +33,16 @@ class Samples(Struct, kw_only=True):
     gauges: dict[str, list[float]] = {}
     hazards: list[int] = []  # how many had fired by then
     counts: list[Count] | None = None  # only those that moved; None if the probe has no exact counts
+    exact_stacks: bool = False  # every allocation was recorded, so `counts` covers stacks too
     noise: int = 0  # how far two readings of the same state can differ
 
 
 class Stop(Struct):
     """Why sampling ended. With the samples and counters, it is all that the verdict depends on."""
 
-    cause: str  # settled, budget, longest (the most horizons that a run may take) or limit
+    # settled, budget, longest (the most horizons that a run may take), limit, or outgrown (a container
+    # gained more entries than the horizon has units)
+    cause: str
     horizon: int  # the work that was planned
     budget: float  # seconds
     series: str = ""  # the one that reached its limit

@@ -139,8 +139,7 @@ class BinaryRig:
         )
 
     def _read(self) -> dict[str, float]:
-        reading = self._target.probe.read()
-        self._target.probe.profiles.clear()
+        reading = self._target.probe.read(checkpoint=False)
         return {"heap": reading.heap, "goroutines": reading.gauges["goroutines"]}
 
     def _risen(self, before: dict[str, float], now: dict[str, float]) -> set[str]:

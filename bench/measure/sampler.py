@@ -27,6 +27,8 @@ class Sampler:
     finds the troughs of a sawtooth, and after each `growth_step` bytes of growth, which catches a fast leak.
     """
 
+    shares_the_heap = True  # with its subject
+
     def __init__(self, subject: Subject, growth_step: int, progress: Callable[[int], None]) -> None:
         self.subject, self._growth_step, self._progress = subject, growth_step, progress
         self.work = self.count = self.noise = 0
@@ -42,15 +44,26 @@ class Sampler:
 
     def step(self, stop: int) -> None:
         """Take the next reading, at `stop` units of work at the latest."""
+        probe, counted = self.subject.probe, self.work < self.subject.horizon
+        started = probe.cpu_seconds()
+        self._probe_seconds = 0.0
+        self._advance(stop)
+        if counted:
+            self.cpu_seconds += max(0.0, probe.cpu_seconds() - started - self._probe_seconds)
+        self._record()
+        self._progress(self.work)
+
+    def early_look(self) -> int | None:
+        """Return a point before the horizon at which the run may already be decided."""
+        return None
+
+    def _advance(self, stop: int) -> None:
         subject = self.subject
         if self.work >= self._planned:
             usual = min(self.work / 10, max(subject.horizon, self.work) / CHECKPOINTS)
             strides = max(1, round(usual * self._random.uniform(0.5, 1.5) / subject.stride))
             self._planned, self._dips = self.work + strides * subject.stride, 0
         goal = min(self._planned, stop)
-        counted = self.work < subject.horizon
-        started = subject.probe.cpu_seconds()
-        self._probe_seconds = 0.0
         if self._peak_rounds < PEAK_ROUNDS and self.count and self.work >= subject.horizon * WARM_UP:
             self._peak_rounds += 1
             self.work = subject.advance(self.work + subject.stride, self._sample_peak)
@@ -58,10 +71,6 @@ class Sampler:
             self._poll_heap_until(goal)
         else:
             self.work = subject.advance(goal)
-        if counted:
-            self.cpu_seconds += max(0.0, subject.probe.cpu_seconds() - started - self._probe_seconds)
-        self._record()
-        self._progress(self.work)
 
     def rise(self, name: str) -> float:
         """Return how far the heap or a gauge is above its first reading."""
@@ -144,9 +153,10 @@ class Sampler:
         gauges = reading.gauges | self.subject.gauges()
         if gauges and not self._gauges:
             self._gauges = {name: array("d", [0.0]) * MAX_READINGS for name in gauges}
-            del gauges, reading
-            self._record()  # again, now that the storage is part of the heap
-            return
+            if self.shares_the_heap:
+                del gauges, reading
+                self._record()  # again, now that the storage is part of the heap
+                return
         row = self.work, *reading[:3], self.subject.hazards_fired()
         for column, value in zip(self._columns.values(), row, strict=True):
             column[self.count] = value

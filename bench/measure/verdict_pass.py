@@ -14,9 +14,11 @@ from msgspec.structs import asdict, replace
 from schedleak.reports.record import Run, Samples, Stop
 
 from ..job import Limits
-from ..subject import Subject
+from ..subject import CountingProbe, Subject
 from ..verdict import HANDLES, WARM_UP, conclude, is_too_coarse, judge_all
+from ..verdict.counts import has_outgrown
 from .sampler import MAX_READINGS, Sampler
+from .sparse import SparseSampler
 
 EXTENSION_FACTOR = 1.5  # an unsure run goes this many times as far
 MAX_HORIZONS = 32
@@ -28,7 +30,10 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     """Measure the subject, and return `blank` with the samples, the verdict and its figures."""
     ceilings = {"heap": limits.memory or _memory_share(), "mappings": MAX_MAPPINGS}
     ceilings |= dict.fromkeys(HANDLES, _handle_share())
-    sampler = Sampler(subject, ceilings["heap"] // 32, progress)
+    if isinstance(subject.probe, CountingProbe):
+        sampler: Sampler = SparseSampler(subject, subject.probe, progress)
+    else:
+        sampler = Sampler(subject, ceilings["heap"] // 32, progress)
     stop, after_pause = sample_until_sure(sampler, ceilings, limits)
     samples, observed = sampler.samples(), subject.finish()
     observed.notes[:0] = blank.notes
@@ -75,18 +80,22 @@ def sample_until_sure(
             stop = replace(settled, cause="budget")
         elif sampler.work >= longest or sampler.count == MAX_READINGS:
             stop = replace(settled, cause="longest")
-        elif sampler.work >= next_look:
+        elif sampler.work >= subject.horizon and sampler.work >= next_look:
             stop = settled
+        elif sampler.work >= next_look and has_outgrown(sampler.samples(), subject.horizon):
+            stop = replace(settled, cause="outgrown")
         else:
+            early = None if limits.horizon else sampler.early_look()  # a horizon that the user chose is kept
+            next_look = early or (subject.horizon if sampler.work >= next_look else next_look)
             continue
         if last := _look(sampler, stop, refine):
             return last
-        next_look = min(longest, math.ceil(sampler.work * EXTENSION_FACTOR))
+        next_look = min(longest, max(subject.horizon, math.ceil(sampler.work * EXTENSION_FACTOR)))
 
 
 def _look(sampler: Sampler, stop: Stop, refine: bool) -> tuple[Stop, Samples | None] | None:
     """Judge the run so far, and return None if it should go on. It keeps nothing, as it shares the heap."""
-    samples, after_pause, must_stop = sampler.samples(), None, stop.cause != "settled"
+    samples, after_pause, must_stop = sampler.samples(), None, stop.cause not in ("settled", "outgrown")
     judgements = judge_all(samples, stop)
     if not must_stop and any(each.verdict == "inconclusive" for each in judgements.values()):
         return None

@@ -10,6 +10,7 @@ from schedleak.reports.record import Follows, Run
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Op
 
+from ..subject import CountingProbe
 from .driver import Driver
 
 TRIAL_ROUNDS = 3
@@ -24,7 +25,12 @@ def follows(driver: Driver, run: Run, stride: int) -> Follows | None:
     clear = CLEAR_NOISES * probe.noise
     if expected * ABSENT_SHARE < clear:
         return None
-    heap = probe.read(checkpoint=False).heap
+
+    def heap_at_rest() -> int:
+        """A counting probe's total needs no collection first, and costs far less than its reading."""
+        return probe.heap() if isinstance(probe, CountingProbe) else probe.read(checkpoint=False).heap
+
+    heap = heap_at_rest()
 
     def growth_under(traffic: list[Op]) -> int:
         nonlocal heap
@@ -33,7 +39,7 @@ def follows(driver: Driver, run: Run, stride: int) -> Follows | None:
         driver.workload = replace(workload, round=traffic)
         for _ in range(TRIAL_ROUNDS):
             driver.round()
-        before, heap = heap, probe.read(checkpoint=False).heap
+        before, heap = heap, heap_at_rest()
         return heap - before
 
     updates: list[Op] = [op for op in workload.round if isinstance(op, ops.Update) and op.kind == "Node"]

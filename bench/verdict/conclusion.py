@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from schedleak.reports import units
 from schedleak.reports.record import Run, Samples, Stop
 
+from .counts import LASTING_SHARE, judge_with_counts
 from .evidence import missing_evidence
 from .production import conclude_production
 from .shapes import Judgement, judge, judge_runaway
@@ -17,7 +18,6 @@ from .shapes import Judgement, judge, judge_runaway
 HANDLES = {"threads": 0.5, "descriptors": 0.5, "goroutines": 2.5}
 # One retained Kubernetes object costs 2 to 3 KiB. A run that could miss that for each unit shows nothing.
 COARSEST_FLOOR_BYTES = 2048
-LASTING_SHARE = 0.9  # of the growth, which must still be there after a pause
 
 REASONS = {
     "climbs": "{what} rose steadily {span}",
@@ -27,6 +27,7 @@ REASONS = {
     "level": "{what} kept its level {span}",
     "fades": "{what} rose ever more slowly, by no more with each doubling of the work, up to {end}",
     "unsettled": "{what} neither kept its level nor rose steadily {span}",
+    "unconfirmed": "{what} rose slowly {span}, which is too short a stretch to rule out chance",
     "expires": "{what} rose {span}, but fell back during a pause, so it may only be slow to expire",
     "short": "There were too few readings by {end}",
 }
@@ -47,7 +48,11 @@ def conclude(run: Run) -> Run:
     heap, verdict = judgements["heap"], judgements["heap"].verdict
     leaking = [name for name in HANDLES if name in judgements and judgements[name].verdict == "leak"]
     reason = _shape_in_words("heap", heap, run) + _limit_in_words(samples, stop)
-    if stop.cause != "limit" and work < stop.horizon:
+    if stop.cause == "outgrown":
+        reason += (
+            f". The run ended early: a container had gained more entries than the horizon of {stop.horizon:,}"
+        )
+    elif stop.cause != "limit" and work < stop.horizon:
         # Whatever the shape so far, it may be a cache that is filling or a leak that has not begun.
         verdict, leaking = "inconclusive", []
         reason += (
@@ -80,9 +85,11 @@ def judge_all(samples: Samples, stop: Stop, after_pause: Samples | None = None) 
     for name, (values, noise) in _series(samples).items():
         if name == at_limit or (at_limit and name in HANDLES):
             judgement = judge_runaway(samples.work, values, noise)
+        elif name == "heap" and samples.counts is not None:
+            judgement = judge_with_counts(samples, horizon, after_pause)
         else:
             judgement = judge(samples.work, values, noise, horizon)
-        if judgement.verdict == "leak" and judgement.interval and after_pause:
+        if judgement.verdict == "leak" and judgement.interval and after_pause and not judgement.series:
             # A cache may expire beside a leak, so only the growth that the rate stands for must last.
             grown = min(values[-1] - min(values), judgement.interval[0] * samples.work[-1])
             if _series(after_pause)[name].values[-1] - min(values) < LASTING_SHARE * grown - noise:
@@ -124,8 +131,9 @@ def _doubt(judgements: dict[str, Judgement], run: Run) -> str:
 
 def _shape_in_words(series: str, judgement: Judgement, run: Run) -> str:
     work = run.samples.work[-1]
+    what = "Memory at rest" if series == "heap" else f"The number of {series}"
     return REASONS[judgement.shape].format(
-        what="Memory at rest" if series == "heap" else f"The number of {series}",
+        what=f"{what} in {judgement.series}" if judgement.series else what,
         span=f"from {run.unit} {judgement.since:,} to {work:,}",
         end=f"{run.unit} {work:,}",
     )

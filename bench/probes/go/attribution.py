@@ -1,20 +1,24 @@
-"""What grew in a real scheduler: sites from two heap profiles, and holders from its gauges."""
+"""What grew in a Go program between the end of warm-up and the last reading: holders, sites and stacks."""
 
-from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from schedleak.reports.record import Holder, Run, Site
+from schedleak.reports.record import Growth, Holder, Run, Site
 
-from ...subject import Attribution
-from ...verdict import WARM_UP
+from ...subject import Attribution, has_growth_to_explain
+from ...verdict.counts import first_judged
 from . import pprof
-from .heap import Heap
+from .exact import ExactHeap
+from .holders import Holders
+from .pprof import Record, Stack
 from .probe import GoProbe
+from .sites import short_function_name, site_of
 
-LISTED = 20
+MAX_SITES, MAX_STACKS = 30, 200
 SHORT, LONG = "heap-short.pb.gz", "heap-long.pb.gz"
-# The container that each gauge counts, and what is in it.
-HOLDERS = {
+# With no walk: the container that each of kube-scheduler's gauges counts, and what is in it.
+GAUGE_HOLDERS = {
     "in_flight_events": ("scheduler.SchedulingQueue.activeQ.inFlightEvents", "event"),
     "pending_pods": ("scheduler.SchedulingQueue", "pod"),
     "cached_pods": ("scheduler.Cache.podStates", "pod"),
@@ -24,39 +28,84 @@ HOLDERS = {
 
 
 def attribute(run: Run, probe: GoProbe, folder: Path) -> Attribution:
-    """Compare the reading at the end of warm-up with the last one."""
+    """The two heap profiles that were compared go in `folder`."""
     work = run.samples.work
-    start = bisect_left(work, work[-1] * WARM_UP) if work else 0
+    start = first_judged(work)
+    if not probe.exact:  # it may have fallen back in mid-run
+        start = max(start, len(work) - len(probe.sampled))
     if start >= len(work) - 1:
         return Attribution()
-    short, long = probe.profiles[start - len(work)], probe.profiles[-1]
-    (folder / SHORT).write_bytes(short)
-    (folder / LONG).write_bytes(long)
-    before, after = (Heap(pprof.read(profile).records, probe.first) for profile in (short, long))
-    found = name_holders(run, start, after.bytes - before.bytes) if run.verdict == "leak" else Attribution()
+    if probe.exact:
+        found, profiles = _from_walks(run, probe.exact, start)
+    else:
+        found, profiles = _from_profiles(run, probe, start)
+    for name, profile in zip((SHORT, LONG), profiles, strict=True):
+        (folder / name).write_bytes(profile)
     found.artefacts = {"heap profile after warm-up": SHORT, "heap profile at the end": LONG}
     found.attributed_work = work[-1] - work[start]
-    growth = after.sites(before).most_common(LISTED)
-    found.sites = [Site(where, size) for where, size in growth if size >= run.samples.noise]
     return found
 
 
-def name_holders(run: Run, start: int, grown: int) -> Attribution:
-    """A gauge counts entries and not bytes, so the growth goes to the one that rose most."""
-    rises = {name: _rise(run.samples.gauges.get(name, [])[start:]) for name in HOLDERS}
+def _from_walks(run: Run, exact: ExactHeap, start: int) -> tuple[Attribution, list[bytes]]:
+    early, late = exact.changed_records(exact.checkpoints[start], exact.checkpoints[-1])
     found = Attribution()
+    if has_growth_to_explain(run):
+        holders = Holders(exact, run)
+        if run.samples.exact_stacks:
+            before, after = (
+                [each for each in side if each.stack in holders.growth] for side in (early, late)
+            )
+            found = allocations(before, after)
+        else:
+            found = allocations(early, late, run.samples.noise)
+        if run.verdict == "leak" or run.leaked:
+            found.holders = holders.find()
+            found.notes = [
+                f"The holders account for {holders.explained_share(found.holders):.0%} of the growth."
+                if found.holders
+                else "The walk found no holder. The allocation sites show where the memory was made."
+            ]
+    return found, [pprof.write(early), pprof.write(late)]
+
+
+def _from_profiles(run: Run, probe: GoProbe, start: int) -> tuple[Attribution, list[bytes]]:
+    (short, early), (long, late) = probe.sampled[start - len(run.samples.work)], probe.sampled[-1]
+    found = Attribution()
+    if has_growth_to_explain(run):
+        found = allocations(early.records(), late.records(), run.samples.noise)
+    if run.verdict == "leak":
+        found.holders = holders_by_gauge(run, start, late.bytes - early.bytes)
+    return found, [short, long]
+
+
+def allocations(early: Sequence[Record], late: Sequence[Record], min_site_bytes: int = 1) -> Attribution:
+    sizes: Counter[Stack] = Counter()
+    objects: Counter[Stack] = Counter()
+    sites: Counter[str] = Counter()
+    for sign, records in ((-1, early), (1, late)):
+        for record in records:
+            sizes[record.stack] += sign * record.bytes
+            objects[record.stack] += sign * record.objects
+    for stack, size in sizes.items():
+        sites[site_of(stack)] += size
+    return Attribution(
+        sites=[Site(where, size) for where, size in sites.most_common(MAX_SITES) if size >= min_site_bytes],
+        flame=[
+            Growth([short_function_name(frame.function) for frame in reversed(stack)], size, objects[stack])
+            for stack, size in sizes.most_common(MAX_STACKS)
+            if size > 0
+        ],
+    )
+
+
+def holders_by_gauge(run: Run, start: int, grown: int) -> list[Holder]:
+    """A gauge counts entries and not bytes, so the growth goes to the one that rose most."""
+    rises = {name: _rise(run.samples.gauges.get(name, [])[start:]) for name in GAUGE_HOLDERS}
+    holders: list[Holder] = []
     for name in sorted((name for name in rises if rises[name]), key=lambda name: -rises[name]):
-        path, kind = HOLDERS[name]
-        found.holders.append(Holder(path, 0 if found.holders else grown, rises[name], kind))
-    if not found.holders:
-        blind = (
-            "" if "in_flight_events" in run.samples.gauges else " In-flight events have no gauge before 1.32."
-        )
-        found.notes.append(
-            f"No gauge of the scheduler rose with this leak, so nothing names its holder.{blind}"
-            " The allocation sites show where the memory was made, not what keeps it."
-        )
-    return found
+        path, kind = GAUGE_HOLDERS[name]
+        holders.append(Holder(path, 0 if holders else grown, rises[name], kind))
+    return holders
 
 
 def _rise(values: list[float]) -> int:

@@ -1,4 +1,4 @@
-"""Reads and writes Go heap profiles, in the format of github.com/google/pprof/blob/main/proto/profile.proto."""
+"""Reads and writes Go heap profiles. See github.com/google/pprof/blob/main/proto/profile.proto."""
 
 import gzip
 import io

@@ -1,25 +1,36 @@
-"""Reads a real scheduler's memory from outside."""
+"""Reads the memory of a Go program from outside: by walking its heap, or failing that from its profiles."""
 
-from collections.abc import Callable
-from typing import Protocol
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
 import psutil
 
+from schedleak.reports.record import Count, Exemption
 from schedleak.workloads import ops
 from schedleak.workloads.ops import Workload
 
 from ...subject import Reading
 from . import pprof
-from .heap import Heap
+from .exact import Census, ExactHeap
+from .exemptions import EVENT_CACHE, Exempt
+from .sampled import SampledHeap
+from .walk import WalkError
 
 JITTER_BYTES = 24 << 10  # connection buffers, and the pods that the last cycle's snapshot still shows
-FINEST_RATE, GO_DEFAULT_RATE = 1 << 10, 512 << 10  # bytes allocated between two samples
+# Sampling rates, in bytes allocated between two samples.
+EVERY_ALLOCATION, FINE_RATE, GO_DEFAULT_RATE = 1, 1 << 10, 512 << 10
+RATE_PER_POD = 32  # in a large round
+MAX_EXACT_ROUND_PODS, MAX_EXACT_OBJECTS = 200, 2000  # recording every allocation triples the CPU time
+WALK_ATTEMPTS = 3  # a process that never pauses can be caught in the middle of a change
 PROFILE = "/debug/pprof/heap?gc=1"
 GOROUTINES = "/debug/pprof/goroutine?debug=1"  # begins "goroutine profile: total N"
 
+T = TypeVar("T")
+
 
 class GoProcess(Protocol):
-    """A running Go program that serves net/http/pprof."""
+    """A running Go program that serves net/http/pprof, and that the calling process may trace."""
 
     @property
     def pid(self) -> int: ...
@@ -33,62 +44,114 @@ class GoProcess(Protocol):
 
 
 def sampling_rate(workload: Workload) -> int:
-    """Sample finely only in small rounds. Large ones show the same leak per pod at Go's usual cost."""
-    writes = ops.flatten(workload.round)
-    pods = sum(isinstance(op, ops.Create) and workload.kind(op) == "Pod" for op in writes)
-    return min(GO_DEFAULT_RATE, max(FINEST_RATE, 32 * pods))
+    """Return the value for GODEBUG=memprofilerate. Large rounds show the same leak per pod at less cost."""
+    created = [op for op in ops.flatten(workload.round) if isinstance(op, ops.Create)]
+    pods = sum(workload.kind(op) == "Pod" for op in created)
+    objects = len(created) + sum(isinstance(op, ops.Create) for op in ops.flatten(workload.setup))
+    if pods <= MAX_EXACT_ROUND_PODS and objects <= MAX_EXACT_OBJECTS:
+        return EVERY_ALLOCATION
+    return min(GO_DEFAULT_RATE, max(FINE_RATE, RATE_PER_POD * max(pods, objects // 10)))
 
 
 class GoProbe:
-    """The live heap is the total of a heap profile, taken after two forced collections.
+    """A walk needs no request and no collection. docs/go-heap.md describes it and the fall-back.
 
-    The runtime's own gauge would be exact, but writing the profile starts a further collection, which
-    counts the writer's buffers. One profile also gives the total and the exempt part from the same sample,
-    so that the error of the second cancels.
+    The fall-back takes the total of a profile after two forced collections. The runtime's own gauge would
+    be exact, but writing the profile starts a further collection, which counts the writer's buffers.
     """
 
-    def __init__(self, scheduler: GoProcess, rate: int, idle_token: Callable[[], object]) -> None:
-        """`idle_token` returns None while the scheduler may be busy, or else a value that work changes."""
-        self._error: int | None = None  # of sampling
-        self.profiles: list[bytes] = []  # one for each reading at rest
-        self.first: Heap | None = None
-        self.last: Heap | None = None
-        self._scheduler, self._rate, self._idle_token = scheduler, rate, idle_token
-        self._profile = b""
-        self._taken: object = None
+    def __init__(
+        self,
+        process: GoProcess,
+        rate: int,
+        idle_token: Callable[[], object],
+        exempt: Sequence[Exempt] = (EVENT_CACHE,),
+    ) -> None:
+        """`idle_token` returns None while the process may be busy, or else a value that work changes."""
+        self._process, self._rate, self._idle_token, self._exempt = process, rate, idle_token, exempt
+        self.caveats: list[str] = []
+        self.exact: ExactHeap | None = None  # None before the first reading, and after a fall-back
+        self.sampled: list[tuple[bytes, SampledHeap]] = []  # the profile at each checkpoint after a fall-back
+        self._latest: Census | None = None
+        self._first_sampled: SampledHeap | None = None
+        self._sampled_offset = self._sampling_error = 0
+        self._exempt_bytes: Counter[str] = Counter()
+        self._last_heap: tuple[object, int] = None, 0  # with the idle token that it was read under
+
+    @property
+    def exact_stacks(self) -> bool:
+        return bool(self.exact) and self._rate == EVERY_ALLOCATION
 
     @property
     def noise(self) -> int:
-        """Each sample that comes or goes moves the total by the sampling rate, whatever the estimate says."""
-        return JITTER_BYTES + max(self._error or 0, 2 * self._rate)
+        """A sample that comes or goes moves a profile by the rate, which also follows the round's size."""
+        return JITTER_BYTES + max(self._sampling_error, 2 * self._rate)
 
     def heap(self) -> int:
-        idle_token = self._idle_token()
-        if self.last is None or idle_token is None or idle_token != self._taken:
-            self._scheduler.get(PROFILE)  # the first collection leaves pooled buffers alive
-            self._profile = self._scheduler.get(PROFILE)
-            self.last, self._taken = Heap(pprof.read(self._profile).records, self.first), idle_token
-            if not self.last.judged:
-                raise self._scheduler.failure("gave an empty heap profile")
-            if self.first is None:
-                self.first = self.last
-            elif self._error is None and idle_token is not None:
-                # Estimated once: later on, a leak's own bytes would pass for turnover.
-                self._error = self.last.error(self.first, self._rate)
-        return self.last.bytes
+        token = self._idle_token()
+        if token is None or token != self._last_heap[0]:
+            heap = self._walking(ExactHeap.live_bytes)
+            self._last_heap = token, self._profile()[1].bytes + self._sampled_offset if heap is None else heap
+        return self._last_heap[1]
 
     def read(self, checkpoint: bool = True) -> Reading:
-        heap = self.heap()
-        if checkpoint:
-            self.profiles.append(self._profile)
-        goroutines = float(self._scheduler.get(GOROUTINES).split(maxsplit=4)[3])
-        memory = self._process().memory_full_info()
+        token = self._idle_token()
+        if census := self._walking(lambda exact: exact.take(checkpoint)):
+            self._latest, self._exempt_bytes = census, census.exempt_bytes
+            heap, goroutines = census.bytes, census.goroutines
+        else:
+            profile, sampled = self._profile()
+            self.sampled += [(profile, sampled)] if checkpoint else []
+            heap, self._exempt_bytes = sampled.bytes + self._sampled_offset, sampled.exempt_bytes
+            goroutines = int(self._process.get(GOROUTINES).split(maxsplit=4)[3])
+        self._last_heap = token, heap
+        memory = self._os_process().memory_full_info()
         return Reading(heap, memory.rss, memory.uss, {"goroutines": goroutines})
 
+    def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
+        return self.exact.counts(since, self._latest if latest_only else None) if self.exact else None
+
+    def exemptions(self) -> list[Exemption]:
+        return [Exemption(each.name, self._exempt_bytes[each.name], each.reason) for each in self._exempt]
+
     def cpu_seconds(self) -> float:
-        times = self._process().cpu_times()
+        times = self._os_process().cpu_times()
         return times.user + times.system
 
-    def _process(self) -> psutil.Process:
-        self._scheduler.check()
-        return psutil.Process(self._scheduler.pid)
+    def _walking(self, reading: Callable[[ExactHeap], T]) -> T | None:
+        """Take a reading by walking. Return None, now and from then on, if that cannot be done."""
+        for attempts_left in reversed(range(0 if self.caveats else WALK_ATTEMPTS)):
+            try:
+                self.exact = self.exact or ExactHeap(self._process.pid, self._rate, self._exempt)
+                return reading(self.exact)
+            except WalkError as error:
+                self._process.check()
+                if not attempts_left:
+                    self.exact = None
+                    self.caveats.append(
+                        f"The heap could not be walked: {error}. The verdict rests on the totals of heap"
+                        " profiles, which show only larger leaks, and any holder is a guess from a gauge."
+                    )
+        return None
+
+    def _profile(self) -> tuple[bytes, SampledHeap]:
+        self._process.get(PROFILE)  # the first collection leaves pooled buffers alive
+        profile = self._process.get(PROFILE)
+        try:
+            heap = SampledHeap(pprof.read(profile).records, self._exempt, self._first_sampled)
+        except pprof.ProfileError as error:
+            raise self._process.failure(f"gave a heap profile that {error}") from error
+        if not heap.judged:
+            raise self._process.failure("gave an empty heap profile")
+        if not self._first_sampled:
+            # The two methods' totals differ by a constant, which must not pass for growth.
+            self._first_sampled = heap
+            self._sampled_offset = self._latest.bytes - heap.bytes if self._latest else 0
+        elif not self._sampling_error and self._idle_token() is not None:
+            # Estimated once: later on, a leak's own bytes would pass for turnover.
+            self._sampling_error = max(1, heap.error(self._first_sampled, self._rate))
+        return profile, heap
+
+    def _os_process(self) -> psutil.Process:
+        self._process.check()
+        return psutil.Process(self._process.pid)

@@ -4,13 +4,12 @@ import signal
 import time
 from pathlib import Path
 
-from schedleak.reports.record import Exemption, Run
+from schedleak.reports.record import Run
 from schedleak.workloads.fresh import HeldPods
 from schedleak.workloads.ops import Outcome, Stage, Template
 
 from ...job import Job
 from ...probes.go.attribution import attribute
-from ...probes.go.heap import EXEMPTION, EXEMPTION_REASON
 from ...probes.go.probe import GoProbe
 from ...subject import Attribution, Observations
 from ..base import DROP_WATCH, needs
@@ -170,18 +169,17 @@ class Kube:
 
     def finish(self) -> Observations:
         spec, workload = self._job.target, self._workload
-        observed = Observations(
+        return Observations(
+            exemptions=self.probe.exemptions(),
             programs=programs(spec, self.cluster.binaries),
             caveats=[
                 *gates.caveats(spec, workload),
                 *settings.caveats(spec, workload),
                 *self._quiescence.caveats(),
+                *self.probe.caveats,
             ],
             notes=settings.notes(spec, workload),
         )
-        if self.probe.last:
-            observed.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
-        return observed
 
     def explain(self, run: Run) -> Attribution:
         return attribute(run, self.probe, self._folder)

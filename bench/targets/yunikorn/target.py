@@ -10,12 +10,11 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
-from schedleak.reports.record import Exemption, Run
+from schedleak.reports.record import Run
 from schedleak.workloads.ops import Outcome, Stage, Template
 
 from ...job import Job
 from ...probes.go.attribution import attribute
-from ...probes.go.heap import EXEMPTION, EXEMPTION_REASON
 from ...probes.go.probe import GoProbe, sampling_rate
 from ...subject import Attribution, Observations
 from ..cluster import tls
@@ -154,14 +153,12 @@ class YuniKorn:
         return {}
 
     def finish(self) -> Observations:
-        observed = Observations(
+        return Observations(
+            exemptions=self.probe.exemptions(),
             programs=programs(self._spec, settings.binaries(self._spec), "yunikorn"),
-            caveats=[settings.CAVEAT, *settings.ignored(self._workload)],
+            caveats=[settings.CAVEAT, *settings.ignored(self._workload), *self.probe.caveats],
             notes=[settings.NOTE],
         )
-        if self.probe.last:
-            observed.exemptions.append(Exemption(EXEMPTION, self.probe.last.exempt, EXEMPTION_REASON))
-        return observed
 
     def explain(self, run: Run) -> Attribution:
         return attribute(run, self.probe, self._folder)

@@ -37,7 +37,7 @@ class Scheduler(Reference):
             self.levels[self.reading] += self.amount
         return super().create(kind, name, template, *rest)
 
-    def read(self):
+    def read(self, checkpoint):
         return SimpleNamespace(heap=self.levels["heap"], gauges={"goroutines": self.levels["goroutines"]})
 
     def gauges(self, fresh=False):

@@ -55,8 +55,7 @@ def compare(workload, out, *options):
 def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
     effects, before, after = compare("terminating-pods", tmp_path, "--horizon", 372)
     assert effects == ["leak-fixed"]
-    assert before["holders"] == []
-    assert "nothing names its holder" in " ".join(before["notes"])
+    assert before["holders"][0]["path"] == "PriorityQueue.inFlightEvents"  # which has no gauge in 1.31
     assert "Stock 1.31.4 has it off" in " ".join(before["caveats"])
     # The healthy arm grew too, by the Event cache alone.
     (exemption,) = after["exemptions"]
@@ -82,7 +81,9 @@ def test_a_users_build_of_1_34_leaks_on_a_tiny_round_and_the_holder_is_named(tmp
     assert run["holders"][0]["path"].endswith("inFlightEvents")
     assert any("Unmarshal" in site["where"] for site in run["sites"])
     short, long = (
-        pprof.read((tmp_path / "out" / file).read_bytes()).records for file in run["artefacts"].values()
+        pprof.read((tmp_path / "out" / file).read_bytes()).records
+        for file in run["artefacts"].values()
+        if file.endswith(".pb.gz")
     )
     assert sum(each.bytes for each in long) > sum(each.bytes for each in short)
 

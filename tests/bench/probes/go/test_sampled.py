@@ -1,9 +1,9 @@
-"""Profiles, the Event cache's exemption, and holders."""
+"""The fall-back on profiles: the Event cache's exemption, and holders by gauge."""
 
 import pytest
 
-from schedleak.bench.probes.go import attribution, heap
-from schedleak.bench.probes.go.heap import Heap
+from schedleak.bench.probes.go import attribution, sampled
+from schedleak.bench.probes.go.exemptions import EVENT_CACHE
 from schedleak.bench.probes.go.pprof import Frame, Record
 from schedleak.reports.record import Run, Samples
 
@@ -31,54 +31,58 @@ def healthy(pods):
     return found + cached if pods else found
 
 
-START = Heap(healthy(0))
+def heap(records, start=None):
+    return sampled.SampledHeap(records, [EVENT_CACHE], start)
+
+
+def sites(later):
+    return attribution.allocations(START.records(), later.records()).sites
+
+
+START = heap(healthy(0))
 
 
 def test_the_event_cache_and_the_strings_that_it_borrows_are_exempt():
-    later = Heap(healthy(500), START)
+    later = heap(healthy(500), START)
     assert later.bytes == START.bytes
-    assert later.exempt == 500 * (640 + 320 + 64 + 48)
-    assert max(later.sites(START).values()) == 0
+    assert later.exempt_bytes[EVENT_CACHE.name] == 500 * (640 + 320 + 64 + 48)
+    assert sites(later) == []
 
 
 @pytest.mark.parametrize("stack", [("container/list.(*List).insertValue", QUEUE), ("reflect.New", WATCH)])
 def test_a_leak_as_large_as_the_exemption_is_not_hidden_by_it(stack):
-    later = Heap([*healthy(500), record(500, 1200, *stack)], START)
+    later = heap([*healthy(500), record(500, 1200, *stack)], START)
     assert later.bytes - START.bytes == 500 * 1200
-    where, size = later.sites(START).most_common(1)[0]
-    assert size == 500 * 1200
-    assert where.endswith(f"{stack[1].rpartition('/')[2]} (file.go:7)")
+    (site,) = sites(later)
+    assert site.bytes == 500 * 1200
+    assert site.where.endswith(f"{stack[1].rpartition('/')[2]} (file.go:7)")
 
 
 def test_pod_strings_are_exempt_only_as_far_as_events_explain_them():
     leaked = record(10_000, 48, META, POD, WATCH)
-    assert Heap([*healthy(0), leaked], START).bytes - START.bytes == 480_000
-    assert Heap([*healthy(10), leaked], START).borrowed == 10 * heap.SHARED_BYTES_PER_EVENT
+    assert heap([*healthy(0), leaked], START).bytes - START.bytes == 480_000
+    assert heap([*healthy(10), leaked], START).borrowed == 10 * sampled.SHARED_BYTES_PER_EVENT
 
 
 def test_sampling_error_comes_only_from_objects_that_were_replaced():
-    old = Heap([record(1000, 64, QUEUE)])
-    assert Heap([record(1000, 64, QUEUE)]).error(old, 1024) == 0
-    replaced = Heap([record(1000, 64, QUEUE, allocated=500_000)])
+    old = heap([record(1000, 64, QUEUE)])
+    assert heap([record(1000, 64, QUEUE)]).error(old, 1024) == 0
+    replaced = heap([record(1000, 64, QUEUE, allocated=500_000)])
     assert replaced.error(old, 1024) == pytest.approx(2 * (2 * 64_000 * 1024) ** 0.5, rel=0.02)
-    large = Heap([record(1, 64_000, QUEUE, allocated=500_000)])  # always sampled
+    large = heap([record(1, 64_000, QUEUE, allocated=500_000)])  # always sampled
     assert large.error(old, 1024) == 0
 
 
 def named(**gauges):
-    run = Run(case="", workload="", target="", samples=Samples(gauges=gauges))
-    return attribution.name_holders(run, 0, 5000).added_to(run)
+    return attribution.holders_by_gauge(
+        Run(case="", workload="", target="", samples=Samples(gauges=gauges)), 0, 5000
+    )
 
 
 def test_the_gauge_that_rose_names_the_holder():
-    run = named(in_flight_events=list(range(0, 900, 100)), cached_pods=[0, 0, 0, 0, 30, 0, 0, 0, 30])
-    assert [(each.path.rpartition(".")[2], each.bytes, each.count) for each in run.holders] == [
-        ("inFlightEvents", 5000, 800)
-    ]
-    assert run.notes == []
+    (holder,) = named(in_flight_events=list(range(0, 900, 100)), cached_pods=[0, 0, 0, 0, 30, 0, 0, 0, 30])
+    assert (holder.path.rpartition(".")[2], holder.bytes, holder.count) == ("inFlightEvents", 5000, 800)
 
 
-def test_with_no_rising_gauge_the_report_says_so():
-    run = named(goroutines=[226, 226, 226, 227, 227, 227, 228, 228, 228])
-    assert run.holders == []
-    assert "nothing names its holder. In-flight events have no gauge before 1.32" in run.notes[0]
+def test_with_no_rising_gauge_there_is_no_holder():
+    assert named(goroutines=[226, 226, 226, 227, 227, 227, 228, 228, 228]) == []

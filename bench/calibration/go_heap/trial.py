@@ -1,0 +1,106 @@
+"""One run of a scheduler with some cases in its plugin, and what each tool made of each case."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from msgspec import Struct
+
+from schedleak.reports.record import Run
+
+from ...job import KubeOptions
+from ...measure.verdict_pass import verdict_pass
+from ...probes.go import pprof
+from ...probes.go.probe import PROFILE
+from ...probes.go.sites import site_of
+from ...run import plan
+from ...run.runner import blank_run
+from ...targets import kube_scheduler
+from ...targets.rounds import open_rounds
+from ...verdict import WARM_UP
+from ...verdict.counts import deciding_climbs, first_judged
+from .cases import Case, argument
+
+PLUGIN = "Calibration"
+
+
+class Outcome(Struct):
+    case: str
+    parameter: int
+    seed: int
+    leaks: bool  # the truth
+    verdict: str
+    holder: str  # as named, if it is the right one
+    line: str  # of the case's own code, if one was named
+    wrong_holders: list[str]  # named in its run, and of no leak in that run
+    work: int
+    # Bytes for each pod, as other tools see the same run.
+    rss: float
+    profile: float
+    profile_own_code: float
+
+
+def run_group(scheduler: Path, group: dict[Case, int], seed: int) -> tuple[Run, list[Outcome]]:
+    profile = {
+        "plugins": {"postBind": {"enabled": [{"name": PLUGIN}]}},
+        "pluginConfig": [{"name": PLUGIN, "args": {"cases": argument(group)}}],
+    }
+    setup = plan.Setup(seed=seed, kube=KubeOptions(config={"profiles": [profile]}))
+    (job,) = plan.for_run("steady-churn", f"kube:{scheduler}", [], setup).jobs
+    with tempfile.TemporaryDirectory(prefix="schedleak-") as scratch:
+        (folder := Path(scratch, "artefacts")).mkdir()
+        profiles: list[tuple[int, list[pprof.Record]]] = []
+
+        def take_profile(work: int) -> None:
+            target.cluster.scheduler.get(PROFILE)
+            profiles.append((work, pprof.read(target.cluster.scheduler.get(PROFILE)).records))
+
+        def after_warm_up(work: int) -> None:
+            if work and not profiles and work >= subject.horizon * WARM_UP:
+                take_profile(work)
+
+        with (
+            kube_scheduler.open_target(job, folder, lambda: None) as target,
+            open_rounds(job, nullcontext(target), after_warm_up) as subject,
+        ):
+            run = verdict_pass(subject, job.limits, blank_run(job), lambda work: None)
+            run = subject.explain(run).added_to(run)
+            take_profile(subject.advance(0))
+    (start, early), (end, late) = profiles
+    growth = [*late, *(record._replace(bytes=-record.bytes) for record in early)]
+    return run, outcomes(run, group, [(record.stack, record.bytes / (end - start)) for record in growth])
+
+
+def outcomes(
+    run: Run, group: dict[Case, int], growth: Sequence[tuple[pprof.Stack, float]] = ()
+) -> list[Outcome]:
+    """A leak that shares its run counts as found only if one of its own series would have decided alone."""
+    samples, start = run.samples, first_judged(run.samples.work)
+    deciding = [each.series.name for each in deciding_climbs(samples, run.horizon)]
+    by_site = [(site_of(stack), size) for stack, size in growth]
+    found = []
+    for case, parameter in group.items():
+        verdict = run.verdict or "failed"
+        if case.holder and verdict == "leak" and len(group) > 1 and not any(map(case.owns, deciding)):
+            verdict = "inconclusive"
+        lines = [*(each.inserted_at for each in run.holders), *(each.where for each in run.sites)]
+        found.append(
+            Outcome(
+                case.name,
+                parameter,
+                run.seed,
+                leaks=bool(case.holder),
+                verdict=verdict,
+                holder=next((each.path for each in run.holders if case.is_held_at(each.path)), ""),
+                line=next(filter(case.owns, lines), ""),
+                wrong_holders=[
+                    each.path for each in run.holders if not any(c.is_held_at(each.path) for c in group)
+                ],
+                work=samples.work[-1],
+                rss=(samples.rss[-1] - samples.rss[start]) / (samples.work[-1] - samples.work[start]),
+                profile=sum(size for _, size in by_site),
+                profile_own_code=sum(size for site, size in by_site if case.owns(site)),
+            )
+        )
+    return found

@@ -1,0 +1,65 @@
+"""A sampler for probes whose readings cost as much as the work between them."""
+
+import math
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from schedleak.reports.record import Samples
+
+from ..subject import CountingProbe, Subject
+from ..verdict.counts import first_judged, outgrown_at
+from ..verdict.shapes import MIN_READINGS, WARM_UP
+from .sampler import PEAK_ROUNDS, Sampler
+
+# Where the readings fall, as shares of the work at which the run is next judged. They are uneven, so that
+# they do not keep step with a cycle in the subject.
+READING_SHARES = (0.36, 0.44, 0.55, 0.63, 0.74, 0.82, 0.92, 1.0)
+MIN_STRIDES = math.ceil(MIN_READINGS / (1 - WARM_UP))  # to fit the readings that the rule needs
+OPENING_STRIDES = (1, 3)  # two early readings show how fast anything grows
+EARLY_LOOK_MARGIN = 1.03  # since that rate is an estimate
+MAX_READING_GAP_SECONDS = 30.0  # the budget and the memory limit are checked only at a reading
+
+
+class SparseSampler(Sampler):
+    """It takes no more readings than the rule needs, and never polls between them."""
+
+    shares_the_heap = False
+
+    def __init__(self, subject: Subject, probe: CountingProbe, progress: Callable[[int], None]) -> None:
+        super().__init__(subject, 0, progress)
+        self._probe = probe
+
+    def samples(self) -> Samples:
+        samples = super().samples()
+        counts = self._probe.counts(first_judged(samples.work))
+        return replace(samples, counts=counts, exact_stacks=self._probe.exact_stacks)
+
+    def read_after_pause(self) -> Samples:
+        later = super().read_after_pause()
+        return replace(
+            later, counts=self._probe.counts(first_judged(super().samples().work), latest_only=True)
+        )
+
+    def early_look(self) -> int | None:
+        """Return a point well before the horizon at which a container will have outgrown it, if any."""
+        subject = self.subject
+        work = outgrown_at(self.samples(), subject.horizon) if self.count == len(OPENING_STRIDES) else None
+        if work is None:
+            return None
+        strides = max(MIN_STRIDES, math.ceil(work * EARLY_LOOK_MARGIN / subject.stride))
+        return strides * subject.stride if strides * subject.stride <= subject.horizon / 2 else None
+
+    def _advance(self, stop: int) -> None:
+        subject, stride = self.subject, self.subject.stride
+        last = math.ceil(stop / stride)
+        planned = [*OPENING_STRIDES, *(round(share * last) for share in READING_SHARES)]
+        if last <= MIN_STRIDES + 2:
+            planned += range(math.ceil(last * WARM_UP), last)
+        goal = stride * min(each for each in planned if each * stride > self.work)
+        deadline = time.monotonic() + MAX_READING_GAP_SECONDS
+        while self.work < min(goal, stop) and time.monotonic() < deadline:
+            peak = self._peak_rounds < PEAK_ROUNDS and self.count > 0 and self.work >= stop * WARM_UP
+            self._peak_rounds += peak
+            self.work = subject.advance(self.work + stride, self._sample_peak if peak else None)

@@ -1,0 +1,165 @@
+"""The walks of one run, as series of exact counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import dropwhile
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from schedleak.reports.record import Count
+
+from .exemptions import Exempt
+from .pprof import Record, Stack
+from .sites import site_of
+from .walk import Container, Walker
+from .walk.keys import Keys
+from .walk.memory import Flags, Ints
+
+# What these allocate the runtime keeps for reuse, up to the most that was ever needed at once.
+RUNTIME_CACHES = (
+    "runtime.malg",
+    "runtime.allgadd",
+    "runtime.acquireSudog",
+    "runtime.allocm",
+    "runtime.newdefer",
+)
+ALLOCATOR = ("runtime.mallocgc", "runtime.newobject", "runtime.newarray")
+NO_CONTAINER = Container(0, 0, "")
+
+
+class Census(NamedTuple):
+    """What is kept of one walk."""
+
+    bytes: int
+    goroutines: int
+    exempt_bytes: Counter[str]
+    containers: dict[str, Container]
+    started_at: dict[str, int]
+    # One row for each pair of an allocation stack and a path.
+    buckets: Ints
+    paths: Ints
+    objects: Ints
+    sizes: Ints  # bytes in all
+
+
+class ExactHeap:
+    """`sampling_rate` 1 records every allocation. At any other, stacks are estimates, and are not judged."""
+
+    def __init__(self, pid: int, sampling_rate: int, exempt: Sequence[Exempt]) -> None:
+        self.walker = Walker(pid, {path: each.name for each in exempt for path in each.paths})
+        self.checkpoints: list[Census] = []
+        self.keys: list[Keys] = []  # of the last two checkpoints
+        self._sampling_rate = sampling_rate
+        self._stacks: dict[int, Stack] = {}  # by bucket
+        self._seen_buckets = self._runtime_caches = np.zeros(1, np.int64)[:0]
+
+    def live_bytes(self) -> int:
+        sizes, buckets = self.walker.live_objects()
+        return int(sizes[self._judged(buckets)].sum())
+
+    def take(self, checkpoint: bool) -> Census:
+        walk = self.walker.walk()
+        judged = self._judged(walk.buckets)
+        buckets, paths, sizes = walk.buckets[judged], walk.paths[judged], walk.sizes[judged]
+        distinct, bucket_numbers = np.unique(buckets, return_inverse=True)
+        pairs, rows, objects = np.unique(
+            bucket_numbers << 32 | paths, return_inverse=True, return_counts=True
+        )
+        census = Census(
+            int(sizes.sum()),
+            walk.goroutines,
+            walk.exempt_bytes,
+            walk.containers,
+            walk.started_at,
+            buckets=distinct[pairs >> 32],
+            paths=pairs & 0xFFFFFFFF,
+            objects=objects,
+            sizes=np.bincount(rows, sizes).astype(np.int64),
+        )
+        if checkpoint:
+            self.checkpoints.append(census)
+            self.keys = [*self.keys[-1:], walk.keys]
+        return census
+
+    def counts(self, since: int, later: Census | None = None) -> list[Count]:
+        """Return each series that ends higher than it has been since a checkpoint.
+
+        With `later`, return the same series, with that reading as their only entry.
+        """
+        censuses = [*self.checkpoints, *([later] if later else [])]
+        last, shown = len(self.checkpoints) - 1, slice(-1 if later else 0, None)
+        found = []
+        for name, final in self.checkpoints[-1].containers.items():
+            series = [each.containers.get(name, NO_CONTAINER) for each in censuses]
+            if any(each.length < final.length or each.bytes < final.bytes for each in series[since:last]):
+                lengths, sizes, _ = zip(*series[shown], strict=True)
+                kind: Literal["buffer", "container"] = "buffer" if final.type == "[]uint8" else "container"
+                found.append(Count(kind, name, list(lengths), list(sizes)))
+        for stack, (objects, sizes) in self.stack_series(since, censuses).items():
+            if sizes[last] > sizes[since:last].min(initial=sizes[last]):
+                found.append(Count("stack", site_of(stack), objects[shown].tolist(), sizes[shown].tolist()))
+        return found
+
+    def stack_series(self, since: int, censuses: Sequence[Census]) -> dict[Stack, Ints]:
+        """Return the objects and the bytes, as two rows, of each stack that moved since a checkpoint."""
+        if self._sampling_rate != 1:
+            return {}
+        buckets = np.unique(np.concatenate([each.buckets for each in censuses]))
+        table = np.zeros((len(buckets), 2, len(censuses)), np.int64)
+        for index, census in enumerate(censuses):
+            rows = np.searchsorted(buckets, census.buckets)
+            for row, values in enumerate((census.objects, census.sizes)):
+                table[:, row, index] = np.bincount(rows, values, len(buckets))
+        moved = np.ptp(table[:, 0, since : len(self.checkpoints)], axis=1) > 0
+        series: dict[Stack, Ints] = defaultdict(lambda: np.zeros((2, len(censuses)), np.int64))
+        # A slice that grows moves from bucket to bucket, since a bucket is for one stack and one size.
+        for bucket, rows in zip(buckets[moved].tolist(), table[moved], strict=True):
+            if bucket:
+                series[self.stack(bucket)] += rows
+        return series
+
+    def changed_records(self, early: Census, late: Census) -> tuple[list[Record], list[Record]]:
+        """Return two profiles, of only the stacks that differ between them."""
+        before, after = (_by_bucket(each) for each in (early, late))
+        changed = [
+            each for each in before.keys() | after.keys() if each and before.get(each) != after.get(each)
+        ]
+        return self._records(before, changed), self._records(after, changed)
+
+    def _records(self, totals: dict[int, tuple[int, int]], buckets: Iterable[int]) -> list[Record]:
+        records = []
+        for bucket in sorted(totals.keys() & buckets):
+            objects, size = totals[bucket]
+            chance = 1 if self._sampling_rate == 1 else -np.expm1(-size / objects / self._sampling_rate)
+            records.append(Record(self.stack(bucket), round(objects / chance), round(size / chance), 0))
+        return records
+
+    def stack(self, bucket: int) -> Stack:
+        if bucket not in self._stacks:
+            frames = self.walker.runtime.stack(bucket)
+            self._stacks[bucket] = tuple(
+                dropwhile(lambda frame: frame.function.startswith(ALLOCATOR), frames)
+            )
+        return self._stacks[bucket]
+
+    def buckets_of(self, stacks: Collection[Stack]) -> list[int]:
+        return [bucket for bucket, stack in self._stacks.items() if stack in stacks]
+
+    def _judged(self, buckets: Ints) -> Flags:
+        """Say which objects are not in the runtime's caches."""
+        if self._sampling_rate != 1:
+            return np.ones(len(buckets), np.bool_)
+        new = np.setdiff1d(buckets[buckets != 0], self._seen_buckets)
+        caches = new[self.walker.allocated_under(new, RUNTIME_CACHES)]
+        self._seen_buckets = np.concatenate([self._seen_buckets, new])
+        self._runtime_caches = np.concatenate([self._runtime_caches, caches])
+        return ~np.isin(buckets, self._runtime_caches)
+
+
+def _by_bucket(census: Census) -> dict[int, tuple[int, int]]:
+    buckets, rows = np.unique(census.buckets, return_inverse=True)
+    objects, sizes = (
+        np.bincount(rows, each).astype(np.int64).tolist() for each in (census.objects, census.sizes)
+    )
+    return dict(zip(buckets.tolist(), zip(objects, sizes, strict=True), strict=True))

@@ -1,0 +1,21 @@
+"""Growth in a Go program that is known to be harmless."""
+
+from typing import NamedTuple
+
+
+class Exempt(NamedTuple):
+    name: str
+    reason: str
+    paths: tuple[str, ...]  # fields, each as `Struct.field`. Whatever only they keep alive is exempt
+    functions: tuple[str, ...] = ()  # where there is no walk, the stacks with a frame that starts so
+
+
+EVENT_CACHE = Exempt(
+    "client-go Event cache",
+    "The client keeps each Event that it records until a sweep, the first of which comes after 12 minutes.",
+    paths=("eventBroadcasterImpl.eventCache",),
+    functions=(
+        "k8s.io/client-go/tools/events.(*eventBroadcasterImpl).recordToSink",
+        "k8s.io/client-go/tools/events.(*recorderImpl).",
+    ),
+)

@@ -1,0 +1,175 @@
+"""The executable of a running Go program: its bytes, the runtime's table of contents, and any symbols."""
+
+import re
+import struct
+from bisect import bisect_right
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from .memory import WORD, Memory, WalkError
+
+KNOWN_GO_MINORS = range(22, 27)
+ELF_AMD64 = re.compile(rb"\x7fELF\x02\x01.{12}\x3e\x00", re.DOTALL)
+GO_VERSION = re.compile(rb"\xff Go buildinf:.{19}go1\.(\d+)", re.DOTALL)
+FUNCTION_TABLE_MAGIC = b"\xf1\xff\xff\xff\x00\x00\x01\x08"
+MAX_FUNCTION_HEADER_BYTES = 256
+INLINE_MARKS_FUNCTION = b"runtime.(*spanInlineMarkBits)."  # only with the "Green Tea" collector
+PT_LOAD, PF_WRITE, SHT_SYMTAB, STT_OBJECT = 1, 2, 2, 1
+SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("address", "<i8"), ("size", "<i8")])
+MODULE_WORDS = 96  # more than `runtime.moduledata` has
+
+
+class Segment(NamedTuple):
+    kind: int
+    flags: int
+    offset: int
+    address: int
+    physical_address: int
+    file_size: int
+    memory_size: int
+
+
+class Module(NamedTuple):
+    """Addresses from `runtime.moduledata`, under its names."""
+
+    funcnametab: int
+    cutab: int
+    filetab: int
+    pctab: int
+    pclntable: int
+    ftab: int
+    nftab: int
+    text: int
+    etext: int
+    data: int
+    edata: int
+    bss: int
+    ebss: int
+    types: int
+    etypes: int
+    gofunc: int
+
+
+MODULE_WORD_INDEXES = (1, 4, 7, 10, 13, 16, 17, 22, 23, 26, 27, 28, 29, 37, 38, 40)
+
+
+class Executable:
+    """All addresses are those of the process. Only program headers are relied on: conda-forge's builds have
+    damaged section headers.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        path = Path(f"/proc/{memory.pid}/exe")
+        file = path.read_bytes()
+        if not ELF_AMD64.match(file):
+            raise WalkError("the program is not built for x86-64")
+        table, count = struct.unpack_from("<Q", file, 32)[0], struct.unpack_from("<H", file, 56)[0]
+        headers = (Segment(*struct.unpack_from("<IIQQQQQ", file, table + 56 * n)) for n in range(count))
+        segments = [each for each in headers if each.kind == PT_LOAD]
+        writable = [each for each in segments if each.flags & PF_WRITE]
+        self.go_minor = _go_minor(file, writable)
+
+        name = str(path.readlink())
+        self.base = next(start for start, _, _, mapped in memory.mappings() if mapped == name)
+        slide = self.base - (segments[0].address - segments[0].offset)
+        # Constants come from the file: reading them from the process would add them to its RSS.
+        self.image = bytearray(max(each.address + each.memory_size for each in segments) + slide - self.base)
+        for each in segments:
+            at = each.address + slide - self.base
+            self.image[at : at + each.file_size] = memoryview(file)[each.offset :][: each.file_size]
+        self.variables, module = self._find_module(memory, writable, slide)
+        self.module = Module(*(module[index] for index in MODULE_WORD_INDEXES))
+        if slide:  # the loader has rewritten the pointers between type descriptors
+            types = memoryview(self.image)[self.module.types - self.base : self.module.etypes - self.base]
+            memory.read_into(types, self.module.types)
+        names = self.module.funcnametab - self.base, self.module.cutab - self.base
+        self.has_inline_marks = self.image.find(INLINE_MARKS_FUNCTION, *names) >= 0
+        self.pointer_variables = self._pointer_variables(memory, module)
+        self._symbols = _data_symbols(file, self.variables, slide)
+
+    def unpack(self, layout: str, address: int) -> tuple[int, ...]:
+        return struct.unpack_from(layout, self.image, address - self.base)
+
+    def bytes(self, address: int, size: int) -> bytearray:
+        return self.image[address - self.base : address - self.base + size]
+
+    def text(self, address: int) -> str:
+        """Return the string that ends at the next zero byte."""
+        at = address - self.base
+        return self.image[at : self.image.index(0, at)].decode(errors="replace")
+
+    def holds(self, address: int) -> bool:
+        return 0 <= address - self.base < len(self.image)
+
+    def symbol(self, address: int) -> tuple[str, int] | None:
+        """Return the name and address of the package variable around an address, if there are symbols."""
+        index = bisect_right(self._symbols, address, key=lambda symbol: symbol[0]) - 1
+        if index < 0:
+            return None
+        start, size, name = self._symbols[index]
+        return (name, start) if address < start + size else None
+
+    def _find_module(self, memory: Memory, writable: list[Segment], slide: int) -> tuple[range, list[int]]:
+        """Return the addresses of the variables, and the words of `moduledata`.
+
+        That is the variable which starts with a pointer to the function table, and one to the table's names.
+        """
+        for segment in reversed(writable):
+            start = (segment.address + slide) // WORD * WORD
+            words = memory.words(start, segment.memory_size // WORD)
+            inside = (words >= self.base) & (words < self.base + len(self.image))
+            gaps = np.diff(words)
+            for index in np.flatnonzero(inside[:-1] & (gaps > 0) & (gaps <= MAX_FUNCTION_HEADER_BYTES)):
+                if self.bytes(int(words[index]), WORD) == FUNCTION_TABLE_MAGIC:
+                    return range(start, start + words.nbytes), words[index : index + MODULE_WORDS].tolist()
+        raise WalkError("the runtime's module table was not found")
+
+    def _pointer_variables(self, memory: Memory, module_words: list[int]) -> np.ndarray:
+        """Return the addresses of the words of package variables that the collector takes for pointers."""
+        module, found = self.module, []
+        sections = ((module.data, module.edata), (module.bss, module.ebss))
+        counts = [(end - start) // WORD for start, end in sections]
+        # The two masks, each a length and a pointer, follow fields that differ between versions.
+        lengths = [word & 0xFFFFFFFF for word in module_words]
+        at = next((n for n in range(41, len(lengths) - 3) if lengths[n : n + 3 : 2] == counts), None)
+        if at is None:
+            raise WalkError("the pointer masks of the package variables were not found")
+        for (start, _), count, mask in zip(sections, counts, module_words[at + 1 :: 2], strict=False):
+            bits = np.unpackbits(memory.words(mask, count // 64 + 1).view(np.uint8), bitorder="little")
+            found.append(start + WORD * np.flatnonzero(bits[:count]))
+        return np.concatenate(found)
+
+
+def _go_minor(file: bytes, writable: list[Segment]) -> int:
+    matches = (GO_VERSION.search(file, each.offset, each.offset + each.file_size) for each in writable[::-1])
+    match = next(filter(None, matches), None)
+    if not match:
+        raise WalkError("the program does not name a Go release")
+    if int(match[1]) not in KNOWN_GO_MINORS:
+        raise WalkError(
+            f"the program is built with Go 1.{int(match[1])}, and the walk knows"
+            f" 1.{KNOWN_GO_MINORS[0]} to 1.{KNOWN_GO_MINORS[-1]}"
+        )
+    return int(match[1])
+
+
+def _data_symbols(file: bytes, variables: range, slide: int) -> list[tuple[int, int, str]]:
+    """Return the address, size and name of each variable, in order. A stripped program has none."""
+    table, count = struct.unpack_from("<Q", file, 40)[0], struct.unpack_from("<H", file, 60)[0]
+    if table + 64 * count > len(file):
+        return []
+    sections = [struct.unpack_from("<4xI16xQQI", file, table + 64 * n) for n in range(count)]
+    for kind, offset, size, names_section in sections:
+        if kind == SHT_SYMTAB and names_section < count and offset + size <= len(file):
+            symbols = np.frombuffer(file, SYMBOL, size // SYMBOL.itemsize, offset)
+            addresses = symbols["address"] + slide
+            wanted = (symbols["info"] & 15 == STT_OBJECT) & (symbols["size"] > 0)
+            wanted &= (addresses >= variables.start) & (addresses < variables.stop)
+            names = sections[names_section][1]
+            return sorted(
+                (address + slide, size, file[names + at : file.index(0, names + at)].decode(errors="replace"))
+                for at, address, size in symbols[wanted][["name", "address", "size"]].tolist()
+            )
+    return []

@@ -1,0 +1,86 @@
+"""A small Go program with the calibration's cases in it, as a subject that can be measured."""
+
+import subprocess
+import urllib.request
+from contextlib import ExitStack
+
+import pytest
+
+from schedleak.bench.calibration.go_heap.cases import SHARED_FILES, SOURCES
+from schedleak.bench.errors import TargetError
+from schedleak.bench.job import Limits
+from schedleak.bench.measure.verdict_pass import verdict_pass
+from schedleak.bench.probes.go.attribution import attribute
+from schedleak.bench.probes.go.probe import GoProbe
+from schedleak.bench.subject import Observations
+from schedleak.bench.targets.builds import toolchain
+from schedleak.reports.record import Run
+
+BUILDS = {"symbols": [], "stripped": ["-ldflags=-s -w"]}
+
+
+class Program:
+    unit, stride, horizon, pause_seconds = "pod", 30, 480, 0.0
+
+    def __init__(self, process, folder, rate, exempt):
+        self.process, self.pid, self.folder, self.work = process, process.pid, folder, 0
+        self.port = int(process.stdout.readline())
+        self.probe = GoProbe(self, rate, lambda: self.work, exempt)
+
+    def get(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as answer:
+            return answer.read()
+
+    def check(self):
+        if self.process.poll() is not None:
+            raise self.failure("has ended")
+
+    def failure(self, what):
+        return TargetError(f"the program {what}")
+
+    def advance(self, work, sample_peak=None):
+        while self.work < work:
+            self.get(f"/work?pods={self.stride}")
+            self.work += self.stride
+        return self.work
+
+    def gauges(self):
+        return {}
+
+    def hazards_fired(self):
+        return 0
+
+    def finish(self):
+        return Observations(exemptions=self.probe.exemptions(), caveats=self.probe.caveats)
+
+    def run(self, **limits):
+        blank = Run(case="cases", workload="cases", target="program", source="binary")
+        run = verdict_pass(self, Limits(**limits), blank, lambda work: None)
+        return attribute(run, self.probe, self.folder).added_to(run)
+
+
+@pytest.fixture(scope="session")
+def binaries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("go")
+    with toolchain.working("Building the cases", folder) as go:
+        for name, flags in BUILDS.items():
+            arguments = [*toolchain.BUILD_FLAGS, *flags, "-o", name, *SHARED_FILES, SOURCES / "standalone.go"]
+            go.run(folder, "build", *arguments, env={"CGO_ENABLED": "0"})
+    return folder
+
+
+@pytest.fixture
+def start(binaries, tmp_path):
+    with ExitStack() as stack:
+
+        def start(cases, build="symbols", rate=1, exempt=()):
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            process = subprocess.Popen(
+                [binaries / build, cases], env={"GODEBUG": f"memprofilerate={rate}"}, **pipes
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return Program(process, tmp_path, rate, exempt)
+
+        yield start
