@@ -13,6 +13,10 @@ from schedleak.workloads.ops import Workload
 from ...job import Job, KubeOptions, TargetSpec, Traits
 from ..base import Target, TargetKind
 
+_NAME = re.compile(
+    r"yunikorn@v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?(?:, *generateUniqueAppId=(?i:(true|false)))?"
+)
+
 
 class RealYuniKorn(TargetKind):
     traits = Traits(
@@ -23,21 +27,25 @@ class RealYuniKorn(TargetKind):
         scheduler_options=False,
         abilities=("allocation-reply",),
     )
-    forms = {"yunikorn@VERSION": "YuniKorn's real shim and core, built from source, such as yunikorn@1.9.0"}
+    forms = {
+        "yunikorn@VERSION": "YuniKorn's real shim and core, built from source, such as yunikorn@1.9.0",
+        "yunikorn@VERSION,generateUniqueAppId=true": "the same, with an application for each pod",
+    }
 
     def parse(self, text: str, options: KubeOptions) -> TargetSpec:
-        found = re.fullmatch(r"yunikorn@v?(\d{1,3})\.(\d{1,3})(?:\.(\d{1,3}))?", text)
+        found = _NAME.fullmatch(text)
         if not found:
-            raise InputError(
-                f"target {text!r}: expected yunikorn@VERSION, such as yunikorn@1.9.0; it has no toggles"
-            )
-        release = [int(part or 0) for part in found.groups()]
+            raise InputError(f"target {text!r}: expected {' or '.join(self.forms)}; it has no toggles")
+        release = [int(part or 0) for part in found.groups()[:3]]
         if release < [1, 9, 0]:
             raise InputError(
                 f"target {text!r}: the oldest release that schedleak runs is 1.9.0. "
                 "The model, reference-yunikorn, has the older leaks as toggles"
             )
-        return TargetSpec(name=text, kind="yunikorn", traits=self.traits, version=".".join(map(str, release)))
+        own = KubeOptions(feature_gates={"generateUniqueAppId": (found[4] or "").lower() == "true"})
+        return TargetSpec(
+            name=text, kind="yunikorn", traits=self.traits, version=".".join(map(str, release)), kube=own
+        )
 
     def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
         refused = super().refusal(spec, workload, missing)

@@ -26,24 +26,11 @@ _QUEUES = {
     "placementrules": [{"name": "provided"}],
     "queues": [{"name": "root", "submitacl": "*", "queues": [{"name": _REAL_QUEUE.removeprefix("root.")}]}],
 }
-CONFIG_MAP = {
-    "metadata": {"name": "yunikorn-configs"},
-    "data": {
-        "log.level": "WARN",
-        "service.schedulingInterval": f"{TICK_SECONDS}s",
-        "admissionController.filtering.generateUniqueAppId": "true",
-        "event.ringBufferCapacity": str(KEPT_EVENTS),
-        "event.requestCapacity": str(KEPT_EVENTS),
-        "queues.yaml": json.dumps({"partitions": [_QUEUES]}),
-    },
-}
-CAVEAT = (
-    f"YuniKorn does not run with its defaults: it keeps {KEPT_EVENTS} events, not 100,000, and after each "
-    "round its idle applications complete and expire at once, where it would keep each for three days."
-)
+# The shim replaces this ending of an application's name with the pod's UID.
+_OWN_APPLICATION = "pod-uniqueautogen"
+
 NOTE = (
-    "Every pod is given to YuniKorn, in one queue. A pod with no applicationId is an application of its own "
-    f"(generateUniqueAppId), and the shim's loop ticks every {TICK_SECONDS * 1000:g} ms, not every second."
+    f"Every pod is given to YuniKorn, in one queue. The shim's loop ticks every {TICK_SECONDS * 1000:g} ms."
 )
 
 
@@ -67,24 +54,53 @@ def check_workload(spec: TargetSpec, workload: Workload) -> None:
             raise InputError(f"{workload.name}: template {name!r} has a claim, which {spec.name} cannot run")
 
 
-def ignored(workload: Workload) -> list[str]:
-    """Return a caveat for each part of the workload that only kube-scheduler reads."""
-    parts = {
+def config_map(spec: TargetSpec) -> Manifest:
+    data = {
+        "log.level": "WARN",
+        "service.schedulingInterval": f"{TICK_SECONDS}s",
+        "admissionController.filtering.generateUniqueAppId": json.dumps(_application_for_each_pod(spec)),
+        "event.ringBufferCapacity": str(KEPT_EVENTS),
+        "event.requestCapacity": str(KEPT_EVENTS),
+        "queues.yaml": json.dumps({"partitions": [_QUEUES]}),
+    }
+    return {"metadata": {"name": "yunikorn-configs"}, "data": data}
+
+
+def caveats(spec: TargetSpec, workload: Workload) -> list[str]:
+    found = [
+        f"YuniKorn does not run with its defaults: it keeps {KEPT_EVENTS} events, not 100,000, and after each"
+        " round its idle applications complete and expire at once, where it would keep each for three days."
+    ]
+    if _application_for_each_pod(spec):
+        found.append("generateUniqueAppId is on, which it is not by default: each pod is a new application.")
+    else:
+        found.append(
+            "Pods with no applicationId share their namespace's application, as they do by default, so what"
+            " YuniKorn keeps for each application cannot grow with them. To give each pod its own, use the"
+            f" target yunikorn@{spec.version},generateUniqueAppId=true."
+        )
+    only_for_kube = {
         "feature gates": workload.feature_gates,
         "scheduler configuration": workload.scheduler_config,
         "scheduler profiles": workload.profiles,
     }
-    return [f"YuniKorn ignored the workload's {what}." for what, given in parts.items() if given]
+    return found + [
+        f"YuniKorn ignored the workload's {what}." for what, given in only_for_kube.items() if given
+    ]
 
 
-def addressed(pod: Manifest) -> Manifest:
-    """Return a pod that names YuniKorn and a queue, as its admission controller would see to."""
+def _application_for_each_pod(spec: TargetSpec) -> bool:
+    return spec.kube.feature_gates["generateUniqueAppId"]
+
+
+def addressed(pod: Manifest, labels: dict[str, str]) -> Manifest:
+    """Return a pod, with `labels` added, that names YuniKorn and a queue."""
     metadata = pod.get("metadata", {})
-    labels = with_real_queue({"queue": _WORKLOAD_QUEUE} | metadata.get("labels", {}))
-    return pod | {
-        "metadata": metadata | {"labels": labels},
-        "spec": pod["spec"] | {"schedulerName": SCHEDULER_NAME},
-    }
+    labels = {"queue": _WORKLOAD_QUEUE} | metadata.get("labels", {}) | labels
+    if labels["queue"] != _WORKLOAD_QUEUE:  # a queue is asked for by an application, so the pod needs one
+        labels.setdefault("applicationId", _OWN_APPLICATION)
+    spec = pod["spec"] | {"schedulerName": SCHEDULER_NAME}
+    return pod | {"metadata": metadata | {"labels": with_real_queue(labels)}, "spec": spec}
 
 
 def with_real_queue(labels: dict[str, str]) -> dict[str, str]:

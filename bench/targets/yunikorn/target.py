@@ -54,7 +54,10 @@ class YuniKorn:
         self._objects = Objects(plane.api, job.workload.templates)
         self._objects.ensure_namespace("default")
         self._objects.send(
-            "POST", "/api/v1/namespaces/default/configmaps", settings.CONFIG_MAP, "YuniKorn's settings"
+            "POST",
+            "/api/v1/namespaces/default/configmaps",
+            settings.config_map(job.target),
+            "YuniKorn's settings",
         )
         rate = sampling_rate(job.workload)
         command: list[str | Path] = [job.target.path, f"-cert={tls.CERT}", f"-key={tls.KEY}"]
@@ -156,7 +159,7 @@ class YuniKorn:
         return Observations(
             exemptions=self.probe.exemptions(),
             programs=programs(self._spec, settings.binaries(self._spec), "yunikorn"),
-            caveats=[settings.CAVEAT, *settings.ignored(self._workload), *self.probe.caveats],
+            caveats=[*settings.caveats(self._spec, self._workload), *self.probe.caveats],
             notes=[settings.NOTE],
         )
 
@@ -170,7 +173,7 @@ class YuniKorn:
             return template, labels
         if template:
             manifest = self._workload.templates[template] if isinstance(template, str) else template
-            template = settings.addressed(manifest) if manifest["kind"] == "Pod" else manifest
+            template = settings.addressed(manifest, labels) if manifest["kind"] == "Pod" else manifest
         return template, settings.with_real_queue(labels)
 
     def _totals(self) -> Totals:

@@ -21,12 +21,13 @@ from support import play, results, schedleak
 pytestmark = pytest.mark.kube
 
 TARGET = "yunikorn@1.9.0"
+UNIQUE = f"{TARGET},generateUniqueAppId=true"  # as in the model
 ONE_POD = {"cpu": 3000, "memory": 128 << 20, "pods": 1}
 
 
 @contextmanager
-def started(workload, folder, binary=None):
-    target = kinds.admit(spec.parse(TARGET), workload)
+def started(workload, folder, binary=None, name=TARGET):
+    target = kinds.admit(spec.parse(name), workload)
     job = Job(case="test", target=replace(target, path=str(binary or target.path)), workload=workload)
     with kinds.named(target.kind).open(job, folder / "artefacts", lambda: None) as running:
         yield running
@@ -113,7 +114,10 @@ def test_a_failed_reply_gives_the_allocation_back(target):
 
 @pytest.mark.parametrize(("queue", "bound"), [("root.default", True), ("root.missing", False)])
 def test_only_the_default_queue_exists(target, queue, bound):
-    assert target.reach(create(target, queue, queue=queue), "bound") is bound
+    pod = create(target, queue, queue=queue)
+    assert target.reach(pod, "bound") is bound
+    target.delete("Pod", pod, True)
+    assert target.reach(create(target, "next"), "bound")
 
 
 @pytest.mark.slow
@@ -121,7 +125,7 @@ def test_only_the_default_queue_exists(target, queue, bound):
 def test_the_model_counts_what_the_binary_does(name, tmp_path):
     workload = builtin.build(name, {}, 0, True)
     model, model_driver = play(workload, "reference-yunikorn", rounds=2)
-    with started(workload, tmp_path) as target:
+    with started(workload, tmp_path, name=UNIQUE) as target:
         driver = Driver(workload, target)
         driver.set_up()
         driver.round()
