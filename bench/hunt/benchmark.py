@@ -68,7 +68,15 @@ def main(
                 continue
             attempts = []
             for seed in range(seeds):
-                hunt = Hunt(target=target, setup=QUICK, seed=seed, budget=budget, workers=workers, first=True)
+                hunt = Hunt(
+                    target=target,
+                    setup=QUICK,
+                    seed=seed,
+                    budget=budget,
+                    workers=workers,
+                    first=True,
+                    only_fix=fix.name,
+                )
                 attempts.append(attempt(fix, hunt, Path(scratch)))
                 typer.echo(f"{fix.name}, seed {seed}: {attempts[-1]}", err=True)
             found = sum(

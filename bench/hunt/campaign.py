@@ -40,6 +40,7 @@ class Hunt(Struct, kw_only=True, frozen=True):
     sequences: int | None = None
     workers: int | None = None
     first: bool = False  # stop at the first confirmed finding
+    only_fix: str = ""  # keep only the candidates that this fix ends
     replay: str | None = None  # a target
     notes: Sequence[str] = ()
 
@@ -119,6 +120,8 @@ class Campaign:
 
     def _start_confirming(self, candidate: Candidate) -> None:
         self._draft = None
+        if self._hunt.only_fix and self._hunt.only_fix not in candidate.ended_by:
+            return
         if saved := self._candidates.add(candidate):
             verdict = self._judge.submit(self._candidates.run, saved, self._target.name, self._stop)
             self._pending.append((saved, verdict))

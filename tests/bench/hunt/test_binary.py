@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from schedleak.bench.hunt.binary import BinaryRig
+from schedleak.bench.hunt.binary import BinaryRig, open_rig
 from schedleak.bench.hunt.sequence import Sequence
-from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE, with_all_templates
-from schedleak.bench.targets import spec
+from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE, EXTRA_NODE, with_all_templates
+from schedleak.bench.targets import kinds, spec
 from schedleak.bench.targets.reference import Reference
-from schedleak.workloads.ops import Create
+from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold
 
 NOISE_BYTES = 24_000
 HARMLESS = Sequence([CREATE_MAIN_NODE], [Create("pod-a", "pod")])
@@ -79,3 +79,15 @@ def test_a_rise_that_is_no_leak_costs_no_restart(reading, amount, times):
     rig = BinaryRig(scheduler, lambda: None)
     assert [rig.screen(HARMFUL) for _ in range(3)] == [None] * 3
     assert scheduler.restarts == 0
+
+
+@pytest.mark.kube
+@pytest.mark.slow
+def test_a_real_scheduler_shows_the_replaced_pod_and_nothing_for_a_fresh_node(tmp_path):
+    held = [Hold("pod-a", "filter"), Create("pod-a", "pod"), Await("pod-a", "filter")]
+    replaced = [*held, Delete("pod-a"), Create("pod-a", "pod"), Fail("pod-a", "filter")]
+    target = kinds.admit(spec.parse("kube@1.34.3"), with_all_templates([CREATE_MAIN_NODE]))
+    with open_rig(target, tmp_path / "artefacts", lambda: None) as rig:
+        symptom = rig.screen(Sequence([CREATE_MAIN_NODE], replaced))
+        assert "the gauge in_flight_pods" in symptom.holders
+        assert rig.examine(Sequence([CREATE_MAIN_NODE], [Create(EXTRA_NODE, "node"), *held]), 1) is None

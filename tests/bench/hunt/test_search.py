@@ -239,3 +239,9 @@ def test_only_an_await_that_fires_on_the_fixed_target_too_is_saved_as_a_hazard()
         ("pod-b", False),
         ("pod-a", True),
     ]
+
+
+def test_a_fix_that_frees_the_capacity_is_named_though_another_leak_goes_on():
+    name = "reference-yunikorn,-release-late-allocation,-remove-finished-task"
+    stranded = next(each for each in search(name, 10) if each.symptom.kind == "stranded")
+    assert "release-late-allocation" in finalize(stranded, rig(name), spec.parse(name)).ended_by
