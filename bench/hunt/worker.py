@@ -43,7 +43,7 @@ class Searcher:
             channel.heartbeat()
             if found or not rig.deterministic or tried % SEQUENCES_PER_REPLY == 0:
                 channel.send(Progress(batch.index, tried, found, caveats=rig.caveats))
-        return Progress(batch.index, tried, done=True)
+        return Progress(batch.index, tried, done=True, caveats=rig.caveats)
 
     def _open_rig(self, target: TargetSpec, channel: Channel) -> Rig:
         if target.traits.deterministic:
