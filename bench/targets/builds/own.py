@@ -1,6 +1,7 @@
 """Builds the user's own scheduler: a main package with their plugins, or a fork's cmd/kube-scheduler."""
 
 import hashlib
+import os
 import re
 import shutil
 import time
@@ -84,7 +85,8 @@ def _link(sources: Sources, stamp: str, scratch: Path) -> Path:
     if not binary.exists():
         sources.run("build", *BUILD_FLAGS, stamp, "-o", scratch / "binary", ".")
         cache.keep(scratch / "binary", binary)
-    binary.touch()
+    # Mark it as used. Its time of change stays, since a nightly run resumes only on an unchanged binary.
+    os.utime(binary, ns=(time.time_ns(), binary.stat().st_mtime_ns))
     return binary
 
 
@@ -139,5 +141,9 @@ def _remove_unused() -> None:
     oldest = time.time() - UNUSED_DAYS * 24 * 3600
     for path in (*cache.root().glob("own/*"), *cache.root().glob("partial/own_*")):
         with suppress(OSError):  # another process may have been quicker
-            if path.stat().st_mtime < oldest:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.stat().st_atime >= oldest:
+                continue
+            if path.is_dir():  # the scratch folder of a build that was killed
+                shutil.rmtree(path)
+            else:
+                path.unlink()

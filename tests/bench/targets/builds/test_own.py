@@ -122,6 +122,8 @@ def test_a_folder_outside_git_builds_and_binaries_that_go_unused_are_removed(tmp
     write(tmp_path / "plain", {"go.mod": GO_MOD, "main.go": main_go('"old"')})
     old = own.build("mine", tmp_path / "plain")
     assert old.commit == ""
+    changed = old.binary.stat().st_mtime_ns
+    assert own.build("mine", tmp_path / "plain").binary.stat().st_mtime_ns == changed
     os.utime(old.binary, (0, 0))
     write(tmp_path / "plain", {"main.go": main_go('"new"')})
     assert own.build("mine", tmp_path / "plain").binary.exists()
