@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=
 BASE := .venv/base-$(SOURCES)
 DEV := .venv/dev-$(SOURCES)
 
-.PHONY: report test test-kube test-install lint bench sample-report install clean
+.PHONY: report test test-kube test-install lint lint-go bench sample-report install clean
 
 report: $(BASE)  ## every fix off against on, into out/report.md
 	$(BIN)/schedleak compare --out out
@@ -16,7 +16,7 @@ report: $(BASE)  ## every fix off against on, into out/report.md
 test: $(DEV)
 	$(BIN)/pytest -n auto
 
-test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads once
+test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads or builds once
 	$(BIN)/pytest -n 2 -m 'kube and not slow'
 
 test-install: $(DEV)  ## a built wheel, in a clean environment outside the checkout
@@ -27,6 +27,9 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-go: $(DEV)  ## gofmt and go vet; it installs Go if there is none
+	$(BIN)/python tests/lint_go.py
 
 bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
 	mkdir -p out
