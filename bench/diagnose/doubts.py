@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from schedleak.reference_impl.signatures import SIGNATURES
 from schedleak.reports import units
 from schedleak.reports.diagnosis import clock, duration
@@ -30,6 +32,8 @@ def find(course: Course, stretch: Stretch, steady_load: bool) -> list[str]:
             len(course.raw.times), "profile" if course.process.basis == PROFILES else "reading"
         )
         over = f" over {duration(course.raw.seconds)}" if course.raw.seconds else ""
+        if (gap := max(np.diff(course.raw.times), default=0)) > max(course.raw.seconds / 8, 300) and len(course.raw.times) > 10:
+            over += f", with a gap of {duration(gap)},"
         return [f"{count}{over} cannot tell a leak from a cache that is filling. {COLLECT}"]
     if stretch.judgement.verdict == "leak":
         return list(_about_a_leak(course, steady_load))

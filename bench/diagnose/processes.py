@@ -62,8 +62,7 @@ def _joined_series(replica: Replica) -> tuple[list[Series], list[float]]:
     """Join the pieces of each series. Also return when each new container of the pod was first seen."""
     pieces: dict[tuple[str, ...], list[Series]] = defaultdict(list)
     for each in replica.series:
-        metric = metrics.CACHE if each.metric == metrics.OLD_CACHE else each.metric  # 1.33 has both names
-        pieces[metric, *(each.labels.get(name, "") for name in metrics.METRICS[metric])].append(each)
+        pieces[each.metric, *(each.labels.get(name, "") for name in metrics.METRICS[each.metric])].append(each)
     series, containers = [], []
     for same in pieces.values():
         first, parts = same[0], [each.readings for each in same]
@@ -129,10 +128,10 @@ def _process(name: str, series: list[Series], snapshots: list[Snapshot], start: 
     memory: dict[str, Readings] = {}
     parts: dict[str, list[Readings]] = defaultdict(list)
     newest_build = -np.inf
-    for each in series:
-        readings = each.readings.between(start, end)
-        if not len(readings.times):
-            continue
+    within = [(each, part) for each in series if len((part := each.readings.between(start, end)).times)]
+    if any(each.metric == metrics.CACHE for each, _ in within):  # 1.33 has both names
+        within = [(each, part) for each, part in within if each.metric != metrics.OLD_CACHE]
+    for each, readings in within:
         if each.metric in metrics.MEMORY:
             memory[each.metric] = readings
         elif each.metric == metrics.START_TIME and readings.values[0] <= readings.times[0]:

@@ -118,9 +118,8 @@ def _run(course: Course, its: Stretch, settings: Settings) -> Run:
         )
     )
     growing = run.verdict == "leak" or (run.verdict == "inconclusive" and course.is_rising)
-    since = course.onset if growing else course.start
-    if growing:
-        diagnosis.growth = _growth(course)
+    diagnosis.growth = _growth(course) if growing else None
+    since = diagnosis.growth.onset if diagnosis.growth else course.start
     if growing or course.stuck_since is not None:
         found = suspects.match(course)
         # Without a leak, a release that lacks a fix is not enough to name it.
@@ -155,7 +154,7 @@ def _growth(course: Course) -> Growth:
     onset, stuck = course.onset, course.stuck_since
     if stuck is not None and stuck - onset < (course.end - onset) / 2:
         onset = stuck
-    rising = course.rest.between(course.onset)
+    rising = course.rest.between(onset)
     rising = rising if len(rising.times) > 1 else course.rest
     per_second = floors.slope(*rising)
     attempts = course.process.gauges.get("attempts")
@@ -163,7 +162,7 @@ def _growth(course: Course) -> Growth:
     return Growth(
         onset=round(onset),
         under_way=bool(onset <= course.start + course.rest.seconds / 100),
-        bytes=round(course.rise),
+        bytes=round(course.rest.values[-1] - floors.kept(course.rest).at(onset)),
         bytes_per_hour=round(3600 * per_second),
         bytes_per_attempt=round(per_second * rising.seconds / done) if done else None,
     )

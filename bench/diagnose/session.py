@@ -87,7 +87,7 @@ def _collect(sources: Sources, out: Path) -> files.Evidence:
 
 def _show(results: Results) -> None:
     for note in results.notes:
-        terminal.say(note, "yellow", stderr=True)
+        terminal.say(f"Note: {note}", "yellow")
     for run, diagnosis in diagnosed(results):
         first, *rest = sentences(run, diagnosis)
         terminal.say(first, terminal.STYLES.get(run.verdict, "green"))

@@ -33,6 +33,7 @@ class Axis(NamedTuple):
 
     unit: str
     done: Readings
+    stands_still_at_first: bool = False  # so that the time before an onset counts as no work at all
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,8 @@ class Course:
         if self.end - self.onset < MIN_GROWTH_SECONDS or not self.is_rising:
             return None
         for axis in self._axes(self.onset):
+            if axis.stands_still_at_first and self.end - (self.stuck_since or 0) < MIN_GROWTH_SECONDS:
+                continue
             at_onset, at_end = axis.done.at([self.onset, self.end])
             # The rule discards a third as warm-up. First let that be the time before the onset.
             for first in (at_onset - (at_end - at_onset) / 2, at_onset):
@@ -122,23 +125,24 @@ class Course:
 
     def _axes(self, since: float) -> Iterator[Axis]:
         """Yield the counts that advance nearly all the time from `since` on. The clock always does."""
-        times = floors.thin(self.rest.between(since), MAX_SAMPLES).times
 
-        def advances(gauge: str) -> bool:
+        def advances(gauge: str, since: float) -> bool:
+            times = floors.thin(self.rest.between(since), MAX_SAMPLES).times
             if gauge not in self.process.gauges or len(times) < 2:
                 return False
             steps = np.diff(self.process.gauges[gauge].at(times))
             return bool(np.mean(steps > 0) >= 0.9 and steps[-3:].sum() > 0 and steps.sum() >= len(times))
 
-        if advances("attempts"):
+        if advances("attempts", since):
             yield Axis("attempt", self.process.gauges["attempts"])
         yield Axis("second", Readings(self.rest.times, self.rest.times))
-        if self.stuck_since is not None and advances("in_flight_events"):
-            yield Axis("event", self.process.gauges["in_flight_events"])
+        if self.stuck_since is not None and advances("in_flight_events", max(since, self.stuck_since)):
+            yield Axis("event", self.process.gauges["in_flight_events"], stands_still_at_first=True)
 
     def _stretch(self, axis: Axis, first_work: float) -> Stretch:
         done: Floats = axis.done.at(self.rest.times)
-        first_work = max(first_work, done[0])
+        if not axis.stands_still_at_first:
+            first_work = max(first_work, done[0])
         readings = floors.thin(self.rest.take(done >= first_work), MAX_SAMPLES)
         work = np.maximum.accumulate(np.rint(axis.done.at(readings.times) - first_work)).astype(int)
         distinct = np.append(np.diff(work) > 0, True)

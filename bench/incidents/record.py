@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from ..errors import TargetError
 from ..targets import spec
 from ..targets.cluster import releases, tls
 from ..targets.cluster.component import Component
@@ -120,7 +121,10 @@ class Recording:
             if steps and steps[0][0] <= minute:
                 steps.pop(0)[1]()
             elif time.time() >= next_pod:
-                self.traffic.next_pod(minute)
+                try:
+                    self.traffic.next_pod(minute)
+                except TargetError as error:  # etcd times out on a busy machine, and one pod matters little
+                    print(f"{self.scenario.name}: {error}", file=sys.stderr, flush=True)
                 next_pod += self.traffic.seconds_to_next_pod(minute / MINUTES)
             else:
                 time.sleep(max(0, min(2, next_pod - time.time())))

@@ -1,10 +1,12 @@
 """Made-up schedulers: plant a leak and see it found, and see that load is not taken for one."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from schedleak.bench.incidents import synthetic
 from schedleak.bench.incidents.synthetic import START, Model
 
 LIVE, ALLOCATED, RESIDENT = (
@@ -120,6 +122,16 @@ def test_restarts_do_not_turn_a_leak_into_a_sawtooth(judged, witness):
     lives = [Model(59, onset=0, leak_bytes_per_pod=30_000, start=START + 3600 * n, seed=n) for n in range(5)]
     runs = judged(*lives, only=(LIVE, *witness))
     assert [run.verdict for run in runs] == ["leak" if witness else "inconclusive"] * 4 + ["leak"]
+
+
+def test_leaked_goroutines_are_a_finding_though_the_heap_is_level(diagnose, tmp_path):
+    reply = json.loads(synthetic.reply(Model(45)))
+    first = reply["data"]["result"][0]
+    counts = [[time, str(200 + 10 * n)] for n, (time, _) in enumerate(first["values"])]
+    reply["data"]["result"].append({"metric": first["metric"] | {"__name__": "go_goroutines"}, "values": counts})
+    (tmp_path / "reply.json").write_text(json.dumps(reply))
+    outcome = diagnose(tmp_path / "reply.json")
+    assert (outcome.code, [each.kind for each in outcome.results.findings]) == (1, ["goroutine-leak"])
 
 
 def test_a_short_process_matters_only_if_it_used_more_memory(judged):
