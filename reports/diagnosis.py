@@ -1,8 +1,11 @@
 """What `diagnose` adds to a run's record. Times are seconds since 1970, and memory is in bytes."""
 
 from datetime import UTC, datetime
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+
+Time = Annotated[float, Meta(ge=0, le=1e10)]
 
 
 class Suspect(Struct, kw_only=True):
@@ -37,7 +40,7 @@ class Owner(Struct):
 class Growth(Struct, kw_only=True):
     """The last lasting rise of memory, less what the load explains."""
 
-    onset: float
+    onset: Time
     under_way: bool = False  # it had begun before the first reading, which `onset` then is
     bytes: int
     bytes_per_hour: float
@@ -54,9 +57,13 @@ class Headroom(Struct, kw_only=True):
 class Timeline(Struct, kw_only=True):
     """The floor of the memory series, thinned for a chart."""
 
-    times: list[float] = []
+    times: list[Time] = []
     floor: list[int] = []
     less_load: list[int] = []
+
+    def __post_init__(self) -> None:
+        if not len(self.times) == len(self.floor) == len(self.less_load):
+            raise ValueError("the columns of a timeline differ in length")
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -65,8 +72,8 @@ class Diagnosis(Struct, kw_only=True):
     replica: str
     release: str = ""
     basis: str  # the metric that was judged, or "heap profiles"
-    start: float
-    end: float
+    start: Time
+    end: Time
     restarted: bool = False  # a later process of this replica follows
     # Each says what the data lack and what to collect. With any, the verdict is `inconclusive`.
     doubts: list[str] = []

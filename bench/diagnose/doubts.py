@@ -32,8 +32,9 @@ def find(course: Course, stretch: Stretch, steady_load: bool) -> list[str]:
             len(course.raw.times), "profile" if course.process.basis == PROFILES else "reading"
         )
         over = f" over {duration(course.raw.seconds)}" if course.raw.seconds else ""
-        if (gap := max(np.diff(course.raw.times), default=0)) > max(course.raw.seconds / 8, 300) and len(course.raw.times) > 10:
-            over += f", with a gap of {duration(gap)},"
+        gaps = np.diff(course.raw.times)
+        if len(gaps) and gaps.max() > max(course.raw.seconds / 8, 4 * np.median(gaps)):
+            over += f", with a gap of {duration(gaps.max())},"
         return [f"{count}{over} cannot tell a leak from a cache that is filling. {COLLECT}"]
     if stretch.judgement.verdict == "leak":
         return list(_about_a_leak(course, steady_load))
@@ -57,7 +58,7 @@ def _about_a_leak(course: Course, steady_load: bool) -> Iterator[str]:
         )
     if course.process.restart_presumed:
         yield (
-            "Memory rose steadily and then fell by half, which may be a restart or the end of a backlog."
+            "Memory rose steadily and then fell sharply, which may be a restart or the end of a backlog."
             " Add process_start_time_seconds."
         )
     if course.floor.values[-1] - course.floor.at(course.onset) < course.rise / 2:

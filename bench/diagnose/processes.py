@@ -29,7 +29,7 @@ class Process:
     release: str = ""
     hints: bool | None = None
     restarted: bool = False
-    restart_presumed: bool = False  # memory fell by half, and no series says whether that was a restart
+    restart_presumed: bool = False  # memory collapsed, and no series says whether that was a restart
 
     @property
     def basis(self) -> str:
@@ -49,7 +49,7 @@ def split(replica: Replica) -> list[Process]:
         if not any(after < known <= by for known in restarts):
             restarts.append(by)
     shown = snapshots or any(each.metric in (metrics.START_TIME, metrics.ATTEMPTS) for each in series)
-    presumed = [] if restarts or shown else _halvings(series)
+    presumed = [] if restarts or shown else _collapses(series)
     edges = [-np.inf, *sorted(restarts + presumed), np.inf]
     processes = [_process(replica.name, series, snapshots, start, end) for start, end in pairwise(edges)]
     processes = [each for each in processes if each.memory]
@@ -62,7 +62,8 @@ def _joined_series(replica: Replica) -> tuple[list[Series], list[float]]:
     """Join the pieces of each series. Also return when each new container of the pod was first seen."""
     pieces: dict[tuple[str, ...], list[Series]] = defaultdict(list)
     for each in replica.series:
-        pieces[each.metric, *(each.labels.get(name, "") for name in metrics.METRICS[each.metric])].append(each)
+        own_labels = (each.labels.get(name, "") for name in metrics.METRICS[each.metric])
+        pieces[each.metric, *own_labels].append(each)
     series, containers = [], []
     for same in pieces.values():
         first, parts = same[0], [each.readings for each in same]
@@ -114,13 +115,14 @@ def _restart_windows(
         yield from ((seen - 120, seen) for seen in containers)
 
 
-def _halvings(series: list[Series]) -> list[float]:
+def _collapses(series: list[Series]) -> list[float]:
     by_metric = {each.metric: each.readings for each in series}
     best = next((name for name in metrics.MEMORY if name in by_metric), None)
     if best is None:
         return []
     times, values = floor(by_metric[best], best in metrics.SAWTOOTH)
-    return [float(time) for time in times[1:][values[1:] < values[:-1] / 2]]
+    share_left = 2 / 3 if best in metrics.RESIDENT else 1 / 2  # much of a small process is its code
+    return [float(time) for time in times[1:][values[1:] < share_left * values[:-1]]]
 
 
 def _process(name: str, series: list[Series], snapshots: list[Snapshot], start: float, end: float) -> Process:

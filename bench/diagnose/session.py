@@ -1,7 +1,7 @@
 """What the command does: collect the evidence, judge it, save the results and show them."""
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
@@ -79,6 +79,9 @@ def _collect(sources: Sources, out: Path) -> files.Evidence:
                     lambda share: report(0, share),
                 )
             more = watched = files.read([folder])
+            watched.series = [
+                replace(each, labels={**each.labels, "instance": server.host}) for each in watched.series
+            ]
             evidence.snapshots += watched.snapshots
     evidence.series += more.series
     evidence.notes += more.notes

@@ -18,12 +18,12 @@ def chart(run: Run, diagnosis: Diagnosis) -> str:
     with canvas() as figure:
         axes = figure.add_axes((0.085, 0.17, 0.89, 0.72))
         top = 1.1 * max(*floor, *less_load, 1)
-        if any(abs(whole - rest) > top / 50 for whole, rest in zip(floor, less_load, strict=False)):
-            axes.plot(times[: len(floor)], floor, color=INK, lw=1, label="As measured")
-            axes.plot(times[: len(less_load)], less_load, color=colour, lw=1.6, label="Less the load")
+        if any(abs(whole - rest) > top / 50 for whole, rest in zip(floor, less_load, strict=True)):
+            axes.plot(times, floor, color=INK, lw=1, label="As measured")
+            axes.plot(times, less_load, color=colour, lw=1.6, label="Less the load")
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         else:
-            axes.plot(times[: len(floor)], floor, color=colour, lw=1.6)
+            axes.plot(times, floor, color=colour, lw=1.6)
         if (growth := diagnosis.growth) and not growth.under_way:
             axes.axvline(growth.onset, color=INK, lw=0.8, linestyle=(0, (4, 2)))
             axes.annotate("onset", (growth.onset, top), (-4, -10), textcoords="offset points", ha="right")

@@ -128,7 +128,9 @@ def test_leaked_goroutines_are_a_finding_though_the_heap_is_level(diagnose, tmp_
     reply = json.loads(synthetic.reply(Model(45)))
     first = reply["data"]["result"][0]
     counts = [[time, str(200 + 10 * n)] for n, (time, _) in enumerate(first["values"])]
-    reply["data"]["result"].append({"metric": first["metric"] | {"__name__": "go_goroutines"}, "values": counts})
+    reply["data"]["result"].append(
+        {"metric": first["metric"] | {"__name__": "go_goroutines"}, "values": counts}
+    )
     (tmp_path / "reply.json").write_text(json.dumps(reply))
     outcome = diagnose(tmp_path / "reply.json")
     assert (outcome.code, [each.kind for each in outcome.results.findings]) == (1, ["goroutine-leak"])
