@@ -97,7 +97,7 @@ def grown(first: Snapshot, last: Snapshot) -> tuple[list[Owner], list[Site]]:
     owners = [
         Owner(name, sites.total(), [site for site, size in sites.most_common(2) if size > 0])
         for name, sites in by_owner.items()
-        if sites.total() > 0
+        if sites.total() > 1.5 * last.sampling_bytes  # one sample comes and goes by chance
     ]
     every_site: Counter[str] = Counter()
     for sites in by_owner.values():

@@ -119,7 +119,10 @@ def test_a_watch_only_reads_and_saves_what_can_be_diagnosed_again(diagnose, serv
     untrusted = diagnose(*options)
     assert (untrusted.code, "--ca-file" in untrusted.said) == (4, True)
     watched = diagnose(*options, "--ca-file", tmp_path / tls.CERT)
-    assert (watched.code, [run.case for run in watched.results.runs]) == (3, [address.removeprefix("https://")])
+    assert (watched.code, [run.case for run in watched.results.runs]) == (
+        3,
+        [address.removeprefix("https://")],
+    )
     assert {(path, *query) for path, query, _ in requests} == {("/metrics",), ("/debug/pprof/heap",)}
     (saved,) = (tmp_path / "out").glob("watch-*")
     assert diagnose(saved).results.runs[0].samples == watched.results.runs[0].samples
