@@ -15,6 +15,7 @@ from schedleak.workloads.ops import Outcome, Stage, Template
 
 from ...job import Job
 from ...probes.go.attribution import attribute
+from ...probes.go.exemptions import EVENT_CACHE, Exempt
 from ...probes.go.probe import GoProbe, sampling_rate
 from ...subject import Attribution, Observations
 from ..cluster import tls
@@ -25,6 +26,12 @@ from . import settings
 from .quiescence import Quiescence
 
 MIN_ROUNDS, MAX_ROUNDS, HORIZON_UNITS = 12, 72, 480  # by default, about that many units in whole rounds
+METRICS_HISTORY = Exempt(
+    "YuniKorn's metrics history",
+    "The core adds one record a minute for its web page, to a ring that is full after a day.",
+    paths=("InternalMetricsHistory.records",),
+    functions=("github.com/apache/yunikorn-core/pkg/metrics/history.(*InternalMetricsHistory).Store",),
+)
 _RESOURCE_NAMES = {"vcore": "cpu"}  # where the core's differ from Kubernetes'. Both count millicores
 
 
@@ -64,7 +71,9 @@ class YuniKorn:
         env = {"KUBECONFIG": KUBECONFIG, "NAMESPACE": "default", "GODEBUG": f"memprofilerate={rate}"}
         plane.serve(plane.scheduler, lambda port: [*command, f"-port={port}"], env, "/totals")
         self._quiescence = Quiescence(plane, self._objects)
-        self.probe = GoProbe(plane.scheduler, rate, self._quiescence.idle_token)
+        self.probe = GoProbe(
+            plane.scheduler, rate, self._quiescence.idle_token, (EVENT_CACHE, METRICS_HISTORY)
+        )
 
     def default_horizon(self, stride: int) -> int:
         return stride * min(max(MIN_ROUNDS, HORIZON_UNITS // stride), MAX_ROUNDS)

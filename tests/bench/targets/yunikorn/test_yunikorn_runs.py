@@ -159,3 +159,10 @@ def test_a_whole_run_is_sound(name, tmp_path):
     [run] = results(tmp_path)["runs"]
     assert run["stranded"] == {} and run["programs"][0]["name"] == "yunikorn"
     assert run["counters"]["races_crossed"] == run["counters"]["hazards_fired"]
+
+
+@pytest.mark.slow
+def test_the_core_keeps_the_name_of_every_completed_application(tmp_path):
+    assert schedleak("run", "steady-churn", "--target", UNIQUE, "--out", tmp_path).returncode == 1
+    [run] = results(tmp_path)["runs"]
+    assert run["verdict"] == "leak" and run["holders"][0]["path"].endswith("appQueueMapping.byAppID")
