@@ -17,7 +17,7 @@ Metric = Literal["growth", "peak", "cpu"]
 class Count(Struct):
     """An exact count at each checkpoint: the entries of a container, or the live objects of a stack."""
 
-    kind: Literal["container", "buffer", "stack"]  # a buffer is a slice of bytes
+    kind: Literal["container", "buffer", "stack"]  # a buffer is a string or a slice of bytes
     name: str
     counts: list[int]
     bytes: list[int]

@@ -16,9 +16,10 @@ from .sampler import PEAK_ROUNDS, Sampler
 # Where the readings fall, as shares of the work at which the run is next judged. They are uneven, so that
 # they do not keep step with a cycle in the subject.
 READING_SHARES = (0.36, 0.44, 0.55, 0.63, 0.74, 0.82, 0.92, 1.0)
-MIN_STRIDES = math.ceil(MIN_READINGS / (1 - WARM_UP))  # to fit the readings that the rule needs
+MIN_STRIDES = round((MIN_READINGS - 1) / (1 - WARM_UP))  # with a reading after each, enough for the rule
+MAX_STRIDES_ALL_READ = 13  # in so few, those shares would fall together
 OPENING_STRIDES = (1, 3)  # two early readings show how fast anything grows
-EARLY_LOOK_MARGIN = 1.03  # since that rate is an estimate
+EARLY_LOOK_SHARE = 2 / 3  # of the horizon; ending later than that would save little
 MAX_READING_GAP_SECONDS = 30.0  # the budget and the memory limit are checked only at a reading
 
 
@@ -44,18 +45,19 @@ class SparseSampler(Sampler):
 
     def early_look(self) -> int | None:
         """Return a point well before the horizon at which a container will have outgrown it, if any."""
-        subject = self.subject
-        work = outgrown_at(self.samples(), subject.horizon) if self.count == len(OPENING_STRIDES) else None
+        horizon, stride = self.subject.horizon, self.subject.stride
+        latest = horizon * EARLY_LOOK_SHARE
+        work = outgrown_at(self.samples(), horizon) if self.work < latest else None
         if work is None:
             return None
-        strides = max(MIN_STRIDES, math.ceil(work * EARLY_LOOK_MARGIN / subject.stride))
-        return strides * subject.stride if strides * subject.stride <= subject.horizon / 2 else None
+        look = max(stride * max(MIN_STRIDES, math.ceil(work / stride)), self.work + stride)
+        return look if look <= latest else None
 
     def _advance(self, stop: int) -> None:
         subject, stride = self.subject, self.subject.stride
         last = math.ceil(stop / stride)
         planned = [*OPENING_STRIDES, *(round(share * last) for share in READING_SHARES)]
-        if last <= MIN_STRIDES + 2:
+        if last <= MAX_STRIDES_ALL_READ:
             planned += range(math.ceil(last * WARM_UP), last)
         goal = stride * min(each for each in planned if each * stride > self.work)
         deadline = time.monotonic() + MAX_READING_GAP_SECONDS

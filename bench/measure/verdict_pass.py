@@ -85,8 +85,8 @@ def sample_until_sure(
         elif sampler.work >= next_look and has_outgrown(sampler.samples(), subject.horizon):
             stop = replace(settled, cause="outgrown")
         else:
-            early = None if limits.horizon else sampler.early_look()  # a horizon that the user chose is kept
-            next_look = early or (subject.horizon if sampler.work >= next_look else next_look)
+            if sampler.work < subject.horizon and not limits.horizon:  # one that the user chose is kept
+                next_look = sampler.early_look() or subject.horizon
             continue
         if last := _look(sampler, stop, refine):
             return last

@@ -4,6 +4,8 @@ Rounds are alike, so the samples cannot tell a leak for each pod from one for ea
 can keep every later event, whatever the workload's unit is.
 """
 
+import math
+
 from msgspec.structs import replace
 
 from schedleak.reports.record import Follows, Run
@@ -14,6 +16,7 @@ from ..subject import CountingProbe
 from .driver import Driver
 
 TRIAL_ROUNDS = 3
+MIN_TRIAL_UPDATES = 60  # so that a kibibyte for each stands clear of a real binary's noise
 CLEAR_NOISES = 2  # growth of this many times the probe's noise is real
 ABSENT_SHARE = 0.25  # traffic that causes less than this share of a round's growth is not what it follows
 
@@ -32,19 +35,20 @@ def follows(driver: Driver, run: Run, stride: int) -> Follows | None:
 
     heap = heap_at_rest()
 
-    def growth_under(traffic: list[Op]) -> int:
+    def growth_under(traffic: list[Op], rounds: int = TRIAL_ROUNDS) -> int:
         nonlocal heap
         if not traffic:
             return 0
         driver.workload = replace(workload, round=traffic)
-        for _ in range(TRIAL_ROUNDS):
+        for _ in range(rounds):
             driver.round()
         before, heap = heap, heap_at_rest()
         return heap - before
 
     updates: list[Op] = [op for op in workload.round if isinstance(op, ops.Update) and op.kind == "Node"]
-    if (grown := growth_under(updates)) > clear:
-        return Follows("event", grown / (TRIAL_ROUNDS * len(updates)))
+    rounds = max(TRIAL_ROUNDS, math.ceil(MIN_TRIAL_UPDATES / max(1, len(updates))))
+    if (grown := growth_under(updates, rounds)) > clear:
+        return Follows("event", grown / (rounds * len(updates)))
     singled_out = {op.name for op in workload.round if isinstance(op, ops.Hold | ops.Await)}
     creations = (op for op in workload.round if isinstance(op, ops.Create) and workload.kind(op) == "Pod")
     pods: list[Op] = [*{op.name: op for op in creations if op.name not in singled_out}.values()]

@@ -6,6 +6,7 @@ round of 30, gains one entry a round. So only a climb that keeps step with the w
 other must go on for a second horizon.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
@@ -58,7 +59,7 @@ def judge_with_counts(samples: Samples, horizon: int, after_pause: Samples | Non
         return total
     # A leak can hide in a container that swings. Twice, since growth in lumps may fall badly.
     swing = max(0.0, deepest_fall(samples.heap[first_judged(work) :]) - samples.noise)
-    floor = 2 * (SUSPECT_BYTES + swing) / (work[-1] - total.since)
+    floor = 2 * (SUSPECT_BYTES * _allowance_factor(work, horizon) + swing) / (work[-1] - total.since)
     return total._replace(detectable=min(total.detectable, floor))
 
 
@@ -158,11 +159,16 @@ def _is_suspect(series: Count, work: Sequence[int], horizon: int) -> bool:
         if (
             len(rises) > 1
             and rises[-1] > (work[start] + work[-1]) / 2
-            and kept[-1] - kept[0] >= enough + deepest_fall(values[start:])
+            and kept[-1] - kept[0] >= enough * _allowance_factor(work, horizon) + deepest_fall(values[start:])
             and judge(work, values, noise, horizon).shape != "fades"
         ):
             return True
     return False
+
+
+def _allowance_factor(work: Sequence[int], horizon: int) -> float:
+    """A longer run meets more one-off steps, so a suspect must gain more. A leak outruns the allowance."""
+    return math.sqrt(max(1, work[-1] / horizon))
 
 
 def _without_single_steps(samples: Samples) -> list[int]:

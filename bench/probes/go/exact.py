@@ -23,8 +23,13 @@ RUNTIME_CACHES = (
     "runtime.acquireSudog",
     "runtime.allocm",
     "runtime.newdefer",
+    "runtime.makeProfStack",
+    "runtime.makeProfStackFP",
+    "runtime.mProfStackInit",
+    "runtime.mcommoninit",
 )
 ALLOCATOR = ("runtime.mallocgc", "runtime.newobject", "runtime.newarray")
+BUFFER_TYPES = ("[]uint8", "string")
 NO_CONTAINER = Container(0, 0, "")
 
 
@@ -66,6 +71,8 @@ class ExactHeap:
         pairs, rows, objects = np.unique(
             bucket_numbers << 32 | paths, return_inverse=True, return_counts=True
         )
+        for number in np.setdiff1d(walk.paths[~judged], paths).tolist():  # such as the list of all threads
+            walk.containers.pop(self.walker.paths.all[number].name, None)
         census = Census(
             int(sizes.sum()),
             walk.goroutines,
@@ -94,7 +101,7 @@ class ExactHeap:
             series = [each.containers.get(name, NO_CONTAINER) for each in censuses]
             if any(each.length < final.length or each.bytes < final.bytes for each in series[since:last]):
                 lengths, sizes, _ = zip(*series[shown], strict=True)
-                kind: Literal["buffer", "container"] = "buffer" if final.type == "[]uint8" else "container"
+                kind: Literal["buffer", "container"] = "buffer" if final.type in BUFFER_TYPES else "container"
                 found.append(Count(kind, name, list(lengths), list(sizes)))
         for stack, (objects, sizes) in self.stack_series(since, censuses).items():
             if sizes[last] > sizes[since:last].min(initial=sizes[last]):

@@ -19,3 +19,14 @@ EVENT_CACHE = Exempt(
         "k8s.io/client-go/tools/events.(*recorderImpl).",
     ),
 )
+
+NATIVE_HISTOGRAMS = Exempt(
+    "Prometheus native histograms",
+    "A native histogram adds a bucket when it first sees a value of that size, up to a fixed number.",
+    paths=(
+        "histogramCounts.nativeHistogramBucketsPositive",
+        "histogramCounts.nativeHistogramBucketsNegative",
+    ),
+    functions=("github.com/prometheus/client_golang/prometheus.addToBucket",),
+)
+USUAL_EXEMPTIONS = (EVENT_CACHE, NATIVE_HISTOGRAMS)

@@ -1,5 +1,6 @@
 """Reads the memory of a Go program from outside: by walking its heap, or failing that from its profiles."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
@@ -13,7 +14,7 @@ from schedleak.workloads.ops import Workload
 from ...subject import Reading
 from . import pprof
 from .exact import Census, ExactHeap
-from .exemptions import EVENT_CACHE, Exempt
+from .exemptions import USUAL_EXEMPTIONS, Exempt
 from .sampled import SampledHeap
 from .walk import WalkError
 
@@ -22,7 +23,10 @@ JITTER_BYTES = 24 << 10  # connection buffers, and the pods that the last cycle'
 EVERY_ALLOCATION, FINE_RATE, GO_DEFAULT_RATE = 1, 1 << 10, 512 << 10
 RATE_PER_POD = 32  # in a large round
 MAX_EXACT_ROUND_PODS, MAX_EXACT_OBJECTS = 200, 2000  # recording every allocation triples the CPU time
-WALK_ATTEMPTS = 3  # a process that never pauses can be caught in the middle of a change
+WALK_ATTEMPTS, WALK_RETRY_SECONDS = (
+    4,
+    0.25,
+)  # a process that never pauses can be caught in the middle of a change
 PROFILE = "/debug/pprof/heap?gc=1"
 GOROUTINES = "/debug/pprof/goroutine?debug=1"  # begins "goroutine profile: total N"
 
@@ -65,7 +69,7 @@ class GoProbe:
         process: GoProcess,
         rate: int,
         idle_token: Callable[[], object],
-        exempt: Sequence[Exempt] = (EVENT_CACHE,),
+        exempt: Sequence[Exempt] = USUAL_EXEMPTIONS,
     ) -> None:
         """`idle_token` returns None while the process may be busy, or else a value that work changes."""
         self._process, self._rate, self._idle_token, self._exempt = process, rate, idle_token, exempt
@@ -105,14 +109,18 @@ class GoProbe:
             heap, self._exempt_bytes = sampled.bytes + self._sampled_offset, sampled.exempt_bytes
             goroutines = int(self._process.get(GOROUTINES).split(maxsplit=4)[3])
         self._last_heap = token, heap
-        memory = self._os_process().memory_full_info()
-        return Reading(heap, memory.rss, memory.uss, {"goroutines": goroutines})
+        process = self._os_process()
+        memory = process.memory_full_info()
+        return Reading(
+            heap, memory.rss, memory.uss, {"goroutines": goroutines, "descriptors": process.num_fds()}
+        )
 
     def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
         return self.exact.counts(since, self._latest if latest_only else None) if self.exact else None
 
     def exemptions(self) -> list[Exemption]:
-        return [Exemption(each.name, self._exempt_bytes[each.name], each.reason) for each in self._exempt]
+        found = (Exemption(each.name, self._exempt_bytes[each.name], each.reason) for each in self._exempt)
+        return [each for each in found if each.bytes]
 
     def cpu_seconds(self) -> float:
         times = self._os_process().cpu_times()
@@ -126,7 +134,9 @@ class GoProbe:
                 return reading(self.exact)
             except WalkError as error:
                 self._process.check()
-                if not attempts_left:
+                if attempts_left:
+                    time.sleep(WALK_RETRY_SECONDS)
+                else:
                     self.exact = None
                     self.caveats.append(
                         f"The heap could not be walked: {error}. The verdict rests on the totals of heap"

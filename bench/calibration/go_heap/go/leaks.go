@@ -24,7 +24,7 @@ var leaks = map[string]maker{
 	"closures":        func(int) behaviour { return &closures{} },
 	"closure-chain":   func(int) behaviour { return &closureChain{func() int64 { return 0 }} },
 	"captured-map":    newCapturedMap,
-	"goroutines":      func(int) behaviour { return &blockedGoroutines{make(chan string)} },
+	"goroutines":      func(n int) behaviour { return &blockedGoroutines{int64(n), make(chan string)} },
 	"goroutine-local": newGoroutineLocal,
 	"timers":          func(int) behaviour { return longTimers{} },
 	"contexts":        newContexts,
@@ -146,9 +146,16 @@ func newCapturedMap(int) behaviour {
 
 func (c *capturedMap) add(e event) { c.remember(e.name) }
 
-type blockedGoroutines struct{ unread chan string }
+type blockedGoroutines struct {
+	every  int64
+	unread chan string
+}
 
-func (c *blockedGoroutines) add(e event) { go sendForever(c.unread, e.name) }
+func (c *blockedGoroutines) add(e event) {
+	if e.number%c.every == 0 {
+		go sendForever(c.unread, e.name)
+	}
+}
 
 func sendForever(unread chan string, name string) { unread <- name }
 

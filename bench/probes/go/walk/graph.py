@@ -147,14 +147,15 @@ class Graph:
         found: list[int] = []
         for first, length in zip(firsts[likely].tolist(), lengths[likely].tolist(), strict=True):
             are_pools, pools = self._are_pools(words[first : first + length])
-            if are_pools.mean() > 0.5:  # the others have been overwritten since they were listed
+            if are_pools.mean() > 0.5:  # one may have been overwritten since it was listed
                 found += [*pools[are_pools], *pools[are_pools] + 2]
         return found
 
     def _are_pools(self, addresses: Ints) -> tuple[Flags, Ints]:
         """Say which addresses have a pool's shape, and give their words.
 
-        A pool starts with two pairs of a pointer to shards and their number. One pair may be zero.
+        A pool starts with two pairs of a pointer to shards and their number. One pair may be zero,
+        and so may the second's number, once its shards are empty.
         """
         copy = self.copy
         in_heap = self.object_at(addresses) >= 0
@@ -164,7 +165,9 @@ class Graph:
         for pair in (pools, pools + 2):
             shards, needed = self.object_at(copy.words[pair]), copy.words[pair + 1] * POOL_SHARD_BYTES
             fits = (shards >= 0) & (needed <= self.size[shards]) & (self.size[shards] <= needed * 1.25)
-            valid &= fits | (copy.words[pair] == 0) & (needed == 0)
+            emptied = (needed == 0) & (shards >= 0) & (self.size[shards] % POOL_SHARD_BYTES == 0)
+            unused = (needed == 0) & (copy.words[pair] == 0)
+            valid &= fits | unused | (emptied if pair is not pools else False)
         return valid & (copy.words[pools] | copy.words[pools + 2] != 0), pools
 
 

@@ -12,7 +12,7 @@ from .executable import Executable
 from .functions import Functions
 from .memory import WORD, Ints, Memory, Scattered, WalkError, stopped
 
-PAGE_BYTES = 8192
+PAGE_BYTES, OS_PAGE_BYTES = 8192, 4096
 SPAN_IN_USE, SPAN_OF_STACKS = 1, 2
 GOROUTINE_RUNNING, GOROUTINE_IN_SYSCALL, GOROUTINE_COPYING_STACK = 2, 3, 8
 GOROUTINE_NOT_ALIVE = (0, 6, 11)  # just allocated, dead, or kept for a callback from C
@@ -23,7 +23,8 @@ MAX_UNUSED_ADDRESS_BYTES = 4 << 30  # between the first span and the last
 SPECIAL_KINDS = {22: (1, 2), 23: (1, 3), 24: (1, 3), 25: (2, 4), 26: (2, 4)}
 BUCKET_WORDS = 6  # `runtime.bucket`: the last two are the size of its objects and the depth of its stack
 INNERMOST_FRAMES = 4  # the allocator's own, and its caller
-STOP_ATTEMPTS, RETRY_SECONDS = 20, 0.005
+# Between attempts to find no goroutine running. A collection can take seconds on a busy machine.
+RETRY_DELAYS_SECONDS = [0.005 * 1.4**attempt for attempt in range(18)]
 
 
 class Spans(NamedTuple):
@@ -67,21 +68,18 @@ class Runtime:
 
     def copy(self) -> Copy:
         """Stop the process between two pieces of work if it has such a moment, and copy it."""
-        attempts_left = STOP_ATTEMPTS
+        delays = iter(RETRY_DELAYS_SECONDS)
         while True:
+            delay = next(delays, None)
             with stopped(self.memory.pid):
                 scattered = Scattered(self.memory)
                 if not self._span_table:
                     self._find_tables(scattered)
                 goroutines = self._slice(self._goroutine_table)
                 states = _read(scattered, goroutines, self.g.field("atomicstatus")) & ~GOROUTINE_SCAN_BIT
-                if (
-                    not attempts_left
-                    or not np.isin(states, (GOROUTINE_RUNNING, GOROUTINE_COPYING_STACK)).any()
-                ):
+                if delay is None or not np.isin(states, (GOROUTINE_RUNNING, GOROUTINE_COPYING_STACK)).any():
                     return self._copy(scattered, goroutines.tolist())
-            attempts_left -= 1
-            time.sleep(RETRY_SECONDS)
+            time.sleep(delay)
 
     def return_addresses(self, bucket: int) -> list[int]:
         """Return a bucket's stack, innermost first. A bucket never changes, so the process may be running."""
@@ -172,11 +170,17 @@ class Runtime:
         # A goroutine's saved registers point back at it.
         goroutines = slices[_read(scattered, firsts, self.g.field("sched", "g")) == firsts]
         starts = _read(scattered, firsts, self._span.field("startAddr"))
-        is_span = scattered.holds(starts) & (starts % PAGE_BYTES == 0)
+        # The table of spans is mapped by itself, and the first span is in the heap.
+        is_span = (
+            scattered.holds(starts) & (starts % PAGE_BYTES == 0) & (pointers[slices] % OS_PAGE_BYTES == 0)
+        )
+        is_span &= scattered.holds(pointers[slices] + (capacities[slices] - 1) * WORD)
+        is_span &= (pointers[slices] < variables.start) | (pointers[slices] >= variables.stop)
         spans = slices[is_span & (capacities[slices] >= MIN_SPAN_TABLE_CAPACITY)]
         if not len(goroutines) or len(spans) != 1:
             raise WalkError("the runtime's tables of goroutines and spans were not found")
-        self._goroutine_table = variables.start + WORD * int(goroutines[np.argmax(lengths[goroutines])])
+        # A collection has a copy of the goroutines' slice, with no spare capacity.
+        self._goroutine_table = variables.start + WORD * int(goroutines[np.argmax(capacities[goroutines])])
         self._span_table = variables.start + WORD * int(spans[0])
 
 

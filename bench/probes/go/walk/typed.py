@@ -14,6 +14,7 @@ from .memory import WORD, Flags
 from .paths import Path, Paths
 
 UNOWNED = -1
+MIN_COUNTED_STRING_BYTES = 512  # a longer string may be one that is appended to
 # Plain numbers, since the inner loop compares them for every pointer.
 STRING, POINTER, INTERFACE, SLICE, MAP, STRUCT = (
     int(Kind[name]) for name in ("STRING", "POINTER", "INTERFACE", "SLICE", "MAP", "STRUCT")
@@ -134,7 +135,9 @@ class TypedWalk:
             elif slot.kind != STRING:
                 self.follow(pointer, slot, path)
             elif owner[target[pointer]] == UNOWNED:
-                self.claim(target[pointer], self.paths.through(path, slot))
+                self.claim(target[pointer], child := self.paths.through(path, slot))
+                if (length := self.words[source[pointer] + 1]) > MIN_COUNTED_STRING_BYTES:
+                    self.count(child, length, source[pointer], slot.type)
 
     def follow(self, pointer: int, slot: Slot, parent: Path) -> None:
         kind, word, target = slot.kind, self.source[pointer], self.target[pointer]

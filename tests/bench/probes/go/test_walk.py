@@ -19,7 +19,9 @@ from schedleak.reports.record import Run
 
 pytestmark = pytest.mark.kube  # they need Go
 
-WITHOUT_KUBERNETES = {case: 3 for case in cases.LEAKS_FOR_EACH_POD if case.name != "metric-labels"}
+WITHOUT_KUBERNETES = {
+    case: case.parameter[0] for case in cases.LEAKS_FOR_EACH_POD if case.name != "metric-labels"
+}
 
 
 def holder(run, ending):
@@ -90,7 +92,9 @@ def test_a_slow_leak_is_named_once_it_has_lasted(start, case, ending):
     "sound", [*(cases.argument(each) for each in cases.groups(1)[-2:]), "batch-of-pods=29"]
 )
 def test_sound_growth_is_no_leak(start, sound):
-    run = start(sound).run()
+    program = start(sound)
+    program.pause_seconds = 2.5  # longer than anything takes to expire
+    run = program.run()
     assert run.verdict in ("clean", "bounded"), run.reason
     assert run.holders == []
 
@@ -99,11 +103,18 @@ def test_a_container_that_outgrows_the_horizon_ends_a_run_early_unless_the_user_
     program = start("package-slice=4")
     program.stride = 15
     run = program.run()
-    assert (run.verdict, run.stop.cause, run.samples.work[-1]) == ("leak", "outgrown", 165)
+    assert (run.verdict, run.stop.cause, run.samples.work[-1]) == ("leak", "outgrown", 135)
     assert "more entries than the horizon" in run.reason
     program = start("package-slice=4")
     program.stride = 15
     assert program.run(horizon=480).samples.work[-1] == 480
+
+
+def test_a_goroutine_for_every_five_pods_is_a_leak(start):
+    run = start("goroutines=5").run()
+    assert run.verdict == "leak"
+    assert run.leaked["goroutines"] == pytest.approx((run.samples.work[-1] - 30) / 5, abs=3)
+    assert run.holders[0].path == "(goroutines in main.sendForever)"
 
 
 def test_an_exemption_covers_what_only_its_field_keeps(start):
