@@ -28,7 +28,7 @@ PEERS: dict[str, Callable[[Outcome], float]] = {
 
 def main(
     seed: Annotated[int, Option(metavar="N", min=0, help="The first seed.")] = FIRST_SEED,
-    seeds: Annotated[int, Option(metavar="N", min=1, help="How many. Each runs every case once.")] = 2,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="How many. Each runs every case once.")] = 1,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the scores.")] = Path(
         "out/go-calibration"
     ),

@@ -71,13 +71,12 @@ SOUND = [
 
 
 def groups(seed: int) -> list[dict[Case, int]]:
-    """Deal the cases into runs, with their parameters.
+    """Return the cases of each run, in a random order and with their parameters.
 
-    A run ends at its first sure leak, so a slow leak, which takes longer to be sure of, runs alone.
+    A run ends at its first sure leak, so the slow leaks, which take longer to be sure of, run apart.
     """
     chance = random.Random(seed)
-    leaks, sound = (chance.sample(cases, len(cases)) for cases in (LEAKS_FOR_EACH_POD, SOUND))
-    dealt = [leaks[::2], leaks[1::2], *([each] for each in SLOW_LEAKS), sound[::2], sound[1::2]]
+    dealt = [chance.sample(cases, len(cases)) for cases in (LEAKS_FOR_EACH_POD, SOUND, SLOW_LEAKS)]
     return [{case: chance.randint(*case.parameter) for case in group} for group in dealt]
 
 

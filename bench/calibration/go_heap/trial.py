@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from schedleak.reports.record import Run
 
-from ...job import KubeOptions
+from ...job import KubeOptions, Limits
 from ...measure.verdict_pass import verdict_pass
 from ...probes.go import pprof
 from ...probes.go.probe import PROFILE
@@ -23,6 +23,7 @@ from ...verdict.counts import deciding_climbs, first_judged
 from .cases import Case, argument
 
 PLUGIN = "Calibration"
+BUDGET_SECONDS = 3600  # for one run, so that a busy machine does not change the scores
 
 
 class Outcome(Struct):
@@ -46,7 +47,9 @@ def run_group(scheduler: Path, group: dict[Case, int], seed: int) -> tuple[Run, 
         "plugins": {"postBind": {"enabled": [{"name": PLUGIN}]}},
         "pluginConfig": [{"name": PLUGIN, "args": {"cases": argument(group)}}],
     }
-    setup = plan.Setup(seed=seed, kube=KubeOptions(config={"profiles": [profile]}))
+    setup = plan.Setup(
+        seed=seed, limits=Limits(budget=BUDGET_SECONDS), kube=KubeOptions(config={"profiles": [profile]})
+    )
     (job,) = plan.for_run("steady-churn", f"kube:{scheduler}", [], setup).jobs
     with tempfile.TemporaryDirectory(prefix="schedleak-") as scratch:
         (folder := Path(scratch, "artefacts")).mkdir()

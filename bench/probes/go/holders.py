@@ -62,7 +62,8 @@ class Holders:
         holders += [
             each for each in others.values() if not any(is_inside(each.path, outer) for outer in others)
         ]
-        return sorted(holders, key=lambda each: -each.bytes)[:MAX_HOLDERS]
+        # Of two about as large, the one that is inserted into comes first. The other may be its copy.
+        return sorted(holders, key=lambda each: -each.bytes * (2 if each.inserted_at else 1))[:MAX_HOLDERS]
 
     def explained_share(self, holders: list[Holder]) -> float:
         """Return how much of the growth the holders hold. Stacks that only swing are no growth."""

@@ -74,3 +74,9 @@ def test_a_damaged_profile_is_read_or_refused_and_never_crashes(position, patch)
         assert isinstance(pprof.read(data[:position] + patch + data[position + 2 :]), pprof.Profile)
     except pprof.ProfileError as error:
         assert str(error).startswith("is ")
+
+
+@needs_data
+def test_what_is_written_reads_back_the_same():
+    records = pprof.read((PROFILES / "alloc_objects.pb.gz").read_bytes()).records
+    assert pprof.read(pprof.write(records)).records == records

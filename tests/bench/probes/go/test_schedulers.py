@@ -16,11 +16,11 @@ def run(workload, target, out, code):
 @pytest.mark.parametrize("target", ["kube@1.30.3", pytest.param("kube@1.34.3", marks=pytest.mark.slow)])
 def test_a_stripped_release_keeps_every_resource_name(tmp_path, target):
     found = run("fresh-resource-names", target, tmp_path, 1)
-    holders = {each["path"]: each for each in found["holders"]}
-    assert all(path.endswith("ScalarResources") for path in holders)
-    in_cache = holders["cacheImpl.nodes[].info.Requested.ScalarResources"]
+    assert all(each["path"].endswith("ScalarResources") for each in found["holders"])
+    in_cache = found["holders"][0]
+    assert in_cache["path"] == "cacheImpl.nodes[].info.Requested.ScalarResources"
     assert in_cache["count"] == found["attributed_work"]
-    assert in_cache["keys"]
+    assert in_cache["keys"][0].startswith("example.com/device-")
     assert found["bytes_per_unit"] < 1000
 
 

@@ -22,6 +22,8 @@ pytestmark = pytest.mark.kube  # they need Go
 WITHOUT_KUBERNETES = {
     case: case.parameter[0] for case in cases.LEAKS_FOR_EACH_POD if case.name != "metric-labels"
 }
+# What expires by the clock depends on the machine's speed, and has a test of its own on recorded counts.
+SOUND_BY_COUNT = {case: n for case, n in cases.groups(1)[1].items() if case.name != "expiry"}
 
 
 def holder(run, ending):
@@ -88,13 +90,9 @@ def test_a_slow_leak_is_named_once_it_has_lasted(start, case, ending):
     assert [each.path.endswith(ending) for each in run.holders] == [True]
 
 
-@pytest.mark.parametrize(
-    "sound", [*(cases.argument(each) for each in cases.groups(1)[-2:]), "batch-of-pods=29"]
-)
+@pytest.mark.parametrize("sound", [cases.argument(SOUND_BY_COUNT), "batch-of-pods=29"])
 def test_sound_growth_is_no_leak(start, sound):
-    program = start(sound)
-    program.pause_seconds = 2.5  # longer than anything takes to expire
-    run = program.run()
+    run = start(sound).run()
     assert run.verdict in ("clean", "bounded"), run.reason
     assert run.holders == []
 
