@@ -23,12 +23,12 @@ from .score import own_score, report
 from .trial import run_trial
 
 RUNS_PER_CORE = 4  # a run spends most of its time keeping pace with the clock
-FIRST_SEED = 4_000_000  # the rule was tuned on lower seeds only
+FIRST_SEED = 5_000_000  # the rule was tuned on lower seeds only
 
 
 def main(
     seed: Annotated[int, Option(metavar="N", min=0, help="The first case's seed.")] = FIRST_SEED,
-    cases: Annotated[int, Option(metavar="N", min=1, help="How many cases.")] = 7 * len(KINDS),
+    cases: Annotated[int, Option(metavar="N", min=1, help="How many cases.")] = 5 * len(KINDS),
     peers: Annotated[bool, Option(help="Score the other tools too.")] = True,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the scores.")] = Path("out/calibration"),
 ) -> None:

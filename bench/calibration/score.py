@@ -77,6 +77,9 @@ def _figures(scores: Sequence[Score], trials: Sequence[Trial]) -> str:
     if intervals:
         width = median((high - low) / 2 / rate for rate, low, high in intervals)
         rows.insert(1, ["Median half-width of the interval", f"{width:.0%} of the rate"])
+    trials = [
+        trial for trial in trials if not trial.holder
+    ] or trials  # the others' times include attribution
     rows.append(["Median CPU time, `check()`", f"{median(t.seconds['check()'] for t in trials):.2f} s"])
     for peer in (score for score in scores if score.tool == "pytest-memray"):
         seconds = median(trial.seconds[peer.setting] for trial in trials)

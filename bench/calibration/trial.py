@@ -13,7 +13,6 @@ import msgspec
 from schedleak.reports import store
 from schedleak.reports.record import Run
 
-from ..api import check
 from ..errors import TargetError
 from . import cases, peers
 
@@ -21,7 +20,7 @@ CASE = "from {module} import build\n\nstep = build({seed}).step\n"
 VERDICT = """
 import sys, msgspec
 from schedleak.bench import check
-sys.stdout.buffer.write(msgspec.json.encode(check("case.py:step", attribution=False).run))
+sys.stdout.buffer.write(msgspec.json.encode(check("case.py:step", attribution=sys.argv[1] == "True").run))
 """
 COMMAND = "import sys; from schedleak.bench.cli import main; sys.exit(main())"
 COMMAND_EVERY = 10  # cases; the command line costs more than the rest, and gives the same verdict
@@ -44,19 +43,17 @@ def run_trial(seed: int, with_peers: bool, stop: Event | None = None) -> Trial:
     with tempfile.TemporaryDirectory(prefix="schedleak-") as name:
         folder = Path(name)
         (folder / "case.py").write_text(CASE.format(module=cases.__name__, seed=seed))
-        output, seconds = _python(folder, "-c", VERDICT)
+        output, seconds = _python(folder, "-c", VERDICT, str(bool(case.holder)))
         run = msgspec.json.decode(output, type=Run)
         trial = Trial(seed, case.kind, case.leaks, case.rate, case.holder, run, {"check()": seconds})
-        if case.holder:
-            holders = check(f"{folder / 'case.py'}:step").run.holders
-            trial.first_holder = holders[0].path if holders else None
+        trial.first_holder = run.holders[0].path if run.holders else None
         if with_peers and not (stop and stop.is_set()):
             _add_peers(trial, folder)
     return trial
 
 
 def _add_peers(trial: Trial, folder: Path) -> None:
-    if trial.seed % COMMAND_EVERY == 0:
+    if trial.seed % COMMAND_EVERY == 0 and not trial.holder:
         arguments = ("check", "case.py:step", "--no-attribution")
         trial.seconds["schedleak check"] = _python(folder, "-c", COMMAND, *arguments, codes=(0, 1, 3))[1]
         store.load(folder / "out" / "results.json")  # an exit code of 1 could also be a crash

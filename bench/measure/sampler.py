@@ -15,6 +15,7 @@ COLUMNS = ("work", "heap", "rss", "uss", "hazards")
 CHECKPOINTS = 48  # planned in one horizon; later ones spread out in proportion to the work done
 MAX_READINGS = 2048  # 32 horizons plan fewer than 400, and add at most two to each
 PEAK_ROUNDS = 2  # in which the heap is sampled in mid-work
+WORK_AFTER_PAUSE = 1 / 16  # as a share of the horizon
 HEARTBEAT_SECONDS = 0.05
 MAX_READING_GAP_SECONDS = 5.0  # the budget is checked only at a reading
 MAX_POLL_GAP_STRIDES = 2048
@@ -91,12 +92,19 @@ class Sampler:
         return self._ended - self._began
 
     def read_after_pause(self) -> Samples:
-        """Wait, and do one more stride, as expiry is often lazy. The reading after it is no checkpoint."""
+        """Wait, do a little more work, and return a reading that is no checkpoint.
+
+        Most caches drop what has expired only when they are next used, and some only at every nth use.
+        """
         subject, end = self.subject, time.monotonic() + self.subject.pause_seconds
         while (left := end - time.monotonic()) > 0:
             time.sleep(min(left, 1.0))
             self._progress(self.work)
-        self.work = subject.advance(self.work + subject.stride)
+        strides = max(1, int(min(subject.horizon, self.work) * WORK_AFTER_PAUSE / subject.stride))
+        goal, piece = self.work + strides * subject.stride, max(1, strides // 16) * subject.stride
+        while self.work < goal:
+            self.work = subject.advance(min(goal, self.work + piece))
+            self._progress(self.work)
         heap, rss, uss, gauges = subject.probe.read(checkpoint=False)
         levels = {name: [level] for name, level in gauges.items()}
         return Samples(work=[self.work], heap=[heap], rss=[rss], uss=[uss], gauges=levels, noise=self.noise)

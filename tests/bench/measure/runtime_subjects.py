@@ -42,6 +42,14 @@ def expires_with_time():
         recent.popleft()
 
 
+def expires_at_every_100th_call():
+    now = time.monotonic()
+    recent.append((now, bytes(50)))
+    if next(calls) % 100 == 0:
+        while recent[0][0] < now - 1:
+            recent.popleft()
+
+
 def leaks_beside_what_expires():
     expires_with_time()
     kept.append(bytes(200))

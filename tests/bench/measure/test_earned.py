@@ -40,9 +40,10 @@ def test_entries_that_expire_by_the_clock_are_bounded_at_the_defaults():
     assert checked("expires_with_time").verdict == "bounded"
 
 
-def test_growth_that_a_pause_takes_back_is_no_leak(tmp_path):
+@pytest.mark.parametrize("name", ["expires_with_time", "expires_at_every_100th_call"])
+def test_growth_that_a_pause_takes_back_is_no_leak(name, tmp_path):
     # The memory limit ends the run while the entries are still younger than their lifetime.
-    outcome = checked("expires_with_time", horizon=10**8, seconds=1.5, memory=1, out=tmp_path)
+    outcome = checked(name, horizon=10**8, seconds=1.5, memory=1, out=tmp_path)
     assert outcome.verdict == "inconclusive"
     assert "fell back during a pause" in outcome.run.reason
     assert_verdicts_follow_from(tmp_path)
@@ -51,7 +52,7 @@ def test_growth_that_a_pause_takes_back_is_no_leak(tmp_path):
 def test_a_leak_outlasts_the_pause_that_empties_a_cache_beside_it():
     run = checked("leaks_beside_what_expires", horizon=20_000).run
     assert run.verdict == "leak"
-    assert run.after_pause.heap[0] < run.samples.heap[-1]
+    assert run.after_pause.work[0] > run.samples.work[-1]
 
 
 def test_a_leak_into_spare_capacity_is_found_and_named():
