@@ -59,9 +59,11 @@ class SparseSampler(Sampler):
         planned = [*OPENING_STRIDES, *(round(share * last) for share in READING_SHARES)]
         if last <= MAX_STRIDES_ALL_READ:
             planned += range(math.ceil(last * WARM_UP), last)
-        goal = stride * min(each for each in planned if each * stride > self.work)
+        goal = min(
+            (each * stride for each in planned if each * stride > self.work), default=self.work + stride
+        )
         deadline = time.monotonic() + MAX_READING_GAP_SECONDS
-        while self.work < min(goal, stop) and time.monotonic() < deadline:
+        while self.work < goal and time.monotonic() < deadline:
             peak = self._peak_rounds < PEAK_ROUNDS and self.count > 0 and self.work >= stop * WARM_UP
             self._peak_rounds += peak
             self.work = subject.advance(self.work + stride, self._sample_peak if peak else None)
