@@ -18,6 +18,9 @@ from .vocabulary import CREATE_MAIN_NODE, MAIN_NODE, PODS, Vocabulary, with_all_
 # These follow every sequence. One stuck pod is lost in the heap's noise, but the events it keeps are not.
 NODE_UPDATES: list[Op] = [traffic.touch(MAIN_NODE, tick) for tick in range(30)]
 ROUNDS_PER_HEAP_READING = 2  # a gauge needs only one round
+# The first use of any code takes memory, and a relist moves the heap by several times the probe's noise.
+# Two rises in a row therefore happen by chance, and shrinking a false suspect takes minutes.
+RISING_READINGS = 4
 
 
 @contextmanager
@@ -125,9 +128,9 @@ class BinaryRig:
         return {name: level - self._at_rest[name] for name, level in levels if level > self._at_rest[name]}
 
     def _growing(self, sequence: Sequence, before: dict[str, float]) -> Symptom | None:
-        """The first use of any code takes some memory, so the next two readings must each be higher too."""
+        """Return a symptom if the heap or the goroutines are higher at each of the next readings."""
         rising = set(before)
-        for _ in range(2):
+        for _ in range(RISING_READINGS):
             self._play(sequence, ROUNDS_PER_HEAP_READING)
             now = self._read()
             rising, before = rising & self._risen(before, now), now

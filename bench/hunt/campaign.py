@@ -166,7 +166,7 @@ class Campaign:
                 found += findings.of_arm(runs, [len(runs) - 1])
         if self._failure:
             found.append(Finding(kind="failed", run=None, message=self._failure))
-        elif not self._tried and not found:
+        elif not self._tried and not self._candidates.saved:
             message = "No sequence was tried before the hunt ended. Raise --budget."
             found.append(Finding(kind="inconclusive", run=None, message=message))
         results = replace(session.assemble(runs), findings=found, notes=self._summary_notes())

@@ -23,6 +23,7 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from .sequence import Candidate
+from .vocabulary import Vocabulary
 
 FOLDER = "sequences"
 SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of these
@@ -47,8 +48,9 @@ class SavedCandidate:
 
     @property
     def replayable(self) -> bool:
-        """Whether a stock kube-scheduler can be put through the same ordering."""
-        abilities = kinds.named("kube").traits.abilities
+        """Whether the stock scheduler that the model stands for can be put through the same ordering."""
+        has_applications = Vocabulary.of(parse(self.workload.target).traits).applications
+        abilities = kinds.named("yunikorn" if has_applications else "kube").traits.abilities
         return needs(self.workload).issubset(abilities) and not self.candidate.needs_timing
 
     @property

@@ -22,7 +22,7 @@ class Scheduler(Reference):
     def __init__(self, reading, amount, times=1000):
         super().__init__(spec.parse("reference"), with_all_templates([CREATE_MAIN_NODE]), 0)
         self.reading, self.amount, self.times = reading, amount, times
-        self.probe = SimpleNamespace(noise=NOISE_BYTES, profiles=[], read=self.read)
+        self.probe = SimpleNamespace(noise=NOISE_BYTES, read=self.read)
         self.pod_names, self.restarts = [], -1
         self.restart()
 
@@ -71,8 +71,14 @@ def test_a_fault_is_blamed_on_its_own_sequence_and_not_on_the_next(reading, amou
 
 @pytest.mark.parametrize(
     ("reading", "amount", "times"),
-    [("heap", 10 * NOISE_BYTES, 1), ("heap", 100, 1000), ("goroutines", 5, 2), ("late", 1, 1000)],
-    ids=["first use", "within the noise", "a pool that fills", "a gauge published late"],
+    [
+        ("heap", 10 * NOISE_BYTES, 1),
+        ("heap", 100, 1000),
+        ("goroutines", 5, 2),
+        ("late", 1, 1000),
+        ("heap", 2 * NOISE_BYTES, 6),
+    ],
+    ids=["first use", "within the noise", "a pool that fills", "a gauge published late", "a slow warm-up"],
 )
 def test_a_rise_that_is_no_leak_costs_no_restart(reading, amount, times):
     scheduler = Scheduler(reading, amount, times)

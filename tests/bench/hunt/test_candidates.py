@@ -10,7 +10,7 @@ from schedleak.bench.run.plan import Setup
 from schedleak.bench.run.session import assemble
 from schedleak.bench.targets import spec
 from schedleak.reports.record import Run
-from schedleak.workloads.ops import Create, Delete, DropWatch, Settle
+from schedleak.workloads.ops import Create, Delete, DropWatch, Hold, Settle
 
 
 def candidate(template, *more, holder="scheduler.queue", needs_timing=False):
@@ -91,3 +91,9 @@ def test_a_replay_shows_its_own_verdict_and_caveats(tmp_path, capsys):
     message, *caveats = capsys.readouterr().out.splitlines()[:3]
     assert message.endswith("On kube@1.31.4 it is inconclusive. Raise --horizon.")
     assert caveats == ["  Caveat: Names recur.", "  Caveat on kube@1.31.4: A gate."]
+
+
+def test_a_yunikorn_sequence_is_replayable_by_what_the_real_yunikorn_can_do(tmp_path):
+    found = Candidates(spec.parse("reference-yunikorn"), Setup(), tmp_path)
+    assert found.add(candidate("large", Hold("pod-a", "allocation-reply"))).replayable
+    assert not found.add(candidate("gated", DropWatch())).replayable
