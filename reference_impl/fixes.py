@@ -97,7 +97,7 @@ _FIXES = (
         ((1, 22, 0),),
         real=RealPair(
             "",
-            _NEWEST,
+            "kube-src@1.32.13",  # it shares waiting pods between profiles, and preempts within the cycle
             {"waiting": "0.5"},
             "victims_rejected",
             "A victim counts as rejected when the scheduler logs that in place of its deletion.",
