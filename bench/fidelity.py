@@ -96,18 +96,20 @@ def page(results: Results) -> str:
     if faults:
         summary = blocks("**Model and binary disagree:**", bullets(map(text, faults)))
     fixes = [row for fix in CATALOGUE.values() for row in _fix_rows(fix, cells)]
+    absent = [fix.name for fix in CATALOGUE.values() if not _fix_rows(fix, cells)]
     by_fix = blocks(
         "## Each fix",
         "These are the releases of `schedleak compare --real`. A fix with no before is older than any release"
         " that can be run, so its row gives the count which shows that the fixed code was reached.",
         table(["Fix", "Before", "After", "On the binary", "On the model"], fixes),
+        f"Not run for this page: {', '.join(map(code, absent))}." if absent else "",
     )
     document = blocks(
         "# The model beside the binary",
         "Each workload ran on a real scheduler and on the reference core's preset for the same release, with"
         " the same operations. The two agree if both leak or neither does, both strand capacity or neither"
         " does, and a round has as many bindings, hazards, victims and Permit timeouts. Where they disagree,"
-        " the model is wrong.",
+        " the binary is the evidence. [Real schedulers](real-scheduler.md#limits) has the known causes.",
         summary,
         by_fix if fixes else "",
         "## Each run",
@@ -143,9 +145,14 @@ def _fix_rows(fix: Fix, cells: Sequence[Pair]) -> list[list[str]]:
         after = sides[real.after][side]
         if real.before:
             return ", ".join(effects([sides[real.before][side]], [after])) or "no effect"
+        if not after.counters:
+            return _verdict(after)
         counter = real.proof if real.proof in after.counters else "hazards_fired"
+        count = after.counters.get(counter, 0)
         stranded = "strands capacity" if after.stranded else "nothing stranded"
-        return f"{_verdict(after)}, {stranded}, {code(counter)} {after.counters.get(counter, 0):,}"
+        return (
+            f"{_verdict(after)}, {stranded}, {code(counter)} {count:,} in {after.counters['rounds']:,} rounds"
+        )
 
     name = f"[{code(fix.name)}]({fix.upstream})"
     return [[name, code(real.before) if real.before else "none", code(real.after), shown(1), shown(0)]]
@@ -154,8 +161,8 @@ def _fix_rows(fix: Fix, cells: Sequence[Pair]) -> list[list[str]]:
 def _run_rows(cells: Sequence[Pair]) -> list[list[str]]:
     rows = []
     for model, binary in cells:
-        stage = f" at {binary.params['stage']}" if "stage" in binary.params else ""
-        rows.append([code(binary.workload) + stage, code(binary.target), "binary", *_figures(binary)])
+        case = binary.case.rpartition(" on ")[0] or binary.workload  # it names the parameters that were set
+        rows.append([code(case), code(binary.target), "binary", *_figures(binary)])
         rows.append(["", "", "model", *_figures(model)])
     return rows
 

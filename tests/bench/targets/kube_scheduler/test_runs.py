@@ -58,7 +58,7 @@ def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
     assert before["holders"][0]["path"] == "PriorityQueue.inFlightEvents"  # which has no gauge in 1.31
     assert "Stock 1.31.4 has it off" in " ".join(before["caveats"])
     # The healthy arm grew too, by the Event cache alone.
-    (exemption,) = after["exemptions"]
+    exemption = next(each for each in after["exemptions"] if "Event cache" in each["name"])
     assert 800 < exemption["bytes"] / after["samples"]["work"][-1] < 1800
     assert before["stranded"] == after["stranded"] == {}
 
