@@ -55,7 +55,8 @@ def twelve(tmp_path_factory):
 def measure(repo, out, *args):
     before = fingerprint(repo.folder)
     options = ["--workload", "steady-churn", "--scheduler-config", "config.yaml", "--out", out]
-    done = schedleak(*args, *options, cwd=repo.folder)
+    small = ["--set", "pods=8", "--set", "node_updates=0", "--horizon", 96, "--seeds", 1]
+    done = schedleak(*args, *options, *small, cwd=repo.folder)
     assert fingerprint(repo.folder) == before
     return done
 
@@ -73,12 +74,11 @@ def test_a_revision_that_does_not_compile_is_bad_input(twelve, tmp_path):
 @pytest.mark.slow
 def test_compare_sees_the_leak_between_two_revisions(twelve, tmp_path):
     repo, commits = twelve
-    done = measure(
-        repo, tmp_path, "compare", "--before", "go:.@HEAD~4", "--after", "go:.@HEAD~3", "--seeds", 1
-    )
+    done = measure(repo, tmp_path, "compare", "--before", "go:.@HEAD~4", "--after", "go:.@HEAD~3")
     assert done.returncode == 1, done.stdout + done.stderr
     found = results(tmp_path)
     assert "regressed" in found["comparisons"][0]["effects"]
+    assert found["runs"][1]["holders"][0]["path"].endswith("reserved")
     assert [{each["commit"] for each in run["programs"]} - {""} for run in found["runs"]] == [
         {commits[7]},
         {commits[8]},
