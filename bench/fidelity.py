@@ -118,6 +118,9 @@ def page(results: Results) -> str:
         " differ: the model keeps small Python objects where the binary keeps whole decoded Go ones.",
         "## Making this page",
         fence("python -m schedleak.bench.fidelity --page docs/fidelity.md", "sh"),
+        "That runs every fix at its default sizes. A row with other parameters in brackets came from"
+        " `schedleak compare FIX --real` or `schedleak run` with `--set` for each, read in with `--binaries`."
+        " The count of rounds is set by `--horizon`.",
         f"One seed a cell, on {units.count(machine.cores, 'core')} ({text(machine.cpu)},"
         f" {text(machine.system)}). The command exits with 1 if any cell disagrees. `--workload` and"
         " `--release` choose other cells, and `--jobs` runs several at once. `--binaries` takes the real runs"
