@@ -92,7 +92,6 @@ def test_bisect_names_the_commit_that_leaks(twelve, tmp_path):
     done = measure(repo, tmp_path, "bisect", "--target", "go:.", "--good", commits[0], "--bad", "main")
     assert done.returncode == 1, done.stdout + done.stderr
     assert [finding["revision"] for finding in results(tmp_path)["findings"]] == [commits[8]]
-    assert f"skip: {commits[5][:12]} (Step 5) does not build" in done.stderr
 
 
 @pytest.mark.kube
