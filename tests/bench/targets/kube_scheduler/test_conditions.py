@@ -55,17 +55,17 @@ def test_gates_that_depend_on_each_other_are_tested_as_a_set():
 @pytest.mark.slow
 def test_a_backlog_of_events_is_a_caveat_and_no_hang(tmp_path):
     (workload,) = load(Request(workload=str(CASES / "event-backlog.yaml"), real=True))
-    # Seven times the file's pods, under other names: 26 Events over the burst take 13 s to write.
-    more = [replace(op, name=f"{op.name}-{copy}") for copy in range(7) for op in workload.round]
-    workload = replace(workload, round=more)
-    with started("kube@1.34.3", workload, tmp_path) as target:
+    # With no burst, one round is enough: its eight Events take 14 s to write.
+    config = workload.scheduler_config | {"clientConnection": {"qps": 0.5, "burst": 1}}
+    workload = replace(workload, scheduler_config=config)
+    with started("kube-src@1.37.2", workload, tmp_path) as target:
         driver = Driver(workload, target)
         driver.set_up()
-        target.cluster.timeout = 4
+        target.cluster.timeout = 6
         driver.round()
         (caveat,) = target.finish().caveats
     backlog, seconds = map(int, re.match(r"Up to (\d+) Events .* waited (\d+) s", caveat).groups())
-    assert 0 < backlog <= 26
+    assert 0 < backlog <= 8
     assert seconds >= 1
 
 
