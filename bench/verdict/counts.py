@@ -151,15 +151,13 @@ def _is_suspect(series: Count, work: Sequence[int], horizon: int) -> bool:
     entries = (series.counts, SUSPECT_ENTRIES if series.kind != "buffer" else SUSPECT_BYTES, COUNT_NOISE)
     for values, enough, noise in (entries, (series.bytes, SUSPECT_BYTES, BYTES_NOISE)):
         kept = Series(work[start:], values[start:]).kept()
-        rises = [
-            at
-            for at, (before, after) in zip(work[start + 1 :], pairwise(kept), strict=True)
-            if after > before
-        ]
+        rises = {at: b - a for at, (a, b) in zip(work[start + 1 :], pairwise(kept), strict=True) if b > a}
+        gain, needed = kept[-1] - kept[0], enough * _allowance_factor(work, horizon)
         if (
             len(rises) > 1
-            and rises[-1] > (work[start] + work[-1]) / 2
-            and kept[-1] - kept[0] >= enough * _allowance_factor(work, horizon) + deepest_fall(values[start:])
+            and max(rises) > (work[start] + work[-1]) / 2
+            and gain >= needed + deepest_fall(values[start:])
+            and gain - max(rises.values()) >= min(needed, gain / 4)  # or it is one step, and some jitter
             and judge(work, values, noise, horizon).shape != "fades"
         ):
             return True

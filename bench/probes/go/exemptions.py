@@ -29,4 +29,10 @@ NATIVE_HISTOGRAMS = Exempt(
     ),
     functions=("github.com/prometheus/client_golang/prometheus.addToBucket",),
 )
-USUAL_EXEMPTIONS = (EVENT_CACHE, NATIVE_HISTOGRAMS)
+
+HEADER_TABLES = Exempt(
+    "HTTP/2 header tables",
+    "Each connection remembers its latest headers, such as a request's path, up to 4 KiB each way.",
+    paths=("dynamicTable.table",),
+)
+USUAL_EXEMPTIONS = (EVENT_CACHE, NATIVE_HISTOGRAMS, HEADER_TABLES)

@@ -42,6 +42,11 @@ def test_a_single_step_neither_fakes_nor_hides_a_leak():
     assert verdict(STEP, ONE_EACH).rate == 16
 
 
+def test_a_single_step_with_some_jitter_does_not_keep_the_run_going():
+    stepped = series("worker.stack", lambda done: (done > 250) * 1024 + (done > 380) * 2, size=1)
+    assert verdict(stepped).verdict == "clean"
+
+
 def test_a_slow_climb_must_last_for_two_horizons():
     assert verdict(series("Plugin.pods", lambda done: done // 30)).shape == "unconfirmed"
     assert verdict(series("Plugin.pods", lambda done: done // 30, work=LONGER), work=LONGER).verdict == "leak"

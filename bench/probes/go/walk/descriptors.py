@@ -211,6 +211,7 @@ class Types:
         self.find, self.in_itab = cache(self._find), cache(self._in_itab)
         self.in_known_itab = cache(self._in_known_itab)
         self.any = self.runtime_struct("_panic").field("arg").type
+        self.byte_slice = self.runtime_struct("g").field("writebuf").type
 
     def name_at(self, address: int) -> str:
         length, at = varint(self.executable.image, address + 1 - self.executable.base)

@@ -78,8 +78,9 @@ class UntypedWalk(TypedWalk):
         elif self.graph.is_on_a_stack(word) and self._is_map(word - MAP_ENTRIES_WORD):
             self._enter_unknown_map(word - MAP_ENTRIES_WORD, target, path)
         elif not made and not boxed and self._is_slice(word, room):
-            self.claim(target, path)
-            self.count(path, self.words[word + 1], first, None)
+            is_buffer = room // self.words[word + 2] == 1  # its bytes must not be added to others' entries
+            self.claim(target, path := self.paths.step(path, ".(bytes)") if is_buffer else path)
+            self.count(path, self.words[word + 1], first, self.types.byte_slice if is_buffer else None)
             if noted:
                 self.enter(target, first, noted, self.paths.step(path, "[]"), self.words[word + 1])
         elif whole := made or noted:
