@@ -259,4 +259,6 @@ def _definition(jobs: Sequence[Job]) -> str:
         for job in jobs
         if job.workload
     ]
-    return hashlib.sha256(msgspec.json.encode(work, order="deterministic")).hexdigest()[:12]
+    # A Go program's peak and CPU time depend on how its heap is read, so that is part of the work.
+    probe = [] if jobs[0].target.traits.in_process else ["heap walk"]
+    return hashlib.sha256(msgspec.json.encode([*work, *probe], order="deterministic")).hexdigest()[:12]
