@@ -148,7 +148,7 @@ def matrix(values, **labels):
         (f"# TYPE {LIVE} gauge\n{LIVE} lots\n", "data:2: not a metric and its value"),
         (f"{LIVE} 9e6\n{LIVE} 8e6\n", "nothing says when each was taken"),
         ("heap profile: 1: 16 [1: 16] @ heap/1048576\n", "without ?debug=1"),
-        (gzip.compress(b"\x0a\xff\xff")[:-3], "is damaged"),
+        (gzip.compress(b"\x0a\xff\xff", mtime=0)[:-3], "is damaged"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(diagnose, tmp_path, content, message):
