@@ -179,7 +179,8 @@ def test_a_program_that_is_not_go_is_refused():
 def test_the_program_runs_again_however_the_reader_ends(start, ending):
     program = start("")
     code = f"""
-import time, {memory.__name__} as memory
+import signal, time, {memory.__name__} as memory
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
 with memory.stopped({program.pid}):
     print(flush=True)
     time.sleep(600)
