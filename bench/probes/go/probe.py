@@ -23,10 +23,8 @@ JITTER_BYTES = 24 << 10  # connection buffers, and the pods that the last cycle'
 EVERY_ALLOCATION, FINE_RATE, GO_DEFAULT_RATE = 1, 1 << 10, 512 << 10
 RATE_PER_POD = 32  # in a large round
 MAX_EXACT_ROUND_PODS, MAX_EXACT_OBJECTS = 200, 2000  # recording every allocation triples the CPU time
-WALK_ATTEMPTS, WALK_RETRY_SECONDS = (
-    4,
-    0.25,
-)  # a process that never pauses can be caught in the middle of a change
+WALK_ATTEMPTS = 4  # a process that never pauses can be caught in the middle of a change
+WALK_RETRY_SECONDS = 0.25
 PROFILE = "/debug/pprof/heap?gc=1"
 GOROUTINES = "/debug/pprof/goroutine?debug=1"  # begins "goroutine profile: total N"
 
@@ -135,6 +133,7 @@ class GoProbe:
             except WalkError as error:
                 self._process.check()
                 if attempts_left:
+                    self._start_afresh()
                     time.sleep(WALK_RETRY_SECONDS)
                 else:
                     self.exact = None
@@ -143,6 +142,12 @@ class GoProbe:
                         " profiles, which show only larger leaks, and any holder is a guess from a gauge."
                     )
         return None
+
+    def _start_afresh(self) -> None:
+        """A process at rest would fail the same way again, so change what the next attempt finds."""
+        if self.exact and not self._latest:
+            self.exact = None  # it may have mistaken one of the runtime's tables
+        self._process.get(PROFILE)  # forces a collection
 
     def _profile(self) -> tuple[bytes, SampledHeap]:
         self._process.get(PROFILE)  # the first collection leaves pooled buffers alive

@@ -17,7 +17,8 @@ def run(workload, target, out, code):
 def test_a_stripped_release_keeps_every_resource_name(tmp_path, target):
     found = run("fresh-resource-names", target, tmp_path, 1)
     assert all(each["path"].endswith("ScalarResources") for each in found["holders"])
-    in_cache = found["holders"][0]
+    # The snapshot's copy of the map may be the larger, and so come first.
+    (in_cache,) = (each for each in found["holders"] if each["path"].startswith("cacheImpl"))
     assert in_cache["path"] == "cacheImpl.nodes[].info.Requested.ScalarResources"
     assert in_cache["count"] == found["attributed_work"]
     assert in_cache["keys"][0].startswith("example.com/device-")

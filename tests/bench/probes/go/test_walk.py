@@ -110,7 +110,7 @@ def test_a_container_that_outgrows_the_horizon_ends_a_run_early_unless_the_user_
 
 def test_a_goroutine_for_every_five_pods_is_a_leak(start):
     run = start("goroutines=5").run()
-    assert run.verdict == "leak"
+    assert (run.verdict, run.caveats) == ("leak", [])
     assert run.leaked["goroutines"] == pytest.approx((run.samples.work[-1] - 30) / 5, abs=3)
     assert run.holders[0].path == "(goroutines in main.sendForever)"
 
