@@ -16,8 +16,8 @@ from .shapes import Judgement, judge, judge_runaway
 # Gauges that are judged like the heap, each with how far two readings of the same state can differ.
 # A Go program starts and ends a few goroutines for each request that reads it.
 HANDLES = {"threads": 0.5, "descriptors": 0.5, "goroutines": 2.5}
-# One retained Kubernetes object costs 2 to 3 KiB. A run that could miss that for each unit shows nothing.
-COARSEST_FLOOR_BYTES = 2048
+# The commonest leak, a forgotten map entry, costs up to a few hundred bytes. A coarser floor shows nothing.
+COARSEST_FLOOR_BYTES = 512
 
 REASONS = {
     "climbs": "{what} rose steadily {span}",

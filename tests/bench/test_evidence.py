@@ -55,7 +55,7 @@ def test_a_leak_stands_whatever_provoked_it():
     assert conclude(run).verdict == "leak"
 
 
-def test_a_floor_above_one_retained_object_a_unit_is_too_coarse_unless_it_was_asked_for():
+def test_a_floor_that_would_hide_a_map_entry_a_unit_is_too_coarse_unless_it_was_asked_for():
     coarse = flat(noise=1_000_000)
     assert "too coarse" in conclude(coarse).reason
     assert conclude(replace(coarse, stop=replace(coarse.stop, resolution=10_000))).verdict == "clean"
@@ -71,3 +71,11 @@ def test_a_count_that_is_unsure_makes_the_run_unsure():
     run = conclude(flat(descriptors=[6 + work // 200 for work in WORK]))
     assert (run.verdict, run.leaked) == ("inconclusive", {})
     assert "descriptors" in run.reason
+
+
+@pytest.mark.kube
+@pytest.mark.slow
+def test_twenty_pods_on_a_binary_are_too_few_for_clean(tmp_path):
+    options = ("--target", "kube@1.34.3", "--horizon", 20, "--no-attribution", "--out", tmp_path)
+    assert schedleak("run", CASES / "device-claim.yaml", *options).returncode == 3
+    assert "too coarse" in results(tmp_path)["runs"][0]["reason"]

@@ -43,7 +43,7 @@ def test_a_peer_gets_its_best_setting_and_a_wrong_verdict_is_listed():
     assert "Seed 2 (kind) is `clean`" in score.report(trials)
 
 
-def test_every_peer_sees_a_plain_leak():
+def test_every_peer_that_reads_the_heap_sees_a_plain_leak():
     pytest.importorskip("psleak")
     pytest.importorskip("pytest_memray")
     trial = run_trial(seed_of(cases.rare_regular), with_peers=True)
@@ -51,4 +51,6 @@ def test_every_peer_sees_a_plain_leak():
     assert trial.run.verdict == "leak"
     assert trial.first_holder.endswith(trial.holder)
     assert len(trial.peers) == 4
+    # Zeroed blocks need never become resident, so whether RSS sees them depends on the allocator.
+    del trial.peers["RSS difference"]
     assert all(max(readings.values()) > trial.rate * 50_000 for readings in trial.peers.values())
