@@ -59,7 +59,7 @@ def test_json_values_may_follow_one_another():
     [
         ("a.yaml", "a: 1\nb: 2\na: 3\n", "a.yaml:3: the key 'a' appears twice"),
         ("a.json", '{"a": 1,\n"a": 2}', "a.json:2: the key 'a' appears twice"),
-        ("a.json", '{"a": 1,\n}', "a.json:2: not valid JSON"),
+        ("a.json", '{"a": 1,\n"b"}', "a.json:2: not valid JSON"),
         ("a.json", '["\\ud800"]', "a.json:1: not valid"),
         ("a.yaml", b"a:\n\tb: 1\n", "a.yaml:2: .* not tabs"),
         ("a.yaml", "a: 1\n---\nb: 2\n", "a.yaml:3: a second document"),
