@@ -55,7 +55,7 @@ def twelve(tmp_path_factory):
 def measure(repo, out, *args):
     before = fingerprint(repo.folder)
     options = ["--workload", "steady-churn", "--scheduler-config", "config.yaml", "--out", out]
-    small = ["--set", "pods=8", "--set", "node_updates=0", "--horizon", 96, "--seeds", 1]
+    small = ["--set", "pods=8", "--set", "node_updates=0", "--horizon", 240, "--seeds", 1]
     done = schedleak(*args, *options, *small, cwd=repo.folder)
     assert fingerprint(repo.folder) == before
     return done
