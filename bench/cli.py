@@ -10,7 +10,7 @@ import typer
 from schedleak.reports.errors import RecordError
 from schedleak.workloads.errors import InputError
 
-from .commands import bisect, check, compare, diagnose, hunt, nightly, report, run
+from .commands import bisect, cache, check, compare, diagnose, doctor, hunt, nightly, report, run
 from .commands import list as listing
 from .errors import TargetError
 
@@ -34,11 +34,19 @@ def application(*commands: Callable[..., None], help: str | None = None) -> type
     return app
 
 
-def main(args: Sequence[str] | None = None) -> int:
+def commands() -> typer.Typer:
     app = application(help=HELP)
-    for module in (listing, compare, run, report, check, nightly, hunt, diagnose, bisect):
+    for module in (listing, compare, run, report, check, nightly, hunt, diagnose, bisect, doctor):
         app.command(module.__name__.rpartition(".")[2])(module.main)
-    return invoke(app, args, "schedleak")
+    caching = application(help="List or prune the programs that schedleak has downloaded and built.")
+    caching.command("list")(cache.show)
+    caching.command("prune")(cache.prune)
+    app.add_typer(caching, name="cache")
+    return app
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    return invoke(commands(), args, "schedleak")
 
 
 def invoke(app: typer.Typer, args: Sequence[str] | None = None, name: str | None = None) -> int:

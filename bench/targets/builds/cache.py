@@ -1,10 +1,17 @@
-"""The user's cache folder, in which each download and each build is made once."""
+"""The user's cache folder, in which each download and each build is made once.
 
+A process holds a shared lock on each file or folder of the cache that it uses. `remove` needs an exclusive
+one, so it never takes anything away from a running command.
+"""
+
+import fcntl
 import os
 import shutil
+import stat
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -13,6 +20,10 @@ import platformdirs
 from ...errors import TargetError
 
 Heartbeat = Callable[[], None]  # called during long waits, so that a worker does not count as hung
+
+MARKER = ".made-by-schedleak"  # an empty file in each folder that is kept whole, such as a Go toolchain
+
+_held: dict[tuple[int, int], int] = {}  # by device and inode, the descriptor that keeps its shared lock
 
 
 def no_heartbeat() -> None:
@@ -43,21 +54,26 @@ def scratch(name: str) -> Iterator[Path]:
         folder = tempfile.TemporaryDirectory(prefix=f"{name}_", dir=root() / "partial")
     except OSError as error:
         raise _unwritable(error) from error
-    with folder:
-        yield Path(folder.name)
+    descriptor = os.open(folder.name, os.O_RDONLY)
+    try:
+        with folder:
+            _share(descriptor)
+            yield Path(folder.name)
+    finally:
+        os.close(descriptor)
 
 
 def made_once(path: Path, make: Callable[[Path], Path], heartbeat: Heartbeat) -> Path:
-    """Return a path in the cache, and make it first if it is absent.
+    """Return a path in the cache, and make it first if it is absent. It stays until this process ends.
 
     `make` gets a scratch folder and returns the file or folder that it made there. That gets its final
     name only once it is whole, so an interruption leaves nothing that counts.
     """
-    if path.exists():
+    if use(path):
         return path
     name = "-".join(path.relative_to(root()).parts)
     with locked(name, heartbeat):
-        if path.exists():
+        if use(path):
             return path
         for left_by_a_killed_process in root().glob(f"partial/{name}_*"):
             shutil.rmtree(left_by_a_killed_process, ignore_errors=True)
@@ -71,8 +87,68 @@ def keep(made: Path, path: Path) -> None:
     if made.is_file():
         with made.open("rb") as file:
             os.fsync(file.fileno())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    made.rename(path)
+    else:
+        (made / MARKER).touch()
+    use(made)  # the lock moves with it
+    while made.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # pruning removes a release's folder when it is empty
+            made.rename(path)
+
+
+def use(path: Path) -> bool:
+    """Say whether a file or folder is there. If so, mark it as used, and hold it until this process ends."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return path.exists()  # a program may be runnable and not readable
+    _share(descriptor)
+    status = os.fstat(descriptor)
+    present = path.exists() and os.path.samestat(status, path.stat())  # `remove` may have had the lock
+    if not present or _held.setdefault((status.st_dev, status.st_ino), descriptor) != descriptor:
+        os.close(descriptor)
+    with suppress(OSError):  # the cache may be read-only
+        # A file's time of change stays, since a nightly run resumes only on an unchanged binary.
+        now = time.time_ns()
+        os.utime(path, ns=(now, now if stat.S_ISDIR(status.st_mode) else status.st_mtime_ns))
+    return present
+
+
+def last_used(path: Path) -> float:
+    """Return the time of the last `use`. Merely listing a folder would move its time of access."""
+    status = path.stat()
+    return status.st_mtime if stat.S_ISDIR(status.st_mode) else status.st_atime
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[bool]:
+    """Say whether no process uses a file or folder. If none does, none can start to until the block ends."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            free = os.path.samestat(os.fstat(descriptor), path.lstat())
+        except BlockingIOError:
+            free = False
+        yield free
+    finally:
+        os.close(descriptor)
+
+
+def remove(path: Path) -> bool:
+    """Remove a file or folder unless a process uses it, and say whether it was removed."""
+    with claimed(path) as free:
+        if free and path.is_dir():
+            with scratch("removed") as folder:  # an interruption must not leave half a toolchain in its place
+                path.rename(folder / path.name)
+        elif free:
+            path.unlink()
+    return free
+
+
+def _share(descriptor: int) -> None:
+    with suppress(OSError):  # a file system that cannot lock this cannot lock it for `remove` either
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
 
 
 def _unwritable(error: OSError) -> TargetError:
