@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from schedleak.reports.units import series, size
 
 from .errors import TargetError
+from .probes.go.walk.executable import KNOWN_GO_MINORS
 from .probes.go.walk.memory import Memory, WalkError, stopped
-from .probes.go.walk.runtime import SPECIAL_KINDS
 from .probes.python.heap import LocalProbe
 from .run.machine import environment
 from .targets.builds import cache, inventory, toolchain
@@ -110,9 +110,9 @@ def _go(entries: list[inventory.Entry]) -> Check:
         version = (0, 0, 0)
     found = f"Go {'.'.join(map(str, version))} at {program}" if any(version) else "No working go is on PATH"
     if version >= toolchain.OLDEST_GO:
-        if version[1] <= max(SPECIAL_KINDS):
+        if version[1] <= KNOWN_GO_MINORS[-1]:
             return Check("Go", "ok", f"{found}.")
-        advice = f"The heap of what it builds cannot be read. Put Go 1.{max(SPECIAL_KINDS)} first on PATH."
+        advice = f"The heap of what it builds cannot be read. Put Go 1.{KNOWN_GO_MINORS[-1]} first on PATH."
         return Check("Go", "limited", f"{found} is newer than schedleak knows.", advice)
     found += " is too old." if any(version) else "."
     if installed := _versions(entries, "Go"):
