@@ -20,6 +20,8 @@ from . import overview
 from .markup import plain
 
 _JUNIT_TAGS = {"failed": "error", "inconclusive": "skipped", "not-shown": "skipped"}
+# benchstat's rank test cannot reach p < 0.05 with three samples a side, and its intervals take six.
+BENCHSTAT_MIN_SEEDS, BENCHSTAT_INTERVAL_SEEDS = 4, 6
 
 
 class _Measure(NamedTuple):
@@ -68,6 +70,7 @@ def junit(results: Results) -> dict[str, str]:
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
     root = ElementTree.Element("testsuites", suite.attrib)
+    del root.attrib["skipped"]  # Jenkins' schema refuses it here
     root.append(suite)
     ElementTree.indent(root)
     return {"junit.xml": f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'}
@@ -138,6 +141,18 @@ def benchstat(results: Results) -> dict[str, str]:
     head = [f"cpu: {plain(results.environment.cpu)}"] if results.environment.cpu else []
     head += [f"Unit {unit} better=lower" for unit in known]
     return {"benchstat.txt": "\n".join([*head, *lines]) + "\n"}
+
+
+def benchstat_warning(results: Results) -> str:
+    """Return a sentence if some case has too few seeds for benchstat to show a difference, or nothing."""
+    fewest = min((len(runs) for _, runs, _ in _series(results)), default=BENCHSTAT_MIN_SEEDS)
+    if fewest >= BENCHSTAT_MIN_SEEDS:
+        return ""
+    return (
+        f"benchstat shows no difference, however large, with fewer than {BENCHSTAT_MIN_SEEDS} seeds a side,"
+        f" and a case here has {fewest}. Measure with --seeds {BENCHSTAT_INTERVAL_SEEDS}, which also gives"
+        " intervals."
+    )
 
 
 def perf_dash(results: Results) -> dict[str, str]:
