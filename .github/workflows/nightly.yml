@@ -27,59 +27,14 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
-      - name: Install schedleak
-        run: python -m pip install .
-      - name: Restore the history
-        id: history
-        uses: actions/cache/restore@v4
-        with:
-          path: out/history
-          key: schedleak-history-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: schedleak-history-
-      # The restore step succeeds even when the cache service fails. Going on would save a history of one
-      # night, which later runs would restore in place of the real one.
-      - name: Insist on the history
-        id: restored
-        env:
-          MATCHED_KEY: ${{ steps.history.outputs.cache-matched-key }}
-          FIRST_NIGHT: ${{ inputs.first_night }}
-        run: |
-          if [ -z "$MATCHED_KEY" ] && [ "$FIRST_NIGHT" != true ]; then
-            echo "::error::No history was restored. If the cache service failed, run this again." \
-              "To start a history, run this workflow by hand with first_night."
-            exit 1
-          fi
-      - name: Accept a night
-        if: inputs.accept
-        env:
-          NIGHT: ${{ inputs.accept }}
-        run: schedleak nightly --history out/history --accept "$NIGHT"
       - name: Time each fix
         id: bench
         continue-on-error: true # timings are an extra, and must not cost a night
         run: make bench
-      - name: Measure and gate
+      - uses: ./
         timeout-minutes: 40
-        env:
-          TIMINGS: ${{ steps.bench.outcome == 'success' && 'out/bench.json' || '' }}
-        run: schedleak nightly --history out/history --out out/nightly ${TIMINGS:+--timings "$TIMINGS"}
-      - name: Save the history
-        if: always() && steps.restored.outcome == 'success'
-        uses: actions/cache/save@v4
         with:
-          path: out/history
-          key: ${{ steps.history.outputs.cache-primary-key }}
-      - name: Show the summary
-        if: always() && hashFiles('out/nightly/summary.md') != ''
-        run: cat out/nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - name: Keep the report, and a copy of the history
-        if: always()
-        uses: actions/upload-artifact@v4
-        with:
-          name: schedleak-nightly-${{ github.run_attempt }}
-          path: |
-            out/nightly
-            out/history
+          mode: nightly
+          accept: ${{ inputs.accept }}
+          first-night: ${{ inputs.first_night }}
+          arguments: ${{ steps.bench.outcome == 'success' && '--timings out/bench.json' || '' }}
