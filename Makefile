@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=
 BASE := .venv/base-$(SOURCES)
 DEV := .venv/dev-$(SOURCES)
 
-.PHONY: report test test-kube test-install lint lint-go bench sample-report install clean
+.PHONY: report test test-kube test-install lint lint-go bench reference sample-report install clean
 
 report: $(BASE)  ## every fix off against on, into out/report.md
 	$(BIN)/schedleak compare --out out
@@ -34,6 +34,9 @@ lint-go: $(DEV)  ## gofmt and go vet; it installs Go if there is none
 bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
 	mkdir -p out
 	$(BIN)/pytest bench/timing --benchmark-json=out/bench.json --benchmark-columns=median,iqr,rounds
+
+reference: $(BASE)  ## the tables of options, result fields and the Action's inputs, from the code
+	$(BIN)/python tests/reference_pages.py
 
 sample-report: $(BASE)  ## docs/sample-report
 	$(BIN)/schedleak compare discard-duplicate-pop done-before-bind release-late-allocation --out out/sample
