@@ -38,10 +38,10 @@ bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
 reference: $(BASE)  ## the tables of options, result fields and the Action's inputs, from the code
 	$(BIN)/python tests/reference_pages.py
 
-sample-report: $(BASE)  ## docs/sample-report
-	$(BIN)/schedleak compare discard-duplicate-pop done-before-bind release-late-allocation --out out/sample
-	rm -rf docs/sample-report
-	$(BIN)/schedleak report out/sample --no-profiles --out docs/sample-report
+sample-report: $(DEV)  ## docs/sample-report; the first time, it builds two releases of Kubernetes
+	$(BIN)/schedleak compare done-original-uid --real --out out/sample/real
+	$(BIN)/schedleak compare done-before-bind release-late-allocation --out out/sample/model
+	$(BIN)/python tests/sample_report.py out/sample/real out/sample/model
 
 install: $(DEV)
 

@@ -96,8 +96,10 @@ def memory(arms: Mapping[str, Arm]) -> str:
     colours = (
         [ORANGE, BLUE] if len(arms) > 1 else [ORANGE if any(arm.leaking for arm in arms.values()) else BLUE]
     )
-    with canvas() as figure:
-        rest, peaks = figure.add_axes((0.085, 0.17, 0.6, 0.72)), figure.add_axes((0.8, 0.17, 0.195, 0.72))
+    inches, bottom = (3.2, 0.24) if len(arms) > 1 else (2.9, 0.17)  # two arms need a row for the legend
+    with canvas(inches) as figure:
+        rest = figure.add_axes((0.085, bottom, 0.6, 0.89 - bottom))
+        peaks = figure.add_axes((0.8, bottom, 0.195, 0.89 - bottom))
         _at_rest(rest, arms, colours)
         _peaks(peaks, list(arms.values()), colours)
         return svg(figure)
@@ -118,7 +120,9 @@ def _at_rest(axes: Axes, arms: Mapping[str, Arm], colours: list[str]) -> None:
     _work_axis(axes, unit)
     axes.set_title("Live heap at rest, above the first checkpoint")
     if len(arms) > 1:
-        axes.legend(legend.values(), map(label, legend), loc="upper left")
+        # Below the chart, since a leak's line may cross any corner of it.
+        below: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0, -0.21), "borderaxespad": 0}
+        axes.legend(legend.values(), map(label, legend), ncols=2, **below)
 
 
 def _work_axis(axes: Axes, unit: str) -> None:

@@ -20,10 +20,11 @@ def evidence(arms: Arms, gallery: Gallery) -> str:
     return blocks(
         _failures(arms),
         _figures(arms),
+        _unequal_work(arms),
         *(_follows(arm, _suffix(name, arms)) for name, arm in arms.items()),
         _exemptions(arms),
         *(held[name] for name, arm in arms.items() if arm.faulty),
-        bullets(dict.fromkeys(map(text, notes))),
+        titled("**Notes**", bullets(dict.fromkeys(map(text, notes)))),
         _artefacts(arms),
         *(held[name] for name, arm in arms.items() if not arm.faulty),
         folded(
@@ -105,12 +106,19 @@ def _figures(arms: Arms) -> str:
     return _table("", arms, _rows(list(arms.values())), verdicts=True)
 
 
+def _unequal_work(arms: Arms) -> str:
+    """A run that leaks fast ends early, which would make the fixed arm look slower."""
+    if len({figures.counter("rounds", arm) for arm in arms.values()} - {"-"}) < 2:
+        return ""
+    return "The two arms did different amounts of work, so their counts and CPU times are not comparable."
+
+
 def _exemptions(arms: Arms) -> str:
     reasons = {e.name: e.reason for arm in arms.values() for run in arm.runs for e in run.exemptions}
 
     def amount(name: str, arm: Arm) -> str:
         found = [e.bytes for run in arm.runs for e in run.exemptions if e.name == name]
-        return units.size(median(found) if found else None)
+        return units.size(median(found) if found else None).replace(" ", "\N{NO-BREAK SPACE}")
 
     rows = [
         [text(name), *(amount(name, arm) for arm in arms.values()), text(reason)]

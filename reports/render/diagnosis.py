@@ -7,7 +7,7 @@ from ..arm import Arm
 from ..diagnosis import Diagnosis, Suspect, clock, duration
 from ..record import Results, Run
 from .gallery import Gallery
-from .markup import blocks, bullets, code, fence, folded, table, text, titled, url
+from .markup import blocks, bullets, code, fence, folded, table, text, titled, url, web_link
 from .overview import state
 
 LEGEND = (
@@ -135,12 +135,15 @@ def _section(run: Run, diagnosis: Diagnosis, gallery: Gallery) -> str:
     from . import timeline
 
     first, *rest = map(text, sentences(run, diagnosis))
+    story = " ".join(rest)
+    for suspect in diagnosis.suspects:  # a bare number means nothing until it is a link
+        story = story.replace(text(_name(suspect)), web_link(_name(suspect), suspect.upstream))
     drawn = len(diagnosis.timeline.times) > 1
     left_out = [[text(each.name), units.size(each.bytes), text(each.reason)] for each in run.exemptions]
     ruled_out = [f"{code(fix)}: {text(reason)}" for fix, reason in diagnosis.ruled_out.items()]
     return blocks(
         f"## {text(run.case)}",
-        " ".join([f"**{first}**", *rest]),
+        f"**{first}** {story}".rstrip(),
         bullets(map(text, run.caveats)),
         gallery.add(run.case, f"Memory against time for {run.case}", timeline.chart(run, diagnosis))
         if drawn
@@ -187,12 +190,18 @@ def _unknown_leak(run: Run) -> str:
 
 
 def _changes(diagnosis: Diagnosis) -> str:
-    rows = []
+    rows, level = [], []
     for change in diagnosis.changes:
         is_memory = change is diagnosis.changes[0] or change.name.endswith(("_bytes", "_rss"))
         show = units.size if is_memory else units.number
-        rows.append([code(change.name), show(change.first), show(change.last)])
-    return table(["", "At the onset" if diagnosis.growth else "At the start", "At the end"], rows, "lrr")
+        if change.first == change.last:
+            level.append(f"{code(change.name)} ({show(change.last)})")
+        else:
+            rows.append([code(change.name), show(change.first), show(change.last)])
+    return blocks(
+        table(["Metric", "At the onset" if diagnosis.growth else "At the start", "At the end"], rows, "lrr"),
+        f"The same at both ends: {units.series(level)}." if level else "",
+    )
 
 
 def _owners(diagnosis: Diagnosis) -> str:

@@ -8,6 +8,7 @@ from .gallery import Gallery
 from .markup import blocks, bullets, code, folded, table, text, titled
 
 MAX_ROWS = 5  # of holders, and of sites; results.json has them all
+MAX_KEYS = 3
 
 
 def section(arm: Arm, suffix: str, gallery: Gallery) -> str:
@@ -39,7 +40,7 @@ def _holder_row(holder: Holder) -> list[str]:
 
 def _clues(holder: Holder) -> str:
     clues = [f"is filled at {code(holder.inserted_at)}"] if holder.inserted_at else []
-    clues += [f"gained keys such as {', '.join(map(code, holder.keys))}"] if holder.keys else []
+    clues += [f"gained keys such as {', '.join(map(code, holder.keys[:MAX_KEYS]))}"] if holder.keys else []
     return f"{code(holder.path)} {', and '.join(clues)}." if clues else ""
 
 

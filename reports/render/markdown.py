@@ -108,8 +108,9 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, r
         f"## {text(name)}",
         blocks(f"**{text(compare.describe(comparison, runs))}**", detail.caveats(arms)) if restate else "",
         " ".join(filter(None, origin)),
-        _what_ran(setting.of_comparison(comparison, runs), arms),
+        setting.of_comparison(comparison, runs),
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
+        _what_ran(arms),
         detail.evidence(arms, gallery),
         _repeat(
             comparison.command
@@ -127,21 +128,21 @@ def _case(arm: Arm, gallery: Gallery, steps: bool = True) -> str:
     """Return the body of one case's section."""
     arms = {"Measured": arm}
     return blocks(
-        _what_ran(f"{setting.sentence(arm)}.", arms, steps),
+        f"{setting.sentence(arm)}.",
         gallery.memory(arm.first.case, {arm.first.case: arm}),
+        _what_ran(arms, steps),
         detail.evidence(arms, gallery),
         _repeat(arm.first.command),
     )
 
 
-def _what_ran(sentence: str, arms: Mapping[str, Arm], steps: bool = True) -> str:
+def _what_ran(arms: Mapping[str, Arm], steps: bool = True) -> str:
     lists = {f" ({name.lower()})": setting.steps(arm.first) for name, arm in arms.items() if steps}
     if len(set(lists.values())) == 1:
         lists = {"": next(iter(lists.values()))}
     return blocks(
-        sentence,
-        setting.programs(arms.values()),
         *(titled(f"**What the workload does{suffix}**", each) for suffix, each in lists.items()),
+        folded("The binaries that ran", setting.programs(arms.values())),
     )
 
 

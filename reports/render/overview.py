@@ -55,11 +55,14 @@ def answer(results: Results) -> list[str]:
 
 def _comparison_table(results: Results, caveats: Caveats) -> str:
     rows = []
+    mixed = len({run.source for run in results.runs}) > 1  # then each row must say what it was measured on
     for comparison in results.comparisons:
         arms = before_and_after(comparison, results.runs)
         cells = [state(arm, caveats) for arm in arms]
         if comparison.fix and not setting.is_toggled(comparison, results.runs):
             cells = [f"{code(arm.first.target)}: {cell}" for arm, cell in zip(arms, cells, strict=True)]
+        elif comparison.fix and mixed:
+            cells = [f"{text(arm.first.source)}: {cell}" for arm, cell in zip(arms, cells, strict=True)]
         effects = ", ".join(f"**{effect}**" for effect in comparison.effects)
         sentence = text(compare.describe(comparison, results.runs))
         name = web_link(title(comparison, results.runs), comparison.upstream)

@@ -20,7 +20,7 @@ def chart(run: Run, diagnosis: Diagnosis) -> str:
         top = 1.1 * max(*floor, *less_load, 1)
         if any(abs(whole - rest) > top / 50 for whole, rest in zip(floor, less_load, strict=True)):
             axes.plot(times, floor, color=INK, lw=1, label="As measured")
-            axes.plot(times, less_load, color=colour, lw=1.6, label="Less the load")
+            axes.plot(times, less_load, color=colour, lw=1.6, label="Less what the load explains")
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         else:
             axes.plot(times, floor, color=colour, lw=1.6)

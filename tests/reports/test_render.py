@@ -253,3 +253,15 @@ def test_timings_pair_each_fix_off_and_on(tmp_path):
     path.write_text(json.dumps({"benchmarks": benchmarks[:2]}))
     with pytest.raises(RecordError, match="no fix both off and on"):
         timings.load(path)
+
+
+def test_arms_that_did_unequal_work_are_said_to(tmp_path):
+    for rounds, expected in ((20, False), (10, True)):
+        page = render.write(compared(arm("leak", counters={"rounds": rounds}), arm()), tmp_path).read_text()
+        assert ("CPU times are not comparable" in page) == expected
+
+
+def test_beside_a_binary_a_row_of_the_model_says_so(tmp_path):
+    record = fix()
+    record.runs += binaries().runs
+    assert "| model: **leak** " in render.write(record, tmp_path).read_text()
