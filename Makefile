@@ -19,8 +19,8 @@ test: $(DEV)
 test-kube: $(DEV)  ## real kube-scheduler binaries, which it downloads or builds once
 	$(BIN)/pytest -n 2 -m 'kube and not slow'
 
-test-install: $(DEV)  ## a built wheel, in a clean environment outside the checkout
-	PYTHON=$(abspath $(BIN)/python) sh tests/install.sh
+test-install: $(DEV)  ## the walkthroughs from a built wheel, up to their first real binary
+	$(BIN)/pytest -m 'wheel and not slow' tests/manual
 
 lint: $(DEV)
 	$(BIN)/ruff check .
