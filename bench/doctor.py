@@ -105,7 +105,7 @@ def _how_to_allow_tracing() -> str:
 def _go(entries: list[inventory.Entry]) -> Check:
     program = shutil.which("go")
     try:
-        version = toolchain._version_of(program) if program else (0, 0, 0)
+        version = toolchain.version_of(program) if program else (0, 0, 0)
     except OSError:
         version = (0, 0, 0)
     found = f"Go {'.'.join(map(str, version))} at {program}" if any(version) else "No working go is on PATH"

@@ -12,7 +12,7 @@ from schedleak.reports import store, units
 from schedleak.reports.compare import OUTCOMES, effects
 from schedleak.reports.record import Results, Run
 from schedleak.reports.render.markup import blocks, bullets, code, fence, table, text
-from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.builtin import MODELLED
 from schedleak.workloads.errors import InputError
 
 from . import cli, terminal
@@ -48,9 +48,9 @@ def with_models(binaries: Sequence[Run], out: Path) -> Results:
 
 
 def _model_job(binary: Run) -> Job:
-    if binary.source != "binary" or binary.workload not in BUILTINS:
-        raise InputError(f"{binary.case}: expected a built-in workload on a real scheduler")
-    model, version = BUILTINS[binary.workload].target, spec.parse(binary.target).version
+    if binary.source != "binary" or binary.workload not in MODELLED:
+        raise InputError(f"{binary.case}: expected a built-in workload of the model, on a real scheduler")
+    model, version = MODELLED[binary.workload].target, spec.parse(binary.target).version
     if any(fix.releases for fix in CATALOGUE.values() if fix.target == model):  # it has presets
         model += f"@{version}"
     setup = plan.Setup(settings=dict(binary.params), seed=binary.seed, seeds=1, attribution=False)
@@ -99,14 +99,15 @@ def page(results: Results) -> str:
     absent = [fix.name for fix in CATALOGUE.values() if not _fix_rows(fix, cells)]
     by_fix = blocks(
         "## Each fix",
-        "These are the releases of `schedleak compare --real`. A fix with no before is older than any release"
-        " that can be run, so its row gives the count which shows that the fixed code was reached.",
+        "These are the releases of `schedleak compare --real`. A Before of none means that the fix is older"
+        " than any release that can be run. Its row gives a count which shows that the workload reached the"
+        " fixed code.",
         table(["Fix", "Before", "After", "On the binary", "On the model"], fixes),
         f"Not run for this page: {', '.join(map(code, absent))}." if absent else "",
     )
     document = blocks(
         "# The model beside the binary",
-        "Each workload ran on a real scheduler and on the reference core's preset for the same release, with"
+        "Each workload ran on a real scheduler and on the model's preset for the same release, with"
         " the same operations. The two agree if both leak or neither does, both strand capacity or neither"
         " does, and a round has as many bindings, hazards, victims and Permit timeouts. Where they disagree,"
         " the binary is the evidence. [Real schedulers](real-scheduler.md#limits) has the known causes.",
@@ -121,9 +122,9 @@ def page(results: Results) -> str:
         "That runs every fix at its default sizes. A row with other parameters in brackets came from"
         " `schedleak compare FIX --real` or `schedleak run` with `--set` for each, read in with `--binaries`."
         " The count of rounds is set by `--horizon`.",
-        f"One seed a cell, on {units.count(machine.cores, 'core')} ({text(machine.cpu)},"
-        f" {text(machine.system)}). The command exits with 1 if any cell disagrees. `--workload` and"
-        " `--release` choose other cells, and `--jobs` runs several at once. `--binaries` takes the real runs"
+        f"Each run has one seed, on {units.count(machine.cores, 'core')} ({text(machine.cpu)},"
+        f" {text(machine.system)}). The command exits with 1 if the two disagree. `--workload` and"
+        " `--release` choose other runs, and `--jobs` runs several at once. `--binaries` takes the real runs"
         " from a saved `results.json` and runs only the model; `--results` draws the page again from this"
         " command's own. [Real schedulers](real-scheduler.md) says how a binary is run and measured.",
     )

@@ -26,7 +26,7 @@ class Traits(Struct, kw_only=True, frozen=True):
     exclusive: bool  # a run needs the machine to itself
     in_process: bool  # it lives in the worker, so attribution is a second pass under memray
     scheduler_options: bool  # it takes `KubeOptions`
-    abilities: tuple[str, ...]  # the stages at which it can hold a pod, and "drop-watch" if it can do that
+    abilities: tuple[str, ...]  # the stages at which it can hold a pod, "drop-watch" and "standby"
 
 
 class TargetSpec(Struct, kw_only=True, frozen=True):
@@ -65,6 +65,7 @@ class Job(Struct, kw_only=True, frozen=True):
     seed: int = 0
     limits: Limits = field(default_factory=Limits)
     attribution: bool = False
+    exact_stacks: bool = True  # a Go program may record every allocation, which triples its CPU time
     flame_graph: bool = False  # draw one even if there is no leak
     command: str = ""
     caveats: list[str] = []  # those that the plan knows of

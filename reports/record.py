@@ -1,6 +1,6 @@
 """The results record: everything that a report is drawn from. Readers ignore fields that they do not know."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -144,6 +144,7 @@ class Run(Struct, kw_only=True):
     caveats: list[str] = []  # what limits the meaning of the verdict, and so is shown beside it
     notes: list[str] = []
     steps: list[str] = []  # what the workload does
+    manifests: list[dict[str, Any]] = []  # on a real scheduler: a sample of the objects that it creates
     programs: list[Program] = []
     command: str = ""  # repeats this run
     stop: Stop | None = None
@@ -172,7 +173,7 @@ class Comparison(Struct, kw_only=True):
 class Finding(Struct, kw_only=True):
     """One sentence that explains an exit code other than 0."""
 
-    # leak, stranded, goroutine-leak, thread-leak, descriptor-leak, regression,
+    # leak, stranded, goroutine-leak, thread-leak, descriptor-leak, crash, regression,
     # inconclusive, not-shown or failed
     kind: str
     run: int | None
@@ -181,6 +182,10 @@ class Finding(Struct, kw_only=True):
     operations: int | None = None  # hunt: how many it has
     steps: list[str] = []  # hunt: the sequence in words
     ended_by: list[str] = []  # hunt: each fix that ends it alone
+    control: int | None = None  # hunt: the run of the nearest sequence that seemed sound
+    control_difference: str = ""  # hunt: how that sequence differs
+    known: list[str] = []  # hunt: the entries of the catalogue that have the same holder
+    seconds: float | None = None  # hunt: from its start until it had shrunk this sequence
     suspects: list[str] = []  # diagnose: the fixes whose leaks fit the data
     revision: str | None = None  # bisect: the first commit that leaks
 

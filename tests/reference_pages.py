@@ -30,6 +30,7 @@ _PLAIN_TYPES = {
     types.FloatType: "number",
     types.BoolType: "boolean",
     types.NoneType: "null",
+    types.AnyType: "anything",
 }
 _HEADINGS = {"schedleak.reports.diagnosis.Growth": "Rise"}  # the record has two classes of this name
 

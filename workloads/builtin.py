@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from . import hazards, turnover
+from . import hazards, turnover, unfixed
 from .errors import unknown
 from .ops import Value, Workload
 from .params import Param
@@ -20,6 +20,8 @@ TURNOVER = (
     replace(NODE_UPDATES, default=10, real=5),
     replace(HAZARD_RATE, default=1.0),
 )
+CONTROL = Param("control", "no", "leave out the part that leaks", choices=("no", "yes"))
+UNFIXED = (replace(PODS, default=20), replace(HAZARD_RATE, default=1.0), CONTROL)
 
 BUILTINS = {
     "steady-churn": Recipe("Pods come and go while nodes are updated. The control."),
@@ -114,8 +116,8 @@ BUILTINS = {
     ),
     "fresh-resource-names": Recipe(
         "Each pod asks a lasting node for an extended resource with a new name.",
-        turnover.fresh_resource_name,
-        params=(replace(PODS, default=20), replace(HAZARD_RATE, default=1.0)),
+        unfixed.fresh_resource_name,
+        params=UNFIXED,
     ),
     "failed-applications": Recipe(
         "YuniKorn applications name a queue that does not exist, and fail.",
@@ -129,7 +131,28 @@ BUILTINS = {
         params=(replace(HAZARD_RATE, default=0.5),),
         target="reference-yunikorn",
     ),
+    "standby-claims": Recipe(
+        "Bound pods name new volume claims, while the replica that is measured only stands by.",
+        unfixed.fresh_claim_name,
+        params=UNFIXED,
+        target="kube@1.37.2",
+        standby=True,
+    ),
+    "failed-preflights": Recipe(
+        "A pod that is to wait at Permit fails its PreBindPreFlight, and is deleted.",
+        unfixed.fail_preflight_of_waiter,
+        params=UNFIXED,
+        target="kube-src@1.37.2",
+    ),
+    "failed-pod-groups": Recipe(
+        "A new PodGroup never gets all its members. It needs the Coscheduling plugin and its CRD.",
+        unfixed.fail_pod_group,
+        params=UNFIXED,
+        target="go:.",
+    ),
 }
+# The others need something that only a real scheduler has.
+MODELLED = {name: recipe for name, recipe in BUILTINS.items() if recipe.target.startswith("reference")}
 
 
 def build(

@@ -12,11 +12,12 @@ from operator import itemgetter
 from typing import Any
 
 from . import ops, wording
-from .ops import Op, Workload
+from .ops import Manifest, Op, Workload
 
 MAX_OPS_TOLD_IN_FULL = 25
 MIN_RUN_MERGED = 4  # like operations in a row, which are one step even in a short round
 MAX_STEPS = 30
+MAX_MANIFESTS = 12
 MAX_GROUPS_IN_SETUP = 8
 
 PLACES = {
@@ -63,10 +64,28 @@ def steps(workload: Workload) -> list[str]:
     changes = _tell(workload, [step for step in setup if not isinstance(step.ops[0], ops.Create)])
     return [
         f"Start with {wording.series(made) or 'an empty cluster'}.",
+        *(["Run two replicas of the scheduler, and measure the one that stands by."] * workload.standby),
         *(f"Before the first round, {_lower(change)}." for change in changes),
         *(f"{sentence}." for sentence in _tell(workload, _group(workload, workload.round))),
         "Release every hold, delete what the round created, let the scheduler settle, and repeat the round.",
     ]
+
+
+def manifests(workload: Workload) -> list[Manifest]:
+    """Return the objects that the steps name, as they are first created. `{round}` is left in them."""
+    steps = [*_group(workload, workload.setup, MAX_GROUPS_IN_SETUP), *_group(workload, workload.round)]
+    found = []
+    for op in (step.ops[0] for step in steps):
+        if isinstance(op, ops.Create) or (isinstance(op, ops.Update) and op.template and not op.resize):
+            template = workload.templates[op.template]
+            namespace, _, name = op.name.rpartition("/")
+            metadata: Manifest = {"name": name} | ({"namespace": namespace} if namespace else {})
+            metadata |= template.get("metadata") or {}
+            if op.labels:
+                metadata["labels"] = (metadata.get("labels") or {}) | op.labels
+            head = {"apiVersion": "v1", "kind": template["kind"], "metadata": metadata}
+            found.append(head | template | {"metadata": metadata})
+    return found[:MAX_MANIFESTS]
 
 
 def operation(op: Op) -> str:

@@ -171,6 +171,7 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
     notes: list[str] = []  # shown in the report: credit for data, and what a reader left out
     # Operations that never do anything are expected, and so are hazards that miss beside others that fire.
     allow_idle: bool = False
+    standby: bool = False  # start a second replica that never leads, and measure that one
     templates: dict[str, Manifest] = {}  # Kubernetes objects with a kind, and no name or namespace
     setup: list[Op] = []
     round: list[Op] = []

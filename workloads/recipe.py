@@ -34,6 +34,7 @@ class Recipe:
     target: str = "reference"
     unit: Literal["pod", "event"] = "pod"
     allow_idle: bool = False  # as in `Workload`
+    standby: bool = False  # as in `Workload`
 
     @property
     def all_params(self) -> tuple[Param, ...]:
@@ -65,6 +66,7 @@ def compose(
         params=values,
         profiles=scene.profiles,
         notes=list(traffic.notes),
+        standby=recipe.standby,
         allow_idle=recipe.allow_idle or over_trace,
         templates=scene.templates,
         setup=scene.setup,

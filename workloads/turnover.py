@@ -1,10 +1,8 @@
 """Hazards in which something other than a pod comes and goes, under a name that never recurs."""
 
-from msgspec.structs import replace
-
 from . import traffic
 from .hazards import Scene
-from .ops import ROUND, Await, Create, Delete, Manifest, Op, Update
+from .ops import ROUND, Await, Create, Delete, Manifest, Op
 
 DEVICE_API = "resource.k8s.io/v1"
 DEVICE_DRIVER = "gpu.example.com"
@@ -79,21 +77,6 @@ def device_claim(pod: Create, scene: Scene) -> list[Op]:
     claims = [{"name": "gpu", "resourceClaimName": claim}]
     user = traffic.pod(resourceClaims=claims, **traffic.placement_on("gpu-node"))
     return [pod, *_claim_and_use(Create(claim, "device-claim"), user, scene)]
-
-
-def fresh_resource_name(pod: Create, scene: Scene) -> list[Op]:
-    """The pod asks for an extended resource of a new name, which a lasting node offers for this round."""
-    ops: list[Op] = []
-    if scene.index == 0:
-        scene.templates["lasting-node"] = traffic.tainted_node("lasting-node", pods=1_000_000)
-        scene.templates["offering-node"] = traffic.tainted_node("lasting-node", pods=1_000_000)
-        scene.setup.append(Create("lasting-node", "lasting-node"))
-        ops.append(Update("lasting-node", "Node", template="offering-node"))
-    resource, template = f"example.com/device-{scene.index}-{ROUND}", f"device-user-{scene.index}"
-    scene.templates["offering-node"]["status"]["capacity"][resource] = "1"
-    scene.templates[template] = traffic.pod(**traffic.placement_on("lasting-node"))
-    scene.templates[template]["spec"]["containers"][0]["resources"] = {"limits": {resource: "1"}}
-    return [*ops, replace(pod, template=template), Await(pod.name, "bound", hazard=True)]
 
 
 def _claim_and_use(claim: Create, user: Manifest, scene: Scene) -> list[Op]:

@@ -27,12 +27,22 @@ def main(
     ] = None,
     first: Annotated[bool, Option("--first", help="Stop at the first confirmed finding.")] = False,
     replay: Annotated[
-        str | None, Option(metavar="TARGET", help="Afterwards, run each finding on this target too.")
+        list[str] | None, Option(metavar="TARGET", help="Afterwards, run each finding on this target too.")
     ] = None,
     out: options.Out = options.DEFAULT_OUT,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="Chooses the sequences.")] = 0,
     workers: Annotated[
-        int | None, Option(metavar="N", min=1, max=256, help="Processes that search the core: one a core.")
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=256,
+            help="Searches at once: one a core on a model, one for four cores on a real target.",
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Search a real target on the workers of this Dask scheduler."),
     ] = None,
     horizon: options.Horizon = None,
     timeout: options.Timeout = options.DEFAULTS.timeout,
@@ -40,6 +50,8 @@ def main(
     flags: options.Flags = None,
     gates: options.Gates = None,
     config: options.Config = None,
+    apply: options.Apply = None,
+    release: options.Release = None,
 ) -> None:
     """Search for sequences of operations that leak, and save each as a short workload file."""
     from rich.text import Text
@@ -49,7 +61,7 @@ def main(
     from .. import terminal
     from ..hunt import display
     from ..hunt.campaign import Campaign, Hunt
-    from ..hunt.vocabulary import CREATE_MAIN_NODE, with_all_templates
+    from ..hunt.vocabulary import ONE_NODE
     from ..run import plan
     from ..targets import kinds
     from ..targets import spec as targets
@@ -57,17 +69,21 @@ def main(
     if budget is not None and math.isnan(budget):
         raise InputError("--budget: expected a number of seconds")
     setup = replace(
-        options.kube_setup(flags, gates, config),
+        options.kube_setup(flags, gates, config, apply, release),
         seeds=1,
         limits=Limits(horizon=horizon, timeout=timeout),
         attribution=not no_attribution,
     )
     name = target or (targets.fix(without[0]).target if without else "reference")
     spec = targets.switch(targets.parse(name, setup.kube), without or [], on=False)
-    replay_on = [targets.parse(replay, setup.kube)] if replay else []
+    replay_on = [targets.parse(each, setup.kube) for each in replay or []]
     plan.check_scheduler_options(setup, [spec, *replay_on])
+    if cluster and spec.traits.deterministic:
+        raise InputError(
+            "--cluster applies only to a real target. A model is searched on this machine's cores"
+        )
     for other in replay_on:
-        kinds.admit(other, with_all_templates([CREATE_MAIN_NODE]))
+        kinds.admit(other, ONE_NODE)
     default_budget = MODEL_BUDGET_SECONDS if spec.traits.deterministic else BINARY_BUDGET_SECONDS
     hunt = Hunt(
         target=spec,
@@ -77,7 +93,8 @@ def main(
         sequences=sequences,
         workers=workers,
         first=first,
-        replay=replay,
+        replay=replay or [],
+        cluster=cluster,
         notes=targets.mask_warnings(spec),
     )
     for note in hunt.notes:

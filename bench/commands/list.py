@@ -4,6 +4,7 @@
 def main() -> None:
     """Show the fixes, the workloads with their parameters, the targets and the report formats."""
     from schedleak.reference_impl.fixes import CATALOGUE
+    from schedleak.reference_impl.unfixed import UNFIXED
     from schedleak.reports.render import FORMATS
     from schedleak.workloads.builtin import BUILTINS, CHURN
     from schedleak.workloads.params import Param
@@ -27,6 +28,9 @@ def main() -> None:
         since = f"; from {'.'.join(map(str, fix.releases[0]))}" if fix.releases else ""
         masks = f"; masked by {', '.join(fix.masked_by)}" if fix.masked_by else ""
         entry(fix.name, fix.summary, fix.upstream, f"shown by {fix.workload}{since}{masks}")
+    say("\nLeaks with no fix", "bold")
+    for leak in UNFIXED:
+        entry(leak.name, leak.summary, f"shown by {leak.workload} on {leak.target}")
     say("\nWorkloads", "bold")
     entry("(parameters of every one)", *map(described, CHURN))
     entry("(parameters with --trace or --nodes)", *map(described, TRACE_PARAMS))

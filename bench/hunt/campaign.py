@@ -5,8 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from itertools import product
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,12 +26,18 @@ from ..run import session
 from ..run.plan import Setup
 from ..run.worker import POLL_SECONDS
 from ..targets import kinds
+from . import reach
 from .candidates import FOLDER, Candidates, SavedCandidate, finding
-from .messages import Progress
-from .pool import open_pool
+from .messages import Progress, Reach
+from .pool import Pool, open_pool
 from .sequence import Candidate
-from .vocabulary import CREATE_MAIN_NODE, with_all_templates
+from .vocabulary import ONE_NODE
 
+if TYPE_CHECKING:
+    from .real.pool import RealPool
+
+UNREACHED_FILE = f"{FOLDER}/unreached.txt"
+CORES_PER_REAL_WORKER = 4  # its cluster is four processes, and candidates are confirmed on another
 REDRAW_INTERVAL_SECONDS = 20.0  # for report.md; results.json is written after every verdict
 
 
@@ -41,24 +50,28 @@ class Hunt(Struct, kw_only=True, frozen=True):
     workers: int | None = None
     first: bool = False  # stop at the first confirmed finding
     only_fix: str = ""  # keep only the candidates that this fix ends
-    replay: str | None = None  # a target
+    replay: Sequence[str] = ()  # targets
+    cluster: str | None = None  # the address of a Dask scheduler
+    guided: bool = True  # a real target's sequences are otherwise drawn at random
     notes: Sequence[str] = ()
 
 
 class Campaign:
     def __init__(self, hunt: Hunt, out: Path, status: Callable[[str], None] = lambda text: None) -> None:
         self._hunt, self._out, self._status = hunt, out, status
-        self._target = kinds.admit(hunt.target, with_all_templates([CREATE_MAIN_NODE]))
+        self._target = kinds.admit(hunt.target, ONE_NODE)
         self._candidates = Candidates(self._target, hunt.setup, out)
         self._stop = Event()
         self._judge = ThreadPoolExecutor(1)
-        self._pending: deque[tuple[SavedCandidate, Future[Run]]] = deque()
+        self._pending: deque[tuple[SavedCandidate, Future[SavedCandidate]]] = deque()
         self._draft: Candidate | None = None
+        self._drafting_worker = 0
         self._tried, self._seconds = 0, 0.0
         self._drawn = -math.inf
         self._notes = list(hunt.notes)
         self._failure = ""
         self._caveats: list[str] = []
+        self._reach = Reach()
         self.interrupted = False
 
     def run(self) -> Results:
@@ -71,6 +84,7 @@ class Campaign:
                 self._failure = f"The hunt failed: {error}"
             if self._draft and not self._found_enough():
                 self._start_confirming(self._draft)
+                self._draft = None
                 self._notes.append("The hunt ended while its last sequence was still being shrunk.")
             while self._pending and not self._found_enough():
                 wait([self._pending[0][1]], POLL_SECONDS)
@@ -86,25 +100,42 @@ class Campaign:
         if self._found_enough():
             for saved, _ in self._pending:
                 self._candidates.saved.remove(saved)
-                self._candidates.delete_file(saved)
+                self._candidates.delete_files(saved)
         return self._save(draw=True)
 
     def _search(self) -> None:
-        hunt, timeout = self._hunt, self._hunt.setup.limits.timeout
-        # A real scheduler is three processes already, and its candidates are confirmed on three more.
-        workers = 1 if self._target.traits.exclusive else hunt.workers or cores()
-        started = time.monotonic()
-        with open_pool(self._target, workers, hunt.seed, hunt.sequences, timeout) as pool:
+        hunt = self._hunt
+        with self._open_pool() as pool:
+            started = time.monotonic()
             while self._seconds < hunt.budget and not pool.exhausted and not self._found_enough():
                 for progress in pool.poll(start_batches=not (hunt.first and self._pending)):
-                    if pool.tried > self._tried:
-                        self._tried, self._draft = pool.tried, None  # any shrinking is over
+                    self._tried = pool.tried
                     self._handle(progress)
                 self._seconds = time.monotonic() - started
                 self._collect_verdicts()
 
+    def _open_pool(self) -> "AbstractContextManager[Pool | RealPool]":
+        hunt, target, timeout = self._hunt, self._target, self._hunt.setup.limits.timeout
+        if target.traits.deterministic:
+            return open_pool(target, hunt.workers or cores(), hunt.seed, hunt.sequences, timeout)
+        from .real import pool  # slow to import
+        from .real.vocabulary import RealVocabulary
+        from .real.worker import Assignment
+
+        covered = kinds.named(target.kind).with_coverage(target)
+        assignment = Assignment(
+            covered, RealVocabulary.of(target), timeout, hunt.seed, hunt.guided, sequences=hunt.sequences
+        )
+        if hunt.cluster:
+            return pool.open_dask_pool(assignment, hunt.workers, hunt.cluster)
+        return pool.open_local_pool(assignment, hunt.workers or max(1, cores() // CORES_PER_REAL_WORKER))
+
     def _handle(self, progress: Progress) -> None:
         self._caveats = progress.caveats or self._caveats
+        if progress.reach:
+            reach.add(self._reach, progress.reach)
+        if self._draft and progress.batch == self._drafting_worker and not progress.draft:
+            self._draft = None  # its shrinking is over
         if progress.error:
             if progress.during:
                 path = self._out / FOLDER / "last-sequence.yaml"
@@ -115,26 +146,27 @@ class Campaign:
             # A half-shrunk sequence is worth keeping only if no saved one shows its holder.
             known = {each.candidate.symptom.holder for each in self._candidates.saved}
             self._draft = None if progress.candidate.symptom.holder in known else progress.candidate
+            self._drafting_worker = progress.batch
         elif progress.candidate:
             self._start_confirming(progress.candidate)
 
     def _start_confirming(self, candidate: Candidate) -> None:
-        self._draft = None
         if self._hunt.only_fix and self._hunt.only_fix not in candidate.ended_by:
             return
         if saved := self._candidates.add(candidate):
-            verdict = self._judge.submit(self._candidates.run, saved, self._target.name, self._stop)
-            self._pending.append((saved, verdict))
+            saved.seconds = self._seconds
+            self._pending.append((saved, self._judge.submit(self._candidates.confirm, saved, self._stop)))
 
     def _collect_verdicts(self) -> None:
         while self._pending and self._pending[0][1].done() and not self._found_enough():
             saved, verdict = self._pending.popleft()
-            saved.run = verdict.result()
+            judged = verdict.result()
+            saved.run, saved.control, saved.known = judged.run, judged.control, judged.known
             if saved.kind:
                 report_is_old = time.monotonic() > self._drawn + REDRAW_INTERVAL_SECONDS
                 self._save(draw=report_is_old and not self._hunt.first)
             else:
-                self._candidates.delete_file(saved)
+                self._candidates.delete_files(saved)
         found = sum(each.kind is not None for each in self._candidates.saved)
         doing = ", shrinking" if self._draft else ", confirming" if self._pending else ""
         tried = f"{units.count(self._tried, 'sequence')} in {self._seconds:.0f} s"
@@ -145,11 +177,10 @@ class Campaign:
         return self._hunt.first and bool(kinds - {None, "inconclusive"})
 
     def _replay(self) -> None:
-        for saved in self._candidates.confirmed() if self._hunt.replay else ():
-            assert self._hunt.replay
-            self._status(f"replaying {saved.workload.name} on {self._hunt.replay}")
+        for saved, target in product(self._candidates.confirmed(), self._hunt.replay):
+            self._status(f"replaying {saved.workload.name} on {target}")
             try:
-                saved.replay = self._candidates.run(saved, self._hunt.replay, self._stop)
+                saved.replays.append(self._candidates.run(saved.file, target, self._stop))
             except InputError as error:
                 self._notes.append(f"Not replayed: {error}.")
             else:
@@ -161,9 +192,13 @@ class Campaign:
         for saved in self._candidates.confirmed():
             assert saved.run
             found.append(finding(saved, len(runs)))
-            runs += filter(None, [saved.run, saved.replay])
-            if saved.replay and saved.replay.status != "ok":
-                found += findings.of_arm(runs, [len(runs) - 1])
+            others = [*filter(None, [saved.control]), *saved.replays]
+            runs += [saved.run, *others]
+            for index in range(len(runs) - len(others), len(runs)):
+                if runs[index].status != "ok" and saved.kind != "crash":
+                    found += findings.of_arm(runs, [index])
+        if self._reach.code:
+            store.write_atomic(self._out / UNREACHED_FILE, reach.unreached_functions(self._reach))
         if self._failure:
             found.append(Finding(kind="failed", run=None, message=self._failure))
         elif not self._tried and not self._candidates.saved:
@@ -189,6 +224,7 @@ class Campaign:
         notes = [tried + (", until interrupted." if self.interrupted else ".")]
         if self._tried and self._target.traits.deterministic:
             notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
+        notes += reach.notes(self._reach, UNREACHED_FILE)
         if left_out := self._candidates.left_out:
             notes.append(f"Left out {units.count(left_out, 'more sequence')} with the same holder and fixes.")
         if refuted := [each for each in saved if each.run and not each.kind]:

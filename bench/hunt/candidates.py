@@ -1,5 +1,6 @@
 """What a hunt has found: candidates are grouped, saved as workload files, and measured like any other."""
 
+import dataclasses
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from threading import Event
 
 from msgspec.structs import replace
 
+from schedleak.reference_impl.unfixed import known_at
 from schedleak.reports import units
 from schedleak.reports.arm import Arm, describe_leak
 from schedleak.reports.findings import COUNTED_LEAKS, describe_count
@@ -21,6 +23,7 @@ from ..run.plan import Setup
 from ..run.runner import run_job
 from ..targets import kinds
 from ..targets.base import needs
+from ..targets.builds.versions import release
 from ..targets.spec import parse
 from .sequence import Candidate
 from .vocabulary import Vocabulary
@@ -35,11 +38,18 @@ class SavedCandidate:
     workload: Workload
     already_on_disk: bool = False  # an earlier hunt saved the same file
     run: Run | None = None  # once the verdict is in
-    replay: Run | None = None
+    control: Run | None = None
+    replays: list[Run] = field(default_factory=list)
+    seconds: float = 0.0  # into the hunt
+    known: list[str] = field(default_factory=list)  # the entries of the catalogue with its holder
 
     @property
     def file(self) -> str:
         return f"{FOLDER}/{self.workload.name}.yaml"
+
+    @property
+    def control_file(self) -> str:
+        return f"{FOLDER}/{self.workload.name}-control.yaml"
 
     @property
     def cause(self) -> tuple[object, ...]:
@@ -65,8 +75,8 @@ class SavedCandidate:
         run = self.run
         if run is None:
             return None
-        if run.status != "ok":
-            return "failed"
+        if run.status != "ok":  # a real scheduler's end is a finding about it, and no failure of the hunt
+            return "crash" if self.candidate.symptom.kind == "crash" and not run.deterministic else "failed"
         if run.stranded:
             return "stranded"
         if run.leaked and run.verdict != "leak":
@@ -88,11 +98,15 @@ class Candidates:
         workload = replace(
             candidate.to_save.workload(f"hunt-{digest}"),
             description=f"Found by schedleak hunt on {self.target.name}.",
-            target=self.target.kind if self.target.traits.deterministic else "reference",
+            target=self.target.kind if self.target.traits.deterministic else self.target.name,
         )
         saved = SavedCandidate(candidate, workload)
         if any(each.file == saved.file for each in self.saved):
             return None
+        if candidate.control and any(
+            candidate.symptom.holder in each.candidate.symptom.holders for each in self.saved
+        ):
+            return None  # a verdict on a real target takes minutes, so each holder gets one
         alike = [each for each in self.saved if each.cause == saved.cause]
         if any(
             each.candidate.explains(candidate.sequence, candidate.symptom, candidate.needs_timing)
@@ -102,21 +116,41 @@ class Candidates:
         if len(alike) >= SEQUENCES_PER_CAUSE and saved.rank >= min(each.rank for each in alike):
             self.left_out += 1
             return None
-        comments = "".join(f"# {step}\n" for step in describe.steps(workload))
         saved.already_on_disk = (self.out / saved.file).exists()
-        write_atomic(self.out / saved.file, comments + file.dumps(workload))
+        self._write(saved.file, workload)
+        if candidate.control:
+            control = candidate.control.workload(f"{workload.name}-control")
+            description = f"The control of {workload.name}: the same, {candidate.control_difference}."
+            self._write(saved.control_file, replace(control, description=description, target=workload.target))
         self.saved.append(saved)
         return saved
 
-    def delete_file(self, saved: SavedCandidate) -> None:
-        if not saved.already_on_disk:
-            (self.out / saved.file).unlink(missing_ok=True)
+    def _write(self, name: str, workload: Workload) -> None:
+        comments = "".join(f"# {step}\n" for step in describe.steps(workload))
+        write_atomic(self.out / name, comments + file.dumps(workload))
 
-    def run(self, saved: SavedCandidate, target: str, stop: Event) -> Run:
-        """Run the saved file as `schedleak run` would."""
+    def delete_files(self, saved: SavedCandidate) -> None:
+        for name in () if saved.already_on_disk else (saved.file, saved.control_file):
+            (self.out / name).unlink(missing_ok=True)
+
+    def confirm(self, saved: SavedCandidate, stop: Event) -> SavedCandidate:
+        """Return a copy with its verdict, and if that finds a fault, with the verdict of its control."""
+        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop))
+        assert judged.run
+        if judged.kind and saved.candidate.control:
+            judged.control = self.run(saved.control_file, self.target.name, stop)
+            holders = [each.path for each in judged.run.holders[:1]] + list(saved.candidate.symptom.holders)
+            of_kubernetes = release(self.target.version) if self.target.traits.scheduler_options else None
+            judged.known = list(
+                dict.fromkeys(name for path in holders for name in known_at(path, of_kubernetes))
+            )
+        return judged
+
+    def run(self, name: str, target: str, stop: Event) -> Run:
+        """Run a saved file as `schedleak run` would."""
         takes_options = parse(target).traits.scheduler_options
         setup = self.setup if takes_options else replace(self.setup, kube_words=[])
-        (job,) = plan.for_run(str(self.out / saved.file), target, [], setup).jobs
+        (job,) = plan.for_run(str(self.out / name), target, [], setup).jobs
         return run_job(job, self.out, stop=stop)
 
     def confirmed(self) -> list[SavedCandidate]:
@@ -127,7 +161,7 @@ class Candidates:
 
 
 def finding(saved: SavedCandidate, index: int) -> Finding:
-    """Return a confirmed candidate as a finding, given the index of its run."""
+    """Return a confirmed candidate as a finding, given the index of its run. Any control's run is next."""
     assert saved.run and saved.kind
     run, candidate, operations = saved.run, saved.candidate, len(saved.workload.round)
     what = _outcome(run, candidate.symptom.holder)
@@ -136,9 +170,17 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     message = f"{saved.workload.name} ({units.count(operations, 'operation')}) {what}"
     if candidate.needs_timing:
         message += " It rests on the model's timing, so a real scheduler may not show it."
-    if saved.replay:
-        message += f" On {saved.replay.target} it {_outcome(saved.replay)}"
-    elif saved.replayable and run.deterministic:
+    if saved.kind == "crash":
+        message = f"{message.partition(what)[0]}ends the scheduler: {candidate.symptom.holder}."
+    if candidate.to_save.standby:
+        message += " That is on a standby replica."
+    if saved.control:
+        message += f" Its control, {candidate.control_difference}, {_outcome(saved.control)}"
+    if saved.known:
+        message += f" The holder is known from {units.series(saved.known)}."
+    for replay in saved.replays:
+        message += f" On {replay.target} it {_outcome(replay)}"
+    if not saved.replays and run.deterministic and saved.replayable:
         message += " A real binary can replay it."
     return Finding(
         kind=saved.kind,
@@ -148,6 +190,10 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
         operations=operations,
         steps=describe.steps(saved.workload),
         ended_by=list(candidate.ended_by),
+        control=index + 1 if saved.control else None,
+        control_difference=candidate.control_difference,
+        known=saved.known,
+        seconds=None if run.deterministic else round(saved.seconds, 1),
     )
 
 

@@ -9,14 +9,13 @@ from schedleak.workloads.ops import Await
 from ..job import TargetSpec
 from ..targets.spec import switch
 from .model import ModelRig
-from .search import Rig
 from .sequence import Candidate, Sequence
 from .vocabulary import BYSTANDER
 
 ROUNDS_CHECKED = 6
 
 
-def finalize(candidate: Candidate, rig: Rig, spec: TargetSpec) -> Candidate:
+def finalize(candidate: Candidate, rig: ModelRig, spec: TargetSpec) -> Candidate:
     """Add the fixes that each end the symptom alone, and the form in which it is saved.
 
     A run that does not leak is conclusive only if it schedules pods, and its hazards fire throughout. So that
@@ -50,7 +49,7 @@ def finalize(candidate: Candidate, rig: Rig, spec: TargetSpec) -> Candidate:
     return replace(candidate, ended_by=ended_by)
 
 
-def _shows(rig: Rig, candidate: Candidate, sequence: Sequence) -> bool:
+def _shows(rig: ModelRig, candidate: Candidate, sequence: Sequence) -> bool:
     symptom = rig.examine(sequence, candidate.symptom.period)
     return symptom is not None and candidate.symptom.holder in symptom.holders
 

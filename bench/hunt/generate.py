@@ -16,7 +16,6 @@ from .vocabulary import (
     CREATE_MAIN_NODE,
     EXTRA_NODE,
     MAIN_NODE,
-    MAX_REAL_WAIT_SECONDS,
     PLAIN_POD,
     POD_WEIGHTS,
     PODS,
@@ -88,12 +87,9 @@ def _moves(vocabulary: Vocabulary) -> list[Move]:
     moves += [[ops.Settle()]] * 4
     for stage in vocabulary.stages:
         moves += [PodMove("hold", 0, stage), PodMove("fail", 1, stage)]
-    if vocabulary.watch:
-        moves += [[ops.DropWatch()]] * 6
-        moves += [[ops.Relist()]] * 2
-    moves += [
-        [ops.Wait(each)] for each in WAIT_SECONDS if each <= MAX_REAL_WAIT_SECONDS or not vocabulary.real
-    ]
+    moves += [[ops.DropWatch()]] * 6
+    moves += [[ops.Relist()]] * 2
+    moves += [[ops.Wait(each)] for each in WAIT_SECONDS]
     moves += [[Update(MAIN_NODE, "Node", CHANGED)]]
     moves += [[Create(EXTRA_NODE, "node")]] * 3
     moves += [[Delete(name, "Node")] for name in (EXTRA_NODE, MAIN_NODE)]

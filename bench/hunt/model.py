@@ -29,10 +29,6 @@ _ROUND_NUMBERS, _UIDS = count(), count(1)
 class ModelRig:
     """Screens sequences one after another on one scheduler, and examines a suspect on a new one."""
 
-    deterministic = True
-    current: Sequence | None = None
-    caveats: list[str] = []
-
     def __init__(self, spec: TargetSpec, heartbeat: Callable[[], None] = lambda: None) -> None:
         self._spec, self._heartbeat = spec, heartbeat
         self._warm: Driver | None = None

@@ -45,7 +45,7 @@ class Pool:
         while self._waiting[self._finished]:
             progress = self._waiting[self._finished].popleft()
             self.tried = progress.batch * BATCH_SIZE + progress.tried
-            if progress.candidate and not progress.draft:
+            if progress.candidate:
                 self._found.append((progress.batch, progress.candidate))
             if progress.done:
                 del self._waiting[self._finished]
@@ -55,7 +55,7 @@ class Pool:
     def _next_batch(self) -> Batch | None:
         """Batch n sees the candidates of batches below n/2, so the number of workers changes no result."""
         index = self._started
-        visible = index if self._target.traits.exclusive else index // 2
+        visible = index // 2
         size = BATCH_SIZE if self._limit is None else min(BATCH_SIZE, self._limit - index * BATCH_SIZE)
         if size <= 0 or visible > self._finished:
             return None

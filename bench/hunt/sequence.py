@@ -8,16 +8,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from schedleak.workloads import ops
-from schedleak.workloads.ops import Op, Workload
+from schedleak.workloads.ops import Manifest, Op, Workload
 
 from .vocabulary import PLAIN_POD, PODS, SECOND_PROFILE, SIMPLER_TEMPLATES, TEMPLATES, UNBLOCKED_TEMPLATE
 
 PAUSE = ops.Wait(0.05)  # long enough for a scheduler to finish a pod that nothing holds
 
 
-class Sequence(Struct, frozen=True):
+class Sequence(Struct, frozen=True, omit_defaults=True):
     setup: list[Op]
     round: list[Op]
+    templates: dict[str, Manifest] = {}  # on a real target. Those of a model are the same for all
+    standby: bool = False  # it is a standby replica that shows the symptom
 
     def key(self) -> bytes:
         return msgspec.json.encode(self)
@@ -51,13 +53,14 @@ class Sequence(Struct, frozen=True):
         must not make the fixed run inconclusive, so the workload allows idle operations.
         """
         used = {getattr(op, "template", "") for op in (*self.setup, *self.round)}
-        templates = {name: manifest for name, manifest in TEMPLATES.items() if name in used}
+        templates = self.templates or {name: manifest for name, manifest in TEMPLATES.items() if name in used}
         second = any(
             each.get("spec", {}).get("schedulerName") == SECOND_PROFILE for each in templates.values()
         )
         return Workload(
             name=name,
             allow_idle=True,
+            standby=self.standby,
             profiles=[SECOND_PROFILE] if second else [],
             templates=templates,
             setup=self.setup,
@@ -97,6 +100,8 @@ class Candidate(Struct, frozen=True):
     to_save: Sequence  # the same, with whatever a run needs in order to be conclusive
     needs_timing: bool = False  # it leaks only when the client is as fast as the scheduler
     ended_by: tuple[str, ...] = ()
+    control: Sequence | None = None  # on a real target: the nearest sequence that had no symptom
+    control_difference: str = ""  # such as "without `fail pod-a at bind`"
 
     def explains(self, sequence: Sequence, symptom: Symptom, needs_timing: bool) -> bool:
         """Say whether a sequence is this one with more around it, and is no less dependent on timing."""

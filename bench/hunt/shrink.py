@@ -11,26 +11,33 @@ from .sequence import Sequence
 from .vocabulary import CREATE_MAIN_NODE, PLAIN_POD, PODS, SIMPLER_TEMPLATES
 
 Test = Callable[[Sequence], bool]
+Pass = Callable[[Sequence], Iterator[Sequence]]  # yields smaller forms of a sequence
 
 
-def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
-    """Return a sequence that passes the test, and from which no single operation can be taken.
-
-    An `await` stays as long as its hold does. The core is fast enough to do without it, but a binary is not.
-    With `thorough`, no two operations can be taken together either.
-    """
-    passes = [_without_residents, _without_objects, _without_races, _without_one, _plainer]
+def shrink(sequence: Sequence, shows: Test) -> Sequence:
+    """Shrink a sequence on a model, where a test is quick enough to try taking out pairs of operations."""
+    passes: list[Pass] = [_without_residents, without_objects, without_races, without_one, _plainer]
     while True:
-        start = sequence
-        for smaller in passes:
-            sequence = _exhaust(sequence, smaller, shows)
-        if sequence == start and thorough:
-            sequence = _exhaust(sequence, _without_two, shows)
+        start = shrink_by(passes, sequence, shows)
+        sequence = _exhaust(start, _without_two, shows)
         if sequence == start:
             return sequence.renamed()
 
 
-def _exhaust(sequence: Sequence, smaller: Callable[[Sequence], Iterator[Sequence]], shows: Test) -> Sequence:
+def shrink_by(passes: list[Pass], sequence: Sequence, shows: Test) -> Sequence:
+    """Return a sequence that passes the test, and that none of the passes can make smaller.
+
+    An `await` stays as long as its hold does. The core is fast enough to do without it, but a binary is not.
+    """
+    while True:
+        start = sequence
+        for smaller in passes:
+            sequence = _exhaust(sequence, smaller, shows)
+        if sequence == start:
+            return sequence
+
+
+def _exhaust(sequence: Sequence, smaller: Pass, shows: Test) -> Sequence:
     """Try each smaller form once. After a success, go on from the same position in the new sequence."""
     index, trials = 0, list(smaller(sequence))
     while index < len(trials):
@@ -42,7 +49,7 @@ def _exhaust(sequence: Sequence, smaller: Callable[[Sequence], Iterator[Sequence
     return sequence
 
 
-def _drop(sequence: Sequence, *indexes: int) -> Sequence:
+def drop(sequence: Sequence, *indexes: int) -> Sequence:
     """Take operations out, and with them the rest of any race that has lost its hold or its pod."""
     kept: list[Op] = []
     for index, op in enumerate(sequence.round):
@@ -70,25 +77,25 @@ def _removable(sequence: Sequence) -> list[int]:
     return spare[::-1]
 
 
-def _without_objects(sequence: Sequence) -> Iterator[Sequence]:
+def without_objects(sequence: Sequence) -> Iterator[Sequence]:
     names = [getattr(op, "name", "") for op in sequence.round]
     for name in dict.fromkeys(names):
-        yield _drop(sequence, *(index for index, each in enumerate(names) if each == name))
+        yield drop(sequence, *(index for index, each in enumerate(names) if each == name))
 
 
-def _without_races(sequence: Sequence) -> Iterator[Sequence]:
+def without_races(sequence: Sequence) -> Iterator[Sequence]:
     """Cut whole stretches, each from one hold to the next."""
     starts = [index for index, op in enumerate(sequence.round) if isinstance(op, Hold) and index]
     for start, end in zip([0, *starts], [*starts, len(sequence.round)], strict=True):
-        yield _drop(sequence, *range(start, end))
+        yield drop(sequence, *range(start, end))
 
 
-def _without_one(sequence: Sequence) -> Iterator[Sequence]:
-    return (_drop(sequence, index) for index in _removable(sequence))
+def without_one(sequence: Sequence) -> Iterator[Sequence]:
+    return (drop(sequence, index) for index in _removable(sequence))
 
 
 def _without_two(sequence: Sequence) -> Iterator[Sequence]:
-    return (_drop(sequence, *pair) for pair in combinations(_removable(sequence), 2))
+    return (drop(sequence, *pair) for pair in combinations(_removable(sequence), 2))
 
 
 def _without_residents(sequence: Sequence) -> Iterator[Sequence]:
@@ -103,7 +110,7 @@ def _plainer(sequence: Sequence) -> Iterator[Sequence]:
         for plain in _plainer_ops(op):
             changed = replace(sequence, round=[*round[:index], plain, *round[index + 1 :]])
             if isinstance(op, Await):  # it only let time pass, so the hold can go too
-                changed = _drop(changed, *(place for place in range(index) if _same_hold(round[place], op)))
+                changed = drop(changed, *(place for place in range(index) if _same_hold(round[place], op)))
             yield changed.without_illegal_updates()
 
 

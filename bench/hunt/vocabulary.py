@@ -92,22 +92,20 @@ APPLICATIONS = (
 )
 
 CREATE_MAIN_NODE = Create(MAIN_NODE, "node")
+ONE_NODE = Workload(name="hunt", templates={"node": TEMPLATES["node"]}, setup=[CREATE_MAIN_NODE])
 BYSTANDER = Create("bystander", PLAIN_POD)
 WAIT_SECONDS = (0.001, 1.1, 40.0, 1000.0)  # an instant, and then past ever longer timeouts
-MAX_REAL_WAIT_SECONDS = 2.0
 
 
 class Vocabulary(Struct, frozen=True):
-    """What one target can do. It is all that the generator knows about it."""
+    """What one model can do. It is all that the generator knows about it."""
 
     stages: tuple[Stage, ...]
-    real: bool = False  # time is real, so waits are short
-    watch: bool = True  # the watch can be dropped
 
     @classmethod
     def of(cls, traits: Traits) -> "Vocabulary":
         stages = tuple(stage for stage in get_args(Stage) if stage in traits.abilities)
-        return cls(stages, not traits.deterministic, "drop-watch" in traits.abilities)
+        return cls(stages)
 
     @property
     def applications(self) -> bool:
@@ -119,9 +117,8 @@ class Vocabulary(Struct, frozen=True):
         return [{}] * 3 + groups
 
     def setup(self) -> list[Op]:
-        """Return the starting cluster. A binary gets no resident pod, so any charge at rest is stranded."""
         resident = Create("resident", "resident", LONG_LIVED if self.applications else {})
-        return [CREATE_MAIN_NODE] if self.real else [CREATE_MAIN_NODE, resident]
+        return [CREATE_MAIN_NODE, resident]
 
 
 def with_all_templates(setup: list[Op], round: list[Op] | None = None) -> Workload:

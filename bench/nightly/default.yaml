@@ -1,5 +1,5 @@
 # The suite that `schedleak nightly` runs when it is given none, with all fixes on.
-# Each built-in workload that is not named here follows these cases, with its default parameters.
+# Each other built-in workload that the model can run follows these cases, with its default parameters.
 format: 1
 name: default
 cases:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from schedleak.reports.gate import Rules
 from schedleak.reports.record import Sweep
 from schedleak.workloads import documents
-from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.builtin import BUILTINS, MODELLED
 from schedleak.workloads.errors import InputError, unknown
 from schedleak.workloads.ops import Value
 
@@ -96,7 +96,7 @@ def load(path: Path, **overrides: int | None) -> Suite:
     top = document.convert(_keys(document, data, _File, []), _File)
     if path == DEFAULT:
         named = {case["workload"] for case in top.cases}
-        top.cases += [name for name in BUILTINS if name not in named]
+        top.cases += [name for name in MODELLED if name not in named]
     try:
         rules = _rules(Rules(), top.tolerance)
     except InputError as error:

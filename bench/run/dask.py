@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
-from ..job import Job
+from ..job import Job, TargetSpec
 from ..targets import kinds
 from . import machine
 from .executor import Pool
@@ -32,6 +32,12 @@ _running: dict[Event, str] = {}  # on a worker: the stop signal of each run unde
 
 @contextmanager
 def connect(address: str) -> Iterator[Pool]:
+    with client_of(address) as client:
+        yield partial(_run, client, address)
+
+
+@contextmanager
+def client_of(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
         from distributed.comm.addressing import get_address_host_port
@@ -49,7 +55,46 @@ def connect(address: str) -> Iterator[Pool]:
     except (OSError, RuntimeError) as error:
         raise TargetError(f"--cluster {address}: no Dask scheduler answers: {error}") from error
     with client:
-        yield partial(_run, client, address)
+        yield client
+
+
+def share_binary(client: Any, path: str) -> Any:
+    """Return a future of a file's bytes. Unlike scattered data, it outlives the worker that holds it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(bytes, Path(path).read_bytes(), pure=False)
+
+
+def cancel(client: Any, futures: list[Any], batch: str) -> None:
+    """Drop the tasks that have not started, and signal those of the batch that have."""
+    if futures and client.status == "running":
+        with suppress(OSError):
+            client.cancel(futures)
+            client.run(_stop, batch, on_error="ignore")
+
+
+@contextmanager
+def task(batch: str, code: str) -> Iterator[tuple[Event, Path]]:
+    """On a worker: give a task its stop signal and a scratch folder. `code` is the sender's fingerprint."""
+    if machine.fingerprint() != code:
+        raise TargetError("a Dask worker has another schedleak than this machine; install the same on all")
+    stop = Event()
+    _running[stop] = batch
+    try:
+        with tempfile.TemporaryDirectory(prefix="schedleak-") as folder:
+            yield stop, Path(folder)
+    finally:
+        del _running[stop]
+
+
+def with_binary(target: TargetSpec, build: bytes | None, folder: Path) -> TargetSpec:
+    """Return the target with this machine's copy of its binary."""
+    if build is None:
+        return target
+    copy = folder / Path(target.path).name
+    copy.write_bytes(build)
+    copy.chmod(0o700)
+    return replace(target, path=str(copy))
 
 
 def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[str, Outcome], None, None]:
@@ -58,13 +103,11 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
 
     batch, code = secrets.token_hex(8), machine.fingerprint()
     paths = {job.target.path for job in jobs.values() if job.target.path}
-    contents = {path: Path(path).read_bytes() for path in paths}
+    builds = {path: share_binary(client, path) for path in paths}
     pending = {}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            # As tasks and not scattered, so that they outlive the worker that first held them.
-            builds = {path: client.submit(bytes, data, pure=False) for path, data in contents.items()}
             for key, job in jobs.items():
                 message = msgspec.msgpack.encode(job)
                 pending[key] = client.submit(
@@ -99,43 +142,22 @@ def _run(client: Any, address: str, jobs: Mapping[str, Job]) -> Generator[tuple[
             f"--cluster {address}: lost the scheduler: {error}. The same command resumes"
         ) from error
     finally:
-        if pending and client.status == "running":
-            with suppress(OSError):
-                client.cancel(list(pending.values()))
-                client.run(_stop, batch, on_error="ignore")
+        cancel(client, list(pending.values()), batch)
 
 
 def _work(message: bytes, build: bytes | None, code: str, batch: str) -> bytes:
     """Make one run on a worker."""
-    job, stop = msgspec.msgpack.decode(message, type=Job), Event()
-    _running[stop] = batch
+    job = msgspec.msgpack.decode(message, type=Job)
     try:
-        if machine.fingerprint() != code:
-            raise TargetError(
-                "a Dask worker has another schedleak than this machine; install the same on all"
-            )
-        with tempfile.TemporaryDirectory(prefix="schedleak-") as folder:
-            outcome = perform(_localise(job, build, Path(folder)), stop)
+        with task(batch, code) as (stop, folder):
+            if job.workload:
+                job = replace(job, target=kinds.admit(with_binary(job.target, build, folder), job.workload))
+            outcome = perform(job, stop)
     except (InputError, TargetError, OSError) as error:
         outcome = failure(job, str(error))
     except KeyboardInterrupt:  # how a stopped run ends; it must not end the worker
         outcome = failure(job, "the run was cancelled")
-    finally:
-        del _running[stop]
     return msgspec.msgpack.encode(outcome)
-
-
-def _localise(job: Job, build: bytes | None, folder: Path) -> Job:
-    """Return the job with this machine's copies of the binaries."""
-    if not job.workload:
-        return job
-    target = job.target
-    if build is not None:
-        copy = folder / Path(target.path).name
-        copy.write_bytes(build)
-        copy.chmod(0o700)
-        target = replace(target, path=str(copy))
-    return replace(job, target=kinds.admit(target, job.workload))
 
 
 def _stop(batch: str) -> None:

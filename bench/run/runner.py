@@ -64,6 +64,7 @@ def blank_run(job: Job) -> Run:
         unit=workload.unit if workload else "step",
         notes=[*(workload.notes if workload else []), *job.target.notes],
         steps=describe.steps(workload) if workload else [],
+        manifests=describe.manifests(workload) if workload and not job.target.traits.deterministic else [],
         caveats=[*job.caveats],
         required_counter=job.required_counter,
         command=job.command,

@@ -13,12 +13,14 @@ from schedleak.workloads.ops import DropWatch, Outcome, Stage, Template, Workloa
 from ..job import Job, KubeOptions, TargetSpec, Traits
 from ..subject import Attribution, Observations, Probe, Subject
 
-DROP_WATCH = "drop-watch"
+DROP_WATCH, STANDBY = "drop-watch", "standby"
+LEADER = "leader"  # the replica that schedules
 
 
 def needs(workload: Workload) -> set[str]:
     """Return the abilities that a target must have to carry out the workload."""
-    return workload.stages() | {DROP_WATCH for op in workload.ops() if isinstance(op, DropWatch)}
+    dropping = {DROP_WATCH for op in workload.ops() if isinstance(op, DropWatch)}
+    return workload.stages() | dropping | ({STANDBY} if workload.standby else set())
 
 
 class TargetKind(ABC):
@@ -33,8 +35,15 @@ class TargetKind(ABC):
         """Return the error for a workload that needs abilities which this kind lacks."""
         return InputError(f"{workload.name} needs {', '.join(missing)}, which {spec.name} does not have")
 
+    def check(self, spec: TargetSpec, workload: Workload) -> None:  # noqa: B027
+        """Raise InputError if this release or these options rule the workload out. `prepare` does so too."""
+
     def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
         """Refuse what is still wrong, then download or build. Preparing it again must be cheap."""
+        return spec
+
+    def with_coverage(self, spec: TargetSpec) -> TargetSpec:
+        """Return a prepared target as built with Go's coverage counters, or unchanged if it is not ours."""
         return spec
 
     @abstractmethod

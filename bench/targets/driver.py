@@ -64,7 +64,7 @@ class Driver:
             if isinstance(op, ops.Create):
                 kind, name = workload.kind(op), fresh.sample(op.name).removeprefix("default/")
                 self._lasting.add(kind, f"default/{name}" if kind == "Pod" and "/" not in name else name)
-        # What the current round has left behind; `_tidy` empties all of these.
+        # What the current round has left behind; `tidy` empties all of these.
         self._created = _Objects()
         self._fresh_namespaces: dict[str, None] = {}
         self._filled: dict[str, Manifest] = {}  # the fresh templates, as they are in this round
@@ -75,7 +75,7 @@ class Driver:
 
     def set_up(self) -> None:
         self._run(self.workload.setup, 0)
-        self._tidy()
+        self.tidy()
 
     def round(self, sample_peak: Callable[[], None] | None = None) -> None:
         """Carry out one round and bring the cluster back to rest."""
@@ -86,7 +86,7 @@ class Driver:
         self._sample_peak = sample_peak
         self._run(self.workload.round, self._evidence.round_start)
         self._report_progress()
-        self._tidy()
+        self.tidy()
         self._sample_peak = None
 
     def drain(self) -> None:
@@ -104,10 +104,14 @@ class Driver:
         """Name the operations that have never done anything."""
         return self._evidence.idle_operations()
 
+    def effective_operations(self) -> list[Op]:
+        return self._evidence.effective_operations()
+
     def caveats(self) -> list[str]:
         return fresh.caveats(self.workload)
 
-    def _tidy(self) -> None:
+    def tidy(self) -> None:
+        """Undo what the round has left behind. Every round ends with it, unless an error cuts it short."""
         self._streams.clear()
         for pod, stage in list(self._holds):
             self._release(pod, stage, False)

@@ -57,6 +57,13 @@ class Evidence:
             ]
         )
 
+    def effective_operations(self) -> list[Op]:
+        return [
+            op
+            for place, op in enumerate(self.workload.ops())
+            if self.hits[place] or isinstance(op, ops.DropWatch)
+        ]
+
     def _operations(self) -> Iterator[tuple[int, str, Op]]:
         """Yield those that the workload has been through, each with its place and its name for the user."""
         named = (*_numbered(self.workload.setup, "the set-up"), *_numbered(self.workload.round, "the round"))

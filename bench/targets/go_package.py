@@ -68,3 +68,10 @@ class GoPackage(StockScheduler):
             options = replace(spec.kube, release=built.version)
             spec = replace(spec, path=str(built.binary), commit=built.commit, notes=built.notes, kube=options)
         return admit(spec, workload)
+
+    def with_coverage(self, spec: TargetSpec) -> TargetSpec:
+        from .builds import own
+
+        found = address(spec.name)
+        built = own.build(spec.name, found.path, found.revision, spec.version, covered=True)
+        return replace(spec, path=str(built.binary))

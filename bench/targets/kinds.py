@@ -32,9 +32,18 @@ def forms() -> dict[str, str]:
     return {form: meaning for kind in KINDS for form, meaning in named(kind).forms.items()}
 
 
+def check(spec: TargetSpec, workload: Workload) -> None:
+    """Refuse a workload that a prepared target cannot carry out. It starts no process."""
+    _check_abilities(spec, workload)
+    named(spec.kind).check(spec, workload)
+
+
 def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:
     """Refuse a workload that the target cannot carry out, and return the target ready to start."""
-    kind = named(spec.kind)
+    _check_abilities(spec, workload)
+    return named(spec.kind).prepare(spec, workload)
+
+
+def _check_abilities(spec: TargetSpec, workload: Workload) -> None:
     if missing := sorted(needs(workload).difference(spec.traits.abilities)):
-        raise kind.refusal(spec, workload, missing)
-    return kind.prepare(spec, workload)
+        raise named(spec.kind).refusal(spec, workload, missing)

@@ -14,7 +14,7 @@ from threading import Event
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.builtin import MODELLED
 
 from .. import cli
 from ..probes.python.heap import ENVIRONMENT
@@ -38,7 +38,7 @@ def overhead(repeats: int = 5) -> None:
         return float(subprocess.check_output(command, env=env)), _children_cpu() - before
 
     rows, plain = [], {"OPENBLAS_NUM_THREADS": "1", **os.environ}
-    for name in BUILTINS:
+    for name in MODELLED:
         pairs = [
             (timed(name, "plain", plain), timed(name, "measured", plain | ENVIRONMENT))
             for _ in range(repeats)

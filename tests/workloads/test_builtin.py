@@ -1,12 +1,12 @@
 import pytest
 
-from schedleak.workloads.builtin import BUILTINS, build
+from schedleak.workloads.builtin import MODELLED, build
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Await, Create, Update
 from support import play
 
 
-@pytest.mark.parametrize("name", BUILTINS)
+@pytest.mark.parametrize("name", MODELLED)
 def test_with_every_fix_on_each_hazard_fires_and_nothing_stays(name):
     for seed in range(20):
         core, driver = play(
@@ -14,12 +14,12 @@ def test_with_every_fix_on_each_hazard_fires_and_nothing_stays(name):
         )
         driver.drain()
         assert core.counters()["pods_scheduled"] and not driver.counters["hazards_missed"]
-        assert bool(driver.counters["hazards_fired"]) == bool(BUILTINS[name].hazard)
+        assert bool(driver.counters["hazards_fired"]) == bool(MODELLED[name].hazard)
         assert not core.charged()
         assert {gauge for gauge, value in core.gauges().items() if value} <= {"cached_nodes"}
 
 
-@pytest.mark.parametrize("name", BUILTINS)
+@pytest.mark.parametrize("name", MODELLED)
 def test_a_seed_fixes_the_workload_and_its_counters(name):
     first, again, other = (build(name, {}, seed, False) for seed in (7, 7, 8))
     assert first == again != other

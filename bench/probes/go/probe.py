@@ -16,7 +16,7 @@ from . import pprof
 from .exact import Census, ExactHeap
 from .exemptions import USUAL_EXEMPTIONS, Exempt
 from .sampled import SampledHeap
-from .walk import WalkError
+from .walk import Container, WalkError
 
 JITTER_BYTES = 24 << 10  # connection buffers, and the pods that the last cycle's snapshot still shows
 # Sampling rates, in bytes allocated between two samples.
@@ -53,6 +53,11 @@ def sampling_rate(workload: Workload) -> int:
     if pods <= MAX_EXACT_ROUND_PODS and objects <= MAX_EXACT_OBJECTS:
         return EVERY_ALLOCATION
     return min(GO_DEFAULT_RATE, max(FINE_RATE, RATE_PER_POD * max(pods, objects // 10)))
+
+
+def go_environment(rate: int) -> dict[str, str]:
+    """Return the variables of a program that is probed. Any coverage listing goes in its folder."""
+    return {"GODEBUG": f"memprofilerate={rate}", "GOCOVERDIR": "."}
 
 
 class GoProbe:
@@ -112,6 +117,11 @@ class GoProbe:
         return Reading(
             heap, memory.rss, memory.uss, {"goroutines": goroutines, "descriptors": process.num_fds()}
         )
+
+    def containers(self) -> dict[str, Container] | None:
+        """Return every container by its path, or None if the heap cannot be walked."""
+        self._latest = self._walking(lambda exact: exact.take(checkpoint=False))
+        return self._latest.containers if self._latest else None
 
     def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
         return self.exact.counts(since, self._latest if latest_only else None) if self.exact else None

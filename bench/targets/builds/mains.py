@@ -31,6 +31,12 @@ SCHEDULER_STAGING = (
     "dynamic-resource-allocation", "kms", "kube-scheduler", "kubelet", "mount-utils", "streaming",
 )  # fmt: skip
 
+# The scheduler's logic, without its generated API types. `internal` became `backend` in 1.32.
+SCHEDULER_PACKAGES = tuple(
+    f"{KUBERNETES}/pkg/scheduler{part}"
+    for part in ("", "/backend/...", "/internal/...", "/framework/...", "/util/...")
+)
+
 _NO_SUCH_VERSION = re.compile(r"\b(403|404|410) [A-Z]|unknown revision|invalid version|no such file")
 
 
@@ -40,6 +46,7 @@ class Main(NamedTuple):
     name: str  # of the binary, and in progress and error messages
     files: Sequence[Path]  # Go source files, which are copied into one folder
     requires: Mapping[str, str]  # module to version. The first one's go and replace lines are repeated
+    covered: Sequence[str] = ()  # patterns of the packages that get Go's coverage counters
 
 
 def build_main(main: Main, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Path:
@@ -48,7 +55,8 @@ def build_main(main: Main, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> P
     Raises InputError if the version does not exist, and TargetError if the build fails.
     """
     sources = {file.name: file.read_text(encoding="utf-8") for file in main.files}
-    digest = hashlib.sha256(json.dumps([sources, list(main.requires.items())], sort_keys=True).encode())
+    inputs = [sources, list(main.requires.items()), *main.covered]
+    digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode())
     binary = cache.root() / "mains" / f"{main.name}-{digest.hexdigest()[:16]}"
     return cache.made_once(binary, lambda scratch: _build(main, ".", scratch, heartbeat), heartbeat)
 
@@ -119,7 +127,8 @@ def _build(main: Main, package: str, scratch: Path, heartbeat: cache.Heartbeat) 
     with toolchain.working(f"Building {main.name}", scratch, heartbeat) as go:
         try:
             folder = write_module(main, go)
-            go.run(folder, "build", "-v", *BUILD_FLAGS, *stamp, "-o", binary, package, env=STANDALONE)
+            flags = [*BUILD_FLAGS, *toolchain.coverage_flags(main.covered), *stamp]
+            go.run(folder, "build", "-v", *flags, "-o", binary, package, env=STANDALONE)
         except GoError as error:
             raise TargetError(f"cannot build {main.name}:\n{error}") from error
     return binary

@@ -1,7 +1,6 @@
 """Builds the user's own scheduler: a main package with their plugins, or a fork's cmd/kube-scheduler."""
 
 import hashlib
-import os
 import re
 import shutil
 import time
@@ -13,12 +12,13 @@ from schedleak.workloads.errors import InputError
 
 from . import cache, toolchain
 from .git import GitError, Repository
-from .mains import KUBERNETES, version_stamp
+from .mains import KUBERNETES, SCHEDULER_PACKAGES, version_stamp
 from .sources import Sources
 from .toolchain import BUILD_FLAGS, GoError
 from .versions import FULL_VERSION, OLDEST, release
 
 SCHEDULER_PACKAGE = f"{KUBERNETES}/cmd/kube-scheduler/app"
+FRAMEWORK_PACKAGES = {f"{KUBERNETES}/pkg/scheduler/framework", "k8s.io/kube-scheduler/framework"}
 VERSION_PACKAGE = "k8s.io/component-base/version"
 UNUSED_DAYS = 7  # after which a binary is removed from the cache: each takes over 100 MB
 
@@ -47,9 +47,12 @@ class _Package(NamedTuple):
     module_version: str
 
 
-def build(name: str, folder: Path, revision: str = "", stated_release: str = "") -> Built:
+def build(
+    name: str, folder: Path, revision: str = "", stated_release: str = "", covered: bool = False
+) -> Built:
     """Build the main package in `folder`, at a revision or else as it stands. `name` is for messages.
 
+    With `covered`, the scheduler and its plugins get coverage counters.
     Raises BuildError with Go's message if it does not build, and GitError for an unknown revision.
     """
     _remove_unused()
@@ -57,7 +60,8 @@ def build(name: str, folder: Path, revision: str = "", stated_release: str = "")
         try:
             sources = Sources(folder, revision, go)
             version, basis = _release(sources, _packages(sources), stated_release)
-            binary = _link(sources, version_stamp(version), scratch)
+            flags = toolchain.coverage_flags([*SCHEDULER_PACKAGES, *_plugins(sources)] if covered else [])
+            binary = _link(sources, [*BUILD_FLAGS, *flags], version_stamp(version), scratch)
         except GoError as error:
             raise BuildError(f"{name} does not build:\n{error}") from error
         notes = [f"Built {_origin(sources, revision)}, as Kubernetes {version} ({basis})."]
@@ -78,15 +82,23 @@ def _packages(sources: Sources) -> dict[str, _Package]:
     return packages
 
 
-def _link(sources: Sources, stamp: str, scratch: Path) -> Path:
+def _plugins(sources: Sources) -> list[str]:
+    """Return the packages outside Kubernetes that import the scheduling framework."""
+    listing = sources.run("list", *BUILD_FLAGS, "-deps", "-f", '{{.ImportPath}} {{join .Imports " "}}', ".")
+    return [
+        package
+        for package, *imports in map(str.split, filter(None, listing.splitlines()))
+        if not package.startswith("k8s.io/") and not FRAMEWORK_PACKAGES.isdisjoint(imports)
+    ]
+
+
+def _link(sources: Sources, flags: list[str], stamp: str, scratch: Path) -> Path:
     """Compile what has changed, and link unless the cache has a binary of the very same objects."""
-    listing = sources.run("list", "-v", *BUILD_FLAGS, "-deps", "-export", "-f", "id {{.BuildID}}", ".")
+    listing = sources.run("list", "-v", *flags, "-deps", "-export", "-f", "id {{.BuildID}}", ".")
     binary = cache.root() / "own" / hashlib.sha256(f"{stamp}\n{listing}".encode()).hexdigest()[:16]
-    if not binary.exists():
-        sources.run("build", *BUILD_FLAGS, stamp, "-o", scratch / "binary", ".")
+    if not cache.use(binary):
+        sources.run("build", *flags, stamp, "-o", scratch / "binary", ".")
         cache.keep(scratch / "binary", binary)
-    # Mark it as used. Its time of change stays, since a nightly run resumes only on an unchanged binary.
-    os.utime(binary, ns=(time.time_ns(), binary.stat().st_mtime_ns))
     return binary
 
 

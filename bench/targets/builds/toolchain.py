@@ -5,7 +5,7 @@ import re
 import select
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +25,14 @@ BUILD_FLAGS = ("-trimpath", "-buildvcs=false")
 _NEEDS_NEWER_GO = re.compile(r"requires go >= (\d+\.\d+(?:\.\d+)?)")
 _POSITION = re.compile(r"^\S+:\d+:\d+: ")
 _COMPILED_PACKAGE = re.compile(r"[\w.~/+-]+")  # a line of `go build -v`
+
+
+def coverage_flags(packages: Sequence[str]) -> list[str]:
+    """Return the build flags that give these packages coverage counters. With no package there are none.
+
+    The main package gets them too, or the program would not list its counters when it starts.
+    """
+    return ["-cover", f"-coverpkg=.,{','.join(packages)}"] if packages else []
 
 
 class GoError(Exception):
@@ -94,7 +102,7 @@ def environment() -> dict[str, str]:
 
 def find(at_least: Release, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Path:
     """Return a go program of this version or a later one, and install it if need be."""
-    if (on_path := shutil.which("go")) and _version_of(on_path) >= at_least:
+    if (on_path := shutil.which("go")) and version_of(on_path) >= at_least:
         return Path(on_path).absolute()
     installed = [folder.name.removeprefix("go-") for folder in cache.root().glob("go-[0-9]*")]
     version = _choose(installed, at_least) or _choose(list(conda.on_offer("go")), at_least)
@@ -127,7 +135,7 @@ def _choose(versions: list[str], at_least: Release) -> str:
     return min(enough, key=lambda each: (release(each)[:2], -release(each)[2]), default="")
 
 
-def _version_of(program: str) -> Release:
+def version_of(program: str) -> Release:
     said = subprocess.run([program, "version"], env=environment(), capture_output=True, text=True).stdout
     found = re.search(r"\bgo(\d\S*)", said)
     return release(found[1] if found else "")

@@ -1,5 +1,6 @@
 """Stands in for the controllers that make a pod's claims from templates, and free its devices later."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from schedleak.workloads.ops import Manifest
@@ -23,6 +24,7 @@ class Claims:
     def __init__(self, client: Client, volumes: Volumes) -> None:
         self._client, self._volumes = client, volumes
         self._by_pod: dict[str, _PodClaims] = {}  # for pods that have any, from creation to deletion
+        self._scheduler_makes_claims = False  # it does for an extended resource that a DeviceClass stands for
 
     def pod_created(self, pod: Manifest) -> None:
         name, spec = name_of(pod["metadata"]), pod["spec"]
@@ -57,6 +59,25 @@ class Claims:
                     self._release(owned, claims.uid)
                 if (deleted := self._client.delete(kind, owned)) and kind == CLAIM:
                     self._volumes.claim_deleted(deleted)
+
+    def class_created(self, device_class: Manifest) -> None:
+        if device_class["spec"].get("extendedResourceName"):
+            self._scheduler_makes_claims = True
+
+    def collect_garbage(self, live_pod_uids: Collection[str]) -> bool:
+        """Delete the claims that the scheduler made for pods now gone. Return whether there were any."""
+        if not self._scheduler_makes_claims:
+            return False
+        orphans = [
+            (name_of(claim["metadata"]), owner["uid"])
+            for claim in self._client.list_all(DEVICE_CLAIM)
+            for owner in claim["metadata"].get("ownerReferences") or []
+            if owner["kind"] == "Pod" and owner["uid"] not in live_pod_uids
+        ]
+        for name, pod_uid in orphans:
+            self._release(name, pod_uid)
+            self._client.delete(DEVICE_CLAIM, name)
+        return bool(orphans)
 
     def _make(
         self, kind: str, name: str, template: Manifest, pod: Manifest, mark: Manifest

@@ -66,6 +66,12 @@ class Client:
     def get(self, kind: str, name: str) -> Manifest | None:
         return self.send("GET", self.resource(kind).path(name), None, f"{kind} {name}")
 
+    def list_all(self, kind: str) -> list[Manifest]:
+        """Return the objects of a kind, from every namespace."""
+        resource = self.resource(kind)
+        listing = self.send("GET", f"{_root(resource.version)}/{resource.plural}", None, f"a list of {kind}")
+        return list((listing or {}).get("items") or [])
+
     def post(self, kind: str, name: str, body: Manifest) -> Manifest | None:
         named = body | {"metadata": (body.get("metadata") or {}) | {"name": own_name(name)}}
         return self.send("POST", self.resource(kind).collection(name), named, f"{kind} {name}")
@@ -91,6 +97,9 @@ class Client:
             else:
                 time.sleep(0.2)
         return self._resources[kind, version]
+
+    def serves(self, kind: str, version: str) -> bool:
+        return next(self._discover(kind, version), None) is not None
 
     def _discover(self, kind: str, wanted: str) -> Iterator[Resource]:
         for version in [wanted] if wanted else self._versions():

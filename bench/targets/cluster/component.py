@@ -76,6 +76,7 @@ class Component:
         if self._process:
             self._process.kill()
             self._process.wait()
+            self._process = None
         while self._connections:
             self._connections.popitem()[1].close()
 

@@ -24,8 +24,8 @@ class Objects:
         self.uids: dict[str, str] = {}  # of pods, from the harness's creation of each to its deletion
         self.nodes: dict[str, str] = {}  # the resource version of each
         self.node_events = 0  # writes that changed a node; nobody else makes any
-        self._client, self._templates = Client(api), templates
-        self.send = self._client.send
+        self._client, self.templates = Client(api), templates
+        self.send, self.serves = self._client.send, self._client.serves
         self._volumes = Volumes(self._client)
         self._claims = Claims(self._client, self._volumes)
         self._namespaces: set[str] = set()  # known to exist
@@ -54,6 +54,8 @@ class Objects:
             self._count_node_event(kind, name, made)
         elif kind == "PriorityClass":
             self._classes[name] = made
+        elif kind == "DeviceClass":
+            self._claims.class_created(made)
         else:
             self._volumes.created(kind, self._set_status(resource, kind, name, body) or made)
         return True
@@ -95,6 +97,10 @@ class Objects:
             self._volumes.claim_deleted(left)
         return kind == "Pod" or left is not None
 
+    def collect_garbage(self) -> bool:
+        """Delete what the scheduler created for pods that are gone, and return whether there was any."""
+        return self._claims.collect_garbage(self.uids.values())
+
     def ensure_namespace(self, name: str) -> None:
         if name not in self._namespaces:
             self._client.post("Namespace", name, {})
@@ -111,7 +117,7 @@ class Objects:
         return True
 
     def _manifest(self, template: Template) -> Manifest:
-        return self._templates[template] if isinstance(template, str) else template
+        return self.templates[template] if isinstance(template, str) else template
 
     def _replace(
         self, resource: Resource, kind: str, name: str, manifest: Manifest, labels: dict[str, str]

@@ -13,7 +13,7 @@ from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Workload
 
 from ...job import Job, KubeOptions, TargetSpec, Traits
-from ..base import DROP_WATCH, Target, TargetKind
+from ..base import DROP_WATCH, STANDBY, Target, TargetKind
 from . import arm_options, gates, settings
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class StockScheduler(TargetKind):
         exclusive=True,
         in_process=False,
         scheduler_options=True,
-        abilities=settings.EXTENDER_STAGES,
+        abilities=(*settings.EXTENDER_STAGES, STANDBY),
     )
     forms = {
         "kube@VERSION": "upstream's kube-scheduler, such as kube@1.34.3",
@@ -60,6 +60,9 @@ class StockScheduler(TargetKind):
             " upstream's scheduler with a plugin for the rest"
         )
 
+    def check(self, spec: TargetSpec, workload: Workload) -> None:
+        _check(spec, workload)
+
     def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
         return admit(spec, workload)
 
@@ -69,7 +72,8 @@ class StockScheduler(TargetKind):
 
 class PluginScheduler(StockScheduler):
     traits = replace(
-        StockScheduler.traits, abilities=(*settings.EXTENDER_STAGES, *settings.PLUGIN_STAGES, DROP_WATCH)
+        StockScheduler.traits,
+        abilities=(*StockScheduler.traits.abilities, *settings.PLUGIN_STAGES, DROP_WATCH),
     )
     forms = {
         "kube-src@VERSION": "that release, built with a plugin that holds pods anywhere and admits gangs"
@@ -88,6 +92,14 @@ class PluginScheduler(StockScheduler):
         _check(spec, workload)
         spec = replace(spec, version=releases.resolve_source(spec.version))
         return _with_programs(replace(spec, path=str(build_main(main_for(spec.version)))), workload)
+
+    def with_coverage(self, spec: TargetSpec) -> TargetSpec:
+        from ..builds.mains import SCHEDULER_PACKAGES, build_main
+        from .plugin import main_for
+
+        return replace(
+            spec, path=str(build_main(main_for(spec.version)._replace(covered=SCHEDULER_PACKAGES)))
+        )
 
 
 def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:

@@ -8,14 +8,15 @@ from pathlib import Path
 from schedleak.workloads.ops import Manifest
 
 from ...job import Job
-from ...probes.go.probe import sampling_rate
+from ...probes.go.probe import GO_DEFAULT_RATE, go_environment, sampling_rate
 from ..base import DROP_WATCH, needs
 from ..cluster import releases, tls
 from ..cluster.apply import apply
+from ..cluster.component import Component
 from ..cluster.control_plane import KUBECONFIG, SERVING_FLAGS, ControlPlane, private_folder
 from ..cluster.holds import Holds
 from ..cluster.objects import Objects
-from . import gates, settings
+from . import gates, settings, standby
 from .extender import Extender
 from .plugin import DROPPABLE_WATCH, PluginHolds
 
@@ -26,26 +27,38 @@ class Cluster(ControlPlane):
         super().__init__(folder, "kube-scheduler", job.limits.timeout, heartbeat)
         self._spec, self._workload = job.target, job.workload
         self.binaries = releases.binaries(job.target, heartbeat)
-        self.sampling_rate = sampling_rate(job.workload)
+        self.sampling_rate = sampling_rate(job.workload) if job.exact_stacks else GO_DEFAULT_RATE
         self.objects = Objects(self.api, job.workload.templates)
         self.extender = Extender(self.api, tls.context(folder, server=True))
         self.plugin = PluginHolds(tls.context(folder, server=True))
+        # Started only for a workload that asks for it.
+        self.standby = Component("kube-scheduler-standby", folder, tls.context(folder), self.timeout)
 
     def holds_at(self, stage: str) -> Holds:
         return self.plugin if stage in settings.PLUGIN_STAGES else self.extender
 
     def check(self) -> None:
         super().check()
+        self.standby.check()
         self.objects.check()
         if self.extender.error:
             raise self.extender.error
 
-    def start_scheduler(self) -> None:
-        (self.folder / "scheduler.json").write_text(json.dumps(self._configuration(), default=str))
-        flags = [*SERVING_FLAGS, *settings.flags(self._spec, self._workload)]
-        command: list[str | Path] = [self.binaries.scheduler, "--config=scheduler.json", *flags]
-        env = {"GODEBUG": f"memprofilerate={self.sampling_rate}"}
-        self.serve(self.scheduler, lambda port: [*command, f"--secure-port={port}"], env, "/healthz")
+    def start_schedulers(self) -> None:
+        """Start the scheduler, and any standby replica, in place of those that are running."""
+        self.standby.stop()
+        config = self._configuration()
+        self._start(self.scheduler, config)
+        if self._workload.standby:
+            self.objects.create("Lease", standby.LEASE_NAME, standby.TAKEN_LEASE, {}, False)
+            self._start(self.standby, standby.configuration(config))
+
+    def _start(self, replica: Component, config: Manifest) -> None:
+        (self.folder / f"{replica.name}.json").write_text(json.dumps(config, default=str))
+        flags = [f"--config={replica.name}.json", *SERVING_FLAGS, *settings.flags(self._spec, self._workload)]
+        command: list[str | Path] = [self.binaries.scheduler, *flags]
+        env = go_environment(self.sampling_rate)
+        self.serve(replica, lambda port: [*command, f"--secure-port={port}"], env, "/healthz")
 
     def _configuration(self) -> Manifest:
         workload = self._workload
@@ -77,5 +90,8 @@ def open_cluster(job: Job, parent: Path, heartbeat: Callable[[], None]) -> Itera
             cluster.running(etcd, apiserver, gates.api_server_flags(job.target, job.workload, apiserver)),
         ):
             apply(job.target.kube.apply, cluster.objects, cluster)
-            cluster.start_scheduler()
-            yield cluster
+            try:
+                cluster.start_schedulers()
+                yield cluster
+            finally:
+                cluster.standby.stop()

@@ -32,18 +32,17 @@ class Quiescence:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._objects = cluster, cluster.objects
-        self._writes = 0  # to the sentinel, which exists while this is odd
+        self.sentinel_writes = 0  # the sentinel exists while this is odd
         self._waits = 0
         self._lines = 0  # how far the log had got when the scheduler was last found quiet
         self._seen = self._quiet = False  # whether that has been shown since the last change
         self._largest_backlog, self._backlog_seconds = 0, 0.0  # of Events behind the client's rate limit
         self._left_in_prebind = 0
         self._objects.ensure_namespace(SENTINEL)
-        self.attach()
 
     @property
     def sentinels(self) -> int:
-        return self._writes % 2
+        return self.sentinel_writes % 2
 
     def attach(self) -> None:
         """Begin to follow a scheduler that has just started."""
@@ -139,7 +138,7 @@ class Quiescence:
             self._catch_up()
         self._toggle_watch()
         self.await_log(
-            lambda: self.log.sentinel == self._writes, "list the pods again", RELIST_TIMEOUT_SECONDS
+            lambda: self.log.sentinel == self.sentinel_writes, "list the pods again", RELIST_TIMEOUT_SECONDS
         )
         self.changed()
         self.observe()
@@ -177,22 +176,24 @@ class Quiescence:
 
     def _catch_up(self) -> None:
         cluster, objects, log = self._cluster, self._objects, self.log
-        self._writes += 1
+        self.sentinel_writes += 1
         if self.sentinels:
-            pod = {"metadata": {"name": str(self._writes)}, "spec": _SENTINEL_SPEC}
+            pod = {"metadata": {"name": str(self.sentinel_writes)}, "spec": _SENTINEL_SPEC}
             objects.send("POST", _SENTINEL_PODS, pod, "the sentinel")
         else:
-            objects.send("DELETE", f"{_SENTINEL_PODS}/{self._writes - 1}", None, "the sentinel")
+            objects.send("DELETE", f"{_SENTINEL_PODS}/{self.sentinel_writes - 1}", None, "the sentinel")
 
         def logged() -> bool:
-            pods_seen = log.watch_dropped or log.sentinel == self._writes
+            pods_seen = log.watch_dropped or log.sentinel == self.sentinel_writes
             return pods_seen and log.node_events >= objects.node_events
 
         self.await_log(logged, "log the events that it was sent")
-        cluster.until(lambda: cluster.pods.sentinel == self._writes, cluster.api, "send its watch events")
+        cluster.until(
+            lambda: cluster.pods.sentinel == self.sentinel_writes, cluster.api, "send its watch events"
+        )
 
     def activity(self) -> introspection.Activity:
-        return introspection.activity(self._cluster.scheduler.get("/debug/pprof/goroutine?debug=2"))
+        return introspection.activity(self._cluster.scheduler.get(introspection.STACKS))
 
     def _handled(self) -> bool:
         return not self.activity().handling

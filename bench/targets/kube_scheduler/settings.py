@@ -26,7 +26,7 @@ RESERVED_FLAGS = {
     ),
     "config": "give the file with --scheduler-config",
     "feature-gates": "give each gate with --feature-gate",
-    "leader-elect.*": "there is one scheduler, so leader election is off",
+    "leader-elect.*": "schedleak decides which replica leads",
     "profiling": "the heap is read through the profiling endpoints",
     "logging-format|log-text-.*|log-json-.*": "the harness reads the scheduler's plain, unbuffered log",
     "write-config-to|version|help|h": "the scheduler would exit at once",
@@ -62,6 +62,8 @@ def check_options(spec: TargetSpec, workload: Workload) -> None:
             raise InputError(f"{source}: a profile's plugins must be a mapping, and its pluginConfig a list")
     if base.get("enableProfiling") is False:
         raise InputError(f"{source}: remove enableProfiling. The heap is read through those endpoints")
+    if workload.standby and base.get("delayCacheUntilActive"):
+        raise InputError(f"{source}: with delayCacheUntilActive, a standby replica has nothing to measure")
     if "bind" in workload.stages() and any(each.get("bindVerb") for each in base.get("extenders") or []):
         raise InputError(
             f"{source}: only one extender may bind, and {workload.name} needs its own to hold pods there"
@@ -124,7 +126,9 @@ def notes(spec: TargetSpec, workload: Workload) -> list[str]:
             "The configuration's connection was replaced by one to the run's own API server."
             " The kubeconfig that it names was not opened."
         )
-    if (base.get("leaderElection") or {}).get("leaderElect"):
+    if workload.standby:
+        found.append("The memory is that of a standby replica. Another replica schedules the pods.")
+    elif (base.get("leaderElection") or {}).get("leaderElect"):
         found.append("Leader election was switched off: there is one scheduler.")
     return found
 

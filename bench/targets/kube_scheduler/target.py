@@ -6,18 +6,19 @@ from pathlib import Path
 
 from schedleak.reports.record import Run
 from schedleak.workloads.fresh import HeldPods
-from schedleak.workloads.ops import Outcome, Stage, Template
+from schedleak.workloads.ops import Outcome, Stage, Template, Workload
 
 from ...job import Job
 from ...probes.go.attribution import attribute
 from ...probes.go.probe import GoProbe
 from ...subject import Attribution, Observations
-from ..base import DROP_WATCH, needs
+from ..base import DROP_WATCH, LEADER, STANDBY, needs
 from ..cluster.identity import programs
 from ..cluster.releases import release
 from . import gates, introspection, settings
 from .cluster import Cluster
 from .quiescence import Quiescence
+from .standby import Standby
 
 MIN_ROUNDS, MAX_ROUNDS, HORIZON_UNITS = 12, 72, 480  # by default about that many units, in whole rounds
 GAUGES = ("pending_pods", "assumed_pods", "cached_pods", "cached_nodes")
@@ -32,18 +33,36 @@ class Kube:
         self.cluster, self._job, self._workload, self._folder = cluster, job, job.workload, folder
         self._objects = cluster.objects
         self._quiescence = Quiescence(cluster)
-        self.probe = GoProbe(cluster.scheduler, cluster.sampling_rate, self._quiescence.idle_token)
+        self._attach()
         self._holdable = HeldPods(job.workload)
         self._gauges = GAUGES + (IN_FLIGHT if release(job.target.version) >= gates.HINTS_DEFAULT else ())
 
-    def restart(self) -> None:
-        """Replace the scheduler by a fresh one, on the same cluster, with no holds and a new probe."""
-        self.cluster.scheduler.stop()
-        self.cluster.extender.clear()
-        self.cluster.plugin.clear()
-        self.cluster.start_scheduler()
+    def _attach(self) -> None:
+        """Begin to follow schedulers that have just started. A standby replica is the one measured."""
+        cluster = self.cluster
+        self._standby = Standby(cluster, cluster.standby) if self._workload.standby else None
         self._quiescence.attach()
-        self.probe = GoProbe(self.cluster.scheduler, self.cluster.sampling_rate, self._quiescence.idle_token)
+        self.replicas = {LEADER: cluster.scheduler} | ({STANDBY: cluster.standby} if self._standby else {})
+        self.probes = {
+            role: GoProbe(replica, cluster.sampling_rate, self._quiescence.idle_token)
+            for role, replica in self.replicas.items()
+        }
+        measured = STANDBY if self._standby else LEADER
+        self.probe, self._measured = self.probes[measured], self.replicas[measured]
+
+    def restart(self) -> None:
+        cluster = self.cluster
+        cluster.scheduler.stop()
+        cluster.extender.clear()
+        cluster.plugin.clear()
+        cluster.start_schedulers()
+        self._attach()
+
+    def switch_to(self, workload: Workload) -> None:
+        self._objects.templates, self._holdable = workload.templates, HeldPods(workload)
+
+    def serves(self, kind: str, version: str) -> bool:
+        return self._objects.serves(kind, version)
 
     def default_horizon(self, stride: int) -> int:
         if DROP_WATCH in needs(self._workload):  # client-go waits longer before each relist, up to a minute
@@ -122,7 +141,12 @@ class Kube:
 
     def rest(self) -> None:
         self.settle()
+        if self._objects.collect_garbage():
+            self._quiescence.changed()
+            self.settle()
         self._quiescence.log.trim()
+        if self._standby:
+            self._standby.catch_up(self._quiescence.sentinel_writes, self._objects.node_events)
 
     def counters(self) -> dict[str, int]:
         pods, log = self.cluster.pods, self._quiescence.log
@@ -137,7 +161,7 @@ class Kube:
         """All but `pending_pods` may be a second old, unless `fresh`, which waits that long."""
         if fresh:
             self.wait(GAUGE_LAG)
-        found = introspection.gauges(self.cluster.scheduler.get("/metrics"))
+        found = introspection.gauges(self._measured.get("/metrics"))
         found["pending_pods"] = found.get("pending_pods", 0.0) - self._quiescence.sentinels
         return {name: found.get(name, 0.0) for name in self._gauges}
 

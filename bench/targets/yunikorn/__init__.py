@@ -51,14 +51,26 @@ class RealYuniKorn(TargetKind):
         refused = super().refusal(spec, workload, missing)
         return InputError(f"{refused}: it holds a pod only at allocation-reply")
 
+    def check(self, spec: TargetSpec, workload: Workload) -> None:
+        from . import settings
+
+        settings.check_workload(spec, workload)
+
     def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
         from ..builds.mains import build_main
         from . import settings
 
-        settings.check_workload(spec, workload)
+        self.check(spec, workload)
         spec = replace(spec, path=str(build_main(settings.main_for(spec.version))))
         settings.binaries(spec)  # any download happens now, outside the run's time limits
         return spec
+
+    def with_coverage(self, spec: TargetSpec) -> TargetSpec:
+        from ..builds.mains import build_main
+        from . import settings
+
+        main = settings.main_for(spec.version)._replace(covered=settings.SCHEDULER_PACKAGES)
+        return replace(spec, path=str(build_main(main)))
 
     def open(self, job: Job, folder: Path, heartbeat: Callable[[], None]) -> AbstractContextManager[Target]:
         from .target import open_target

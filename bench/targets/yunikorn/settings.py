@@ -29,6 +29,11 @@ _QUEUES = {
 # The shim replaces this ending of an application's name with the pod's UID.
 _OWN_APPLICATION = "pod-uniqueautogen"
 
+SCHEDULER_PACKAGES = (
+    "github.com/apache/yunikorn-core/pkg/scheduler/...",
+    "github.com/apache/yunikorn-k8shim/pkg/cache/...",
+)
+
 NOTE = (
     f"Every pod is given to YuniKorn, in one queue. The shim's loop ticks every {TICK_SECONDS * 1000:g} ms."
 )

@@ -11,13 +11,14 @@ import msgspec
 from msgspec import Struct
 
 from schedleak.reports.record import Run
-from schedleak.workloads.ops import Outcome, Stage, Template
+from schedleak.workloads.ops import Outcome, Stage, Template, Workload
 
 from ...job import Job
 from ...probes.go.attribution import attribute
 from ...probes.go.exemptions import EVENT_CACHE, Exempt
-from ...probes.go.probe import GoProbe, sampling_rate
+from ...probes.go.probe import GO_DEFAULT_RATE, GoProbe, go_environment, sampling_rate
 from ...subject import Attribution, Observations
+from ..base import LEADER
 from ..cluster import tls
 from ..cluster.control_plane import KUBECONFIG, ControlPlane, private_folder
 from ..cluster.identity import programs
@@ -66,14 +67,27 @@ class YuniKorn:
             settings.config_map(job.target),
             "YuniKorn's settings",
         )
-        rate = sampling_rate(job.workload)
-        command: list[str | Path] = [job.target.path, f"-cert={tls.CERT}", f"-key={tls.KEY}"]
-        env = {"KUBECONFIG": KUBECONFIG, "NAMESPACE": "default", "GODEBUG": f"memprofilerate={rate}"}
-        plane.serve(plane.scheduler, lambda port: [*command, f"-port={port}"], env, "/totals")
+        self._rate = sampling_rate(job.workload) if job.exact_stacks else GO_DEFAULT_RATE
         self._quiescence = Quiescence(plane, self._objects)
+        self.replicas = {LEADER: plane.scheduler}
+        self.restart()
+
+    def restart(self) -> None:
+        plane = self.plane
+        command: list[str | Path] = [self._spec.path, f"-cert={tls.CERT}", f"-key={tls.KEY}"]
+        env = {"KUBECONFIG": KUBECONFIG, "NAMESPACE": "default", **go_environment(self._rate)}
+        plane.serve(plane.scheduler, lambda port: [*command, f"-port={port}"], env, "/totals")
+        self._quiescence.changed()
         self.probe = GoProbe(
-            plane.scheduler, rate, self._quiescence.idle_token, (EVENT_CACHE, METRICS_HISTORY)
+            plane.scheduler, self._rate, self._quiescence.idle_token, (EVENT_CACHE, METRICS_HISTORY)
         )
+        self.probes = {LEADER: self.probe}
+
+    def switch_to(self, workload: Workload) -> None:
+        self._objects.templates = workload.templates
+
+    def serves(self, kind: str, version: str) -> bool:
+        return self._objects.serves(kind, version)
 
     def default_horizon(self, stride: int) -> int:
         return stride * min(max(MIN_ROUNDS, HORIZON_UNITS // stride), MAX_ROUNDS)
@@ -181,7 +195,7 @@ class YuniKorn:
         if kind != "Pod":
             return template, labels
         if template:
-            manifest = self._workload.templates[template] if isinstance(template, str) else template
+            manifest = self._objects.templates[template] if isinstance(template, str) else template
             template = settings.addressed(manifest, labels) if manifest["kind"] == "Pod" else manifest
         return template, settings.with_real_queue(labels)
 

@@ -66,7 +66,7 @@ def test_a_hunt_does_not_delete_what_an_earlier_one_saved(tmp_path):
     earlier = store(tmp_path).add(candidate("large"))
     later = store(tmp_path)
     for each in ("large", "gated"):
-        later.delete_file(later.add(candidate(each)))
+        later.delete_files(later.add(candidate(each)))
     assert list(tmp_path.glob("sequences/*")) == [tmp_path / earlier.file]
 
 
@@ -81,13 +81,14 @@ def test_goroutines_that_leak_under_a_flat_heap_are_a_finding(tmp_path):
 def test_a_replay_shows_its_own_verdict_and_caveats(tmp_path, capsys):
     saved = store(tmp_path).add(candidate("large"))
     saved.run = replace(run("leak"), caveats=["Names recur."])
-    saved.replay = replace(
+    replay = replace(
         run("inconclusive"),
         target="kube@1.31.4",
         reason="Raise --horizon.",
         caveats=["Names recur.", "A gate."],
     )
-    display.show(replace(assemble([saved.run, saved.replay]), findings=[finding(saved, 0)]), tmp_path)
+    saved.replays = [replay]
+    display.show(replace(assemble([saved.run, replay]), findings=[finding(saved, 0)]), tmp_path)
     message, *caveats = capsys.readouterr().out.splitlines()[:3]
     assert message.endswith("On kube@1.31.4 it is inconclusive. Raise --horizon.")
     assert caveats == ["  Caveat: Names recur.", "  Caveat on kube@1.31.4: A gate."]

@@ -120,15 +120,6 @@ def test_a_clean_hunt_says_how_many_sequences_it_tried(tmp_path):
     assert "Tried 260 sequences on reference" in (tmp_path / "report.md").read_text()
 
 
-def test_a_caveat_of_the_target_stands_beside_nothing_found(tmp_path, monkeypatch):
-    source = "from schedleak.bench.hunt.model import ModelRig\nModelRig.caveats = ['A gate was turned on.']"
-    plant(monkeypatch, tmp_path, source)
-    done = schedleak("hunt", "--sequences", 3, "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert "Caveat: A gate was turned on." in done.stdout
-    assert "A gate was turned on." in (tmp_path / "report.md").read_text()
-
-
 def test_an_interrupted_hunt_keeps_its_findings_and_leaves_no_process(tmp_path):
     command = [*CLI, "hunt", "--without", "remove-failed-application", "--budget", "600", *map(str, QUICK)]
     with subprocess.Popen([*command, "--out", tmp_path], stdout=subprocess.PIPE, text=True) as hunt:

@@ -21,9 +21,9 @@ def runs_with_the_fix(name, out, count=1):
     faulty = spec.switch(spec.parse(fix.target), [name, *fix.masked_by], on=False)
     rig, store = ModelRig(faulty), Candidates(faulty, Setup(seeds=1, attribution=False), out)
     drawn = islice(sequences(Vocabulary.of(faulty.traits), Random(0)), 600)
-    found = (finalize(each, rig, faulty) for each in map(Search(rig, [], print).attempt, drawn) if each)
+    found = (finalize(each, rig, faulty) for each in map(Search(rig, []).attempt, drawn) if each)
     saved = filter(None, (store.add(each) for each in found if name in each.ended_by))
-    return [store.run(each, fix.target, Event()) for each in islice(saved, count)]
+    return [store.run(each.file, fix.target, Event()) for each in islice(saved, count)]
 
 
 @pytest.mark.parametrize("name", ["done-original-uid", "done-on-skip", "release-late-allocation"])

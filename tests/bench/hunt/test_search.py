@@ -50,7 +50,7 @@ def vocabulary(target):
 
 
 def search(target, size, seed=0, known=()):
-    searching = Search(rig(target), known, print)
+    searching = Search(rig(target), known)
     return list(filter(None, map(searching.attempt, generated(vocabulary(target), size, seed))))
 
 
@@ -98,11 +98,8 @@ def test_generated_sequences_are_valid_files_and_can_be_told(tmp_path):
 
 
 def test_only_what_the_target_can_do_is_generated():
-    drawn = generated(Vocabulary(("filter", "bind"), real=True, watch=False), 150)
-    ops = [op for sequence in drawn for op in sequence.round]
+    drawn = generated(Vocabulary(("filter", "bind")), 150)
     assert {stage for sequence in drawn for stage in sequence.workload().stages()} == {"filter", "bind"}
-    assert DropWatch() not in ops
-    assert max(op.seconds for op in ops if isinstance(op, Wait)) < 2
 
 
 @pytest.mark.parametrize("module", ["generate", "vocabulary", "sequence", "search", "shrink"])
@@ -171,7 +168,7 @@ def test_shrinking_keeps_the_await_and_drops_everything_else():
         ],
     )
     old = rig("reference@1.34")
-    assert shrink(long, Suspect(old, long, old.screen(long)).shows, True) == RECREATED
+    assert shrink(long, Suspect(old, long, old.screen(long)).shows) == RECREATED
 
 
 def test_a_sequence_that_needs_no_luck_does_not_shrink_into_one_that_does():
@@ -182,7 +179,7 @@ def test_a_sequence_that_needs_no_luck_does_not_shrink_into_one_that_does():
     old = rig("reference,-forget-missed-delete")
     hits = [Suspect(old, each, old.screen(each)) for each in (held, lucky)]
     assert [hit.needs_timing for hit in hits] == [False, True]
-    assert shrink(held, hits[0].shows, True) == held
+    assert shrink(held, hits[0].shows) == held
 
 
 def test_containment_allows_for_names_and_richer_pods_but_not_for_order():
@@ -222,7 +219,7 @@ def test_a_series_that_a_module_keeps_for_each_pod_deleted_in_mid_cycle(monkeypa
 
     monkeypatch.setattr(Scheduler, "_scheduling_cycle", measured)
     target = spec.parse("reference,-done-original-uid")
-    searching = Search(ModelRig(target), [], print)
+    searching = Search(ModelRig(target), [])
     found = filter(None, map(searching.attempt, generated(vocabulary("reference"), 100)))
     first = next(each for each in found if each.symptom.holder == "cache.SERIES")
     assert len(first.sequence.round) <= 5

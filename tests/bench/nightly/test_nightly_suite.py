@@ -4,7 +4,7 @@ import pytest
 
 from schedleak.bench.nightly import suite as suites
 from schedleak.reports.gate import Rules
-from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.builtin import MODELLED
 from schedleak.workloads.errors import InputError
 
 SAMPLE = Path(__file__).parent / "samples" / "suite-1.yaml"
@@ -35,7 +35,7 @@ def test_a_stored_format_1_suite_expands_into_named_cases():
 
 
 def test_the_default_suite_has_every_built_in():
-    assert {case.jobs[0].workload.name for case in suites.load(suites.DEFAULT).cases} == set(BUILTINS)
+    assert {case.jobs[0].workload.name for case in suites.load(suites.DEFAULT).cases} == set(MODELLED)
 
 
 def test_a_rehearsal_changes_the_fixes_and_not_the_identity():

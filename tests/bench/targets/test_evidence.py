@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from schedleak.workloads import file, traffic
-from schedleak.workloads.builtin import BUILTINS, build
+from schedleak.workloads.builtin import MODELLED, build
 from schedleak.workloads.ops import (
     Await,
     Background,
@@ -112,7 +112,7 @@ def test_where_misses_are_expected_one_hazard_that_fires_is_enough():
     assert len(driven(*misses, allow_idle=True).missing_hazards()) == 1
 
 
-@pytest.mark.parametrize("name", BUILTINS)
+@pytest.mark.parametrize("name", MODELLED)
 def test_with_default_settings_every_operation_of_a_built_in_does_its_part(name):
     workload = build(name, {}, 0, False)
     workload.allow_idle = False

@@ -47,12 +47,14 @@ class Module(NamedTuple):
     edata: int
     bss: int
     ebss: int
+    covctrs: int
+    ecovctrs: int
     types: int
     etypes: int
     gofunc: int
 
 
-MODULE_WORD_INDEXES = (1, 4, 7, 10, 13, 16, 17, 22, 23, 26, 27, 28, 29, 37, 38, 40)
+MODULE_WORD_INDEXES = (1, 4, 7, 10, 13, 16, 17, 22, 23, 26, 27, 28, 29, 32, 33, 37, 38, 40)
 
 
 class Executable:

@@ -35,7 +35,7 @@ def test_a_production_configuration_and_a_gate_with_its_own_api_group_run(tmp_pa
         target.create("Node", "node", "node", {})
         target.create("Pod", "default/a", "pod", {})
         assert target.reach("default/a", "bound")
-        assert "/etc/kubernetes" not in (target.cluster.folder / "scheduler.json").read_text()
+        assert "/etc/kubernetes" not in (target.cluster.folder / "kube-scheduler.json").read_text()
         observed, binary = target.finish(), target.cluster.binaries.scheduler
     assert "connection was replaced" in " ".join(observed.notes)
     scheduler, apiserver, etcd = observed.programs

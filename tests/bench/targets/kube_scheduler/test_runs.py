@@ -144,7 +144,7 @@ def descendants(harness):
     while harness.poll() is None:
         with suppress(psutil.Error):
             family = psutil.Process(harness.pid).children(recursive=True)
-            if any("--config=scheduler.json" in each.cmdline() for each in family):
+            if any("--config=kube-scheduler.json" in each.cmdline() for each in family):
                 return family
         time.sleep(0.1)
     pytest.fail("the harness ended early")

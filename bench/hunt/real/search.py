@@ -1,0 +1,200 @@
+"""Plays a batch of sequences between two readings, and splits it only if a container keeps growing."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from ...targets.base import LEADER, STANDBY
+from ...verdict.counts import is_inside
+from ..sequence import Candidate, Sequence, Symptom
+from .reduce import ORDINARY_TRAFFIC, Reduction
+from .rig import Fault, Place, Rig
+
+REPEATS = 3  # a sequence is a candidate if a container gains an entry in each of this many
+REPEATED_MARGIN_FACTOR = 8  # in place of 2, for a container that grew twice and so cost a split
+
+
+class Search:
+    def __init__(
+        self,
+        rig: Rig,
+        on_played: Callable[[Sequence, float], None],
+        on_draft: Callable[[Candidate], None],
+    ) -> None:
+        """`on_played` gets each sequence with its seconds, and `on_draft` each form of a shrinking one."""
+        self._rig, self._on_played, self._on_draft = rig, on_played, on_draft
+        self._faults: set[Symptom] = set()  # those that have a candidate
+        self._holders: dict[str, list[str]] = {}  # of the candidates, with what grew beside each
+        # A container is suspect above its limit. Whenever one turns out to have stopped growing, its limit
+        # goes past its length by twice as much as before. A leak outruns that; a table of metrics does not.
+        self._limits = rig.lengths(rig.replicas)
+        self._margins: Counter[Place] = Counter()
+        self._ever_filled = {place.path for place, length in self._limits.items() if length}
+        self.newly_filled = 0  # containers that the latest batch was the first to leave anything in
+
+    def try_batch(self, batch: list[Sequence]) -> Iterator[Candidate]:
+        """Yield a shrunk sequence for each new holder."""
+        self.newly_filled = 0
+        untried = list(batch)
+        while batch:
+            try:
+                yield from self._examine(batch, untried)
+                return
+            except Fault as fault:
+                # The restart has lost what the others left behind, so they are played again.
+                if fault.sequence in untried:
+                    untried.remove(fault.sequence)
+                batch = [each for each in batch if each != fault.sequence] if fault.sequence in batch else []
+                yield from self._from_fault(fault)
+
+    def _examine(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
+        rig = self._rig
+        rig.renew_if_worn()
+        before = rig.lengths(rig.replicas)
+        for sequence in batch:
+            started = time.monotonic()
+            rig.play(sequence)
+            if sequence in untried:
+                untried.remove(sequence)
+                self._on_played(sequence, time.monotonic() - started)
+        after = rig.lengths(rig.replicas)
+        grown = list(after - before)
+        unexplained = self._unexplained(grown, grown)
+        filled = {place.path for place in unexplained} - self._ever_filled
+        self._ever_filled |= filled
+        self.newly_filled += len(filled)
+        suspects = [place for place in unexplained if after[place] > self._limits[place]]
+        # The first use of any code fills something. Only what grows again is worth splitting the batch for.
+        growing = _outermost(self._growing(batch, suspects))
+        for place in suspects:
+            self._margins[place] = (REPEATED_MARGIN_FACTOR if place in growing else 2) * self._margins[
+                place
+            ] + 1
+            self._limits[place] = after[place] + self._margins[place] - 1
+        # One stuck entry can make a container keep all later traffic. Then any sequence would seem guilty.
+        keeping_all = self._growing([ORDINARY_TRAFFIC], growing, times=2)
+        for sequence, places in self._split(batch, [each for each in growing if each not in keeping_all]):
+            places = self._growing([sequence], self._unexplained(places, grown), REPEATS)
+            while places := self._unexplained(places, grown):
+                yield from self._shrink(sequence, places.pop(0), keeps_all=False)
+        while keeping_all := self._unexplained(keeping_all, grown):
+            place = keeping_all.pop(0)
+            yield from self._shrink(self._starter(batch, place), place, keeps_all=True)
+            rig.restart()
+
+    def _growing(self, sequences: list[Sequence], places: list[Place], times: int = 1) -> list[Place]:
+        """Play the sequences, and return those of the places that gain entries each time."""
+        rig = self._rig
+        for _ in range(times):
+            if replicas := {place.replica for place in places}:
+                rig.renew_if_worn()
+                before = rig.lengths(replicas)
+                for sequence in sequences:
+                    rig.play(sequence)
+                after = rig.lengths(replicas)
+                places = [place for place in places if after[place] > before[place]]
+        return places
+
+    def _split(self, batch: list[Sequence], places: list[Place]) -> Iterator[tuple[Sequence, list[Place]]]:
+        """Halve the batch again and again. Yield each sequence with the places that it may have made grow."""
+        if places and len(batch) == 1:
+            yield batch[0], places
+        elif places:
+            first, second = _halves(batch)
+            with_first = self._growing(first, places)
+            yield from self._split(first, with_first)
+            yield from self._split(second, [place for place in places if place not in with_first])
+
+    def _starter(self, batch: list[Sequence], place: Place) -> Sequence:
+        """Return the sequence after which a place keeps all traffic."""
+        if self._starts_growth([ORDINARY_TRAFFIC], place):
+            return ORDINARY_TRAFFIC
+        while len(batch) > 1:
+            first, second = _halves(batch)
+            batch = first if self._starts_growth(first, place) else second
+        return batch[0]
+
+    def _starts_growth(self, sequences: list[Sequence], place: Place) -> bool:
+        self._rig.restart()
+        for sequence in (ORDINARY_TRAFFIC, *sequences):
+            self._rig.play(sequence)
+        return bool(self._growing([ORDINARY_TRAFFIC], [place]))
+
+    def _shrink(self, start: Sequence, place: Place, keeps_all: bool) -> Iterator[Candidate]:
+        def shows(sequence: Sequence) -> bool:
+            try:
+                return (
+                    self._starts_growth([sequence], place)
+                    if keeps_all
+                    else bool(self._growing([sequence], [place]))
+                )
+            except Fault:
+                return False
+
+        if keeps_all and not shows(start):
+            return
+        reduction = self._reduction(start, Symptom("leak", (place.path,)), shows, place.replica == STANDBY)
+        for sequence in (reduction.shrunk(), start):  # by chance, shrinking may have gone too far
+            if keeps_all:
+                self._rig.restart()
+                self._rig.play(sequence)  # which may start the growth only with its last operation
+            growing = self._growing([sequence], list({*self._rig.lengths([place.replica]), place}), REPEATS)
+            if place in growing:
+                others = [each.path for each in _outermost(growing) if each != place]
+                self._holders[place.path] = others
+                yield replace(reduction.candidate(sequence), symptom=Symptom("leak", (place.path, *others)))
+                return
+
+    def _from_fault(self, fault: Fault) -> Iterator[Candidate]:
+        def shows(sequence: Sequence) -> bool:
+            try:
+                self._rig.renew_if_worn()
+                self._rig.play(sequence)
+            except Fault as again:
+                return again.symptom == fault.symptom
+            return False
+
+        if fault.symptom not in self._faults and shows(fault.sequence):
+            self._faults.add(fault.symptom)
+            reduction = self._reduction(fault.sequence, fault.symptom, shows, standby=False)
+            yield reduction.candidate(reduction.shrunk())
+
+    def _reduction(
+        self, sequence: Sequence, symptom: Symptom, shows: Callable[[Sequence], bool], standby: bool
+    ) -> Reduction:
+        return Reduction(self._rig, sequence, symptom, standby, shows, self._on_draft)
+
+    def _unexplained(self, places: list[Place], grown: list[Place]) -> list[Place]:
+        """Leave out the holders that have a candidate, and their copies, which end in the same field.
+
+        What grew beside such a holder is left out only if the holder has grown again: it may be another leak.
+        """
+        grown_fields = {_field(place.path) for place in grown}
+        known = list(self._holders)
+        known += [
+            other for path in self._holders if _field(path) in grown_fields for other in self._holders[path]
+        ]
+        fields = set(map(_field, known))
+        known += [place.path for place in grown if _field(place.path) in fields]
+        return [
+            place
+            for place in places
+            if not any(place.path == path or is_inside(place.path, path) for path in known)
+        ]
+
+
+def _field(path: str) -> str:
+    """Return the last two steps of a path, such as `Requested.ScalarResources`."""
+    return ".".join(path.split(".")[-2:])
+
+
+def _halves(batch: list[Sequence]) -> tuple[list[Sequence], list[Sequence]]:
+    return batch[: len(batch) // 2], batch[len(batch) // 2 :]
+
+
+def _outermost(places: Iterable[Place]) -> list[Place]:
+    """Everything inside a growing container grows with it. The leader's come first, as they matter more."""
+    places = sorted(places, key=lambda place: (place.replica != LEADER, len(place.path), place.path))
+    return [place for place in places if not any(is_inside(place.path, other.path) for other in places)]

@@ -1,0 +1,157 @@
+"""What sequences on one real target are made of. A pod's template is named by its features: `large+gated`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schedleak.workloads import traffic
+from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import ROUND, Create, DropWatch, Hold, Manifest, Op, Stage, Update, Workload
+
+from ...job import TargetSpec
+from ...targets import kinds
+from ...targets.base import DROP_WATCH, STANDBY
+from ...targets.builds.versions import release
+from ..sequence import Sequence
+from ..vocabulary import CREATE_MAIN_NODE, MAIN_NODE, PLAIN_POD, SECOND_PROFILE
+from .features import (
+    APPLICATION_FEATURES,
+    FEATURES,
+    LASTING_NODE,
+    PASSING_NODE,
+    Companion,
+    Feature,
+    features_of_definitions,
+    fresh,
+)
+
+TENANT = f"tenant-{ROUND}"  # the namespace of a sequence that has one of its own
+OBJECT_PREFIX = "the-"  # of the template of a companion
+CHANGED_SUFFIX = "-changed"  # of the template with which a companion is updated
+RESIZED = "resized"  # the template of a resize
+FIRST_RELEASE_THAT_RESIZES = (1, 33)
+
+
+class RealVocabulary(Struct, frozen=True):
+    features: dict[str, Feature]
+    stages: list[Stage]
+    drops_watch: bool
+    resizes: bool
+    standby: bool
+    left_out: dict[str, str] = {}  # what this target cannot do, each with the reason
+
+    @classmethod
+    def of(cls, target: TargetSpec) -> "RealVocabulary":
+        """Return all that a prepared target admits. Its API server may still refuse some features."""
+        abilities = target.traits.abilities
+        offered = [*FEATURES, *features_of_definitions(target.kube.apply)]
+        offered += APPLICATION_FEATURES if "allocation-reply" in abilities else ()
+        stages = [stage for stage in get_args(Stage) if stage in abilities]
+        resizes = target.traits.scheduler_options and release(target.version) >= FIRST_RELEASE_THAT_RESIZES
+        whole = cls({}, stages, DROP_WATCH in abilities, resizes, STANDBY in abilities)
+        left_out = {}
+
+        def admits(what: str, workload: Workload) -> bool:
+            try:
+                kinds.check(target, workload)
+            except InputError as error:
+                left_out[what] = str(error)
+            return what not in left_out
+
+        def alone(feature: Feature) -> Workload:
+            own = replace(whole, features={feature.name: feature})
+            return own.complete(Sequence([], [Create("pod", feature.name)])).workload("a sequence")
+
+        def holding(stage: Stage) -> Workload:
+            return Workload(name="a sequence", round=[Hold("pod", stage)])
+
+        return replace(
+            whole,
+            # Until `served_by` has chosen between features of one name, each has a key of its own.
+            features={str(n): each for n, each in enumerate(offered) if admits(each.name, alone(each))},
+            stages=[stage for stage in stages if admits(f"holds at {stage}", holding(stage))],
+            standby=whole.standby and admits("a standby replica", Workload(name="a sequence", standby=True)),
+            left_out=left_out,
+        )
+
+    def served_by(self, serves: Callable[[str, str], bool]) -> "RealVocabulary":
+        """Return it without the features that need a kind which the API server lacks."""
+        features: dict[str, Feature] = {}
+        unserved: dict[str, str] = {}
+        for feature in self.features.values():
+            needed = [(each.manifest["kind"], each.manifest.get("apiVersion")) for each in feature.companions]
+            missing = next((kind for kind, api in needed if not serves(kind, api or "v1")), "")
+            if missing:
+                unserved[feature.name] = f"the API server has no {missing}; it may need a feature gate"
+            else:
+                features.setdefault(feature.name, feature)
+        left_out = {name: reason for name, reason in unserved.items() if name not in features}
+        return replace(self, features=features, left_out=self.left_out | left_out)
+
+    def widest_workload(self) -> Workload:
+        """A target prepares only for what its workload does, so this one does all that a sequence may."""
+        round: list[Op] = [Hold("any", stage) for stage in self.stages]
+        round += [Update(MAIN_NODE, "Node"), *([DropWatch()] if self.drops_watch else [])]
+        return Workload(
+            name="hunt",
+            profiles=[SECOND_PROFILE],
+            standby=self.standby,
+            templates={CREATE_MAIN_NODE.template: LASTING_NODE},
+            setup=[CREATE_MAIN_NODE],
+            round=round,
+        )
+
+    def companions(self) -> dict[str, Companion]:
+        found = [PASSING_NODE, *(each for feature in self.features.values() for each in feature.companions)]
+        return {each.template: each for each in found}
+
+    def complete(self, sequence: Sequence) -> Sequence:
+        """Return the sequence with the manifests of the templates that it names."""
+        names = dict.fromkeys(getattr(op, "template", "") for op in (*sequence.setup, *sequence.round))
+        return replace(sequence, templates={name: self._manifest(name) for name in names if name})
+
+    def _manifest(self, template: str) -> Manifest:
+        if template == CREATE_MAIN_NODE.template:
+            return LASTING_NODE
+        if template == RESIZED:
+            return traffic.pod("2")
+        if template.startswith(OBJECT_PREFIX):
+            companion = self.companions()[template.removeprefix(OBJECT_PREFIX).removesuffix(CHANGED_SUFFIX)]
+            return dict(
+                _merged(companion.manifest, companion.change if template.endswith(CHANGED_SUFFIX) else {})
+            )
+        pod = traffic.pod()
+        for feature in map(self.features.__getitem__, features_in(template)):
+            container = _merged(pod["spec"]["containers"][0], feature.container)
+            pod = _merged(
+                pod, {"spec": feature.spec} | ({"metadata": feature.metadata} if feature.metadata else {})
+            )
+            pod["spec"]["containers"] = [container]
+        return pod
+
+
+def template_with(features: Iterable[str]) -> str:
+    return "+".join(sorted(features)) or PLAIN_POD
+
+
+def features_in(template: str) -> list[str]:
+    return [] if template in (PLAIN_POD, RESIZED) else template.split("+")
+
+
+def is_pod_template(template: str) -> bool:
+    return template not in ("", CREATE_MAIN_NODE.template) and not template.startswith(OBJECT_PREFIX)
+
+
+def creation_of(companion: Companion, namespace: str) -> Create:
+    """`namespace` is empty, or ends with a slash."""
+    name = (namespace if companion.namespaced else "") + (companion.name or fresh(companion.template))
+    return Create(name, OBJECT_PREFIX + companion.template)
+
+
+def _merged(base: Any, more: Any) -> Any:
+    """Return a manifest with more in it. Lists are joined, and any other value is replaced."""
+    if isinstance(base, dict) and isinstance(more, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in more.items()}
+    return base + more if isinstance(base, list) else more

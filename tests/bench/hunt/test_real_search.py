@@ -1,0 +1,230 @@
+"""The search of a real target, against a stand-in whose containers each test chooses."""
+
+import ast
+from collections import Counter
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from schedleak.bench.errors import TargetError
+from schedleak.bench.hunt import reach, real
+from schedleak.bench.hunt.messages import Reach
+from schedleak.bench.hunt.real.features import features_of_definitions
+from schedleak.bench.hunt.real.generate import Generator
+from schedleak.bench.hunt.real.guide import Guide, pairs
+from schedleak.bench.hunt.real.rig import Rig, cause_of_end
+from schedleak.bench.hunt.real.search import Search
+from schedleak.bench.hunt.real.vocabulary import RealVocabulary
+from schedleak.bench.hunt.sequence import Sequence
+from schedleak.bench.hunt.vocabulary import BYSTANDER, CREATE_MAIN_NODE
+from schedleak.bench.probes.go.walk import Container
+from schedleak.bench.targets import spec
+from schedleak.bench.targets.base import LEADER, STANDBY
+from schedleak.reference_impl.unfixed import known_at
+from schedleak.workloads import describe, documents, file
+from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Settle, Update
+
+ROOT = Path(__file__).parents[3]
+
+
+def vocabulary(target="kube-src@1.37.2"):
+    return RealVocabulary.of(spec.parse(target))
+
+
+def sequence(*round):
+    return Sequence([CREATE_MAIN_NODE], list(round))
+
+
+HARMLESS = [sequence(Create("pod-a", name)) for name in ("pod", "gated", "tolerant", "new-image", "spread")]
+LONG = sequence(
+    Create("pod-b", "gated"),
+    Hold("pod-a", "bind"),
+    Create("pod-a", "large+tolerant"),
+    Await("pod-a", "bind"),
+    Update("pod-a", labels={"a": "b"}),
+    Fail("pod-a", "bind"),
+    Settle(),
+    Delete("pod-b", force=True),
+)
+
+
+class Scheduler:
+    """It accepts every operation. `on_failure` is called when a large pod's binding is failed."""
+
+    def __init__(self, folder, on_failure, on_create=lambda scheduler: None):
+        self.on_failure, self.on_create, self.restarts = on_failure, on_create, -1
+        replica = SimpleNamespace(pid=0, log=folder / "log", check=self.check)
+        self.replicas = dict.fromkeys((LEADER, STANDBY), replica)
+        self.probes = {
+            role: SimpleNamespace(containers=lambda role=role: self.walk(role)) for role in self.replicas
+        }
+        self.switch_to(vocabulary().widest_workload())
+        self.restart()
+
+    def restart(self):
+        self.restarts += 1
+        self.lengths = {LEADER: Counter({"cache.nodes": 1}), STANDBY: Counter()}
+        self.stranded, self.large, self.dead = {}, set(), False
+
+    def switch_to(self, workload):
+        self.templates = workload.templates
+
+    def walk(self, role):
+        return {path: Container(length, 0, "map") for path, length in self.lengths[role].items()}
+
+    def check(self, grace=0):
+        if self.dead:
+            raise TargetError("it exited")
+
+    def create(self, kind, name, template, labels):
+        manifest = self.templates[template] if isinstance(template, str) else template
+        if kind == "Pod" and manifest["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "3":
+            self.large.add(name)
+        self.on_create(self)
+        return True
+
+    def release(self, pod, stage, fail):
+        if fail and pod in self.large:
+            self.on_failure(self)
+        self.check()
+        return True
+
+    def counters(self):
+        return {"pods_scheduled": 0}
+
+    def charged(self):
+        return self.stranded
+
+    def __getattr__(self, name):
+        return lambda *args: True
+
+
+def hunt(scheduler, *batches):
+    search = Search(Rig(scheduler, vocabulary(), lambda: None), lambda *played: None, lambda draft: None)
+    return [candidate for batch in batches for candidate in search.try_batch(batch)]
+
+
+def grow(path, role=LEADER, limit=10**9):
+    def change(scheduler):
+        scheduler.lengths[role][path] = min(limit, scheduler.lengths[role][path] + 1)
+
+    return change
+
+
+SHRUNK = [Hold("pod-a", "bind"), Create("pod-a", "large"), Await("pod-a", "bind"), Fail("pod-a", "bind")]
+
+
+@pytest.mark.parametrize("role", [LEADER, STANDBY])
+def test_a_leak_is_blamed_on_its_own_sequence_shrunk_and_reported_once(tmp_path, role):
+    scheduler = Scheduler(tmp_path, grow("plugin.failed", role))
+    (found,) = hunt(scheduler, [*HARMLESS[:3], LONG, *HARMLESS[3:]], [LONG, *HARMLESS])
+    assert (found.symptom.kind, found.symptom.holder) == ("leak", "plugin.failed")
+    assert found.sequence.round == SHRUNK
+    assert found.to_save.round == [*SHRUNK, BYSTANDER]  # as it schedules nothing
+    assert found.to_save.standby == (role == STANDBY)
+    assert found.control_difference == "where pod-a lacks the feature 'large'"
+    assert scheduler.restarts == 0
+
+
+def test_a_second_leak_is_found_beside_one_that_is_known(tmp_path):
+    scheduler = Scheduler(tmp_path, grow("plugin.failed"), grow("plugin.seen"))
+    found = hunt(scheduler, HARMLESS, [*HARMLESS, LONG])
+    assert [each.symptom.holder for each in found] == ["plugin.seen", "plugin.failed"]
+
+
+def test_only_the_outermost_growing_container_is_named(tmp_path):
+    def both(scheduler):
+        scheduler.lengths[LEADER].update({"plugin.failed": 1, "plugin.failed[].labels": 5})
+
+    assert [each.symptom.holders for each in hunt(Scheduler(tmp_path, both), [LONG])] == [("plugin.failed",)]
+
+
+@pytest.mark.parametrize("capacity", [1, 2, 4])
+def test_a_container_that_fills_is_no_candidate(tmp_path, capacity):
+    assert hunt(Scheduler(tmp_path, grow("metrics", limit=capacity)), *[[LONG, *HARMLESS]] * 3) == []
+
+
+def test_an_entry_that_makes_a_container_keep_all_traffic_is_traced_to_its_sequence(tmp_path):
+    def keep(scheduler):
+        scheduler.lengths[LEADER]["queue.events"] += bool(scheduler.lengths[LEADER]["queue.stuck"])
+
+    scheduler = Scheduler(tmp_path, grow("queue.stuck", limit=1), keep)
+    (found,) = hunt(scheduler, [*HARMLESS[:2], LONG, *HARMLESS[2:]])
+    assert (found.symptom.holder, found.sequence.round) == ("queue.events", SHRUNK)
+
+
+def test_stranded_capacity_is_found_and_the_search_goes_on(tmp_path):
+    scheduler = Scheduler(tmp_path, lambda scheduler: scheduler.stranded.update(cpu=3000))
+    (found,) = hunt(scheduler, [LONG, *HARMLESS], [LONG])
+    assert (found.symptom.kind, found.sequence.round) == ("stranded", SHRUNK)
+
+
+def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
+    (tmp_path / "log").write_text('E1226 10:00:00.000000  12 cache.go:662] "Corrupted" pod="a-0000007"\n')
+    (found,) = hunt(Scheduler(tmp_path, lambda scheduler: setattr(scheduler, "dead", True)), [LONG])
+    assert (found.symptom.kind, found.symptom.holder) == ("crash", '"Corrupted" at cache.go:662')
+    assert cause_of_end(["panic: pod a-0000007 at 0xc0001"]) == "panic: pod a-N at N"
+
+
+@pytest.mark.parametrize("target", ["kube@1.30.3", "kube-src@1.37.2", "yunikorn@1.9.0"])
+def test_every_sequence_is_a_valid_file_that_uses_only_what_the_target_has(tmp_path, target):
+    words = vocabulary(target).served_by(lambda kind, version: True)
+    generator = Generator(words, Random(1))
+    drawn = [generator.draw() for _ in range(30)]
+    for each in (*drawn, *map(generator.vary, drawn)):
+        workload = words.complete(each).workload()
+        (tmp_path / "w.yaml").write_text(file.dumps(workload))
+        assert file.read(tmp_path / "w.yaml").round == each.round
+        assert describe.steps(workload)
+        assert set(workload.stages()) <= set(spec.parse(target).traits.abilities)
+
+
+def test_guidance_tries_more_combinations_for_each_operation_than_chance():
+    words = vocabulary().served_by(lambda kind, version: True)
+
+    def combinations(guided):
+        random, seen, operations = Random(0), set(), 0
+        guide = Guide(Generator(words, random), random, guided)
+        while operations < 2000:
+            chosen = guide.next()
+            seen, operations = seen | pairs(chosen), operations + len(chosen.round)
+        return len(seen)
+
+    assert combinations(guided=True) > combinations(guided=False)
+
+
+def test_a_kind_from_apply_becomes_a_feature():
+    definition = documents.document(ROOT / "examples/coscheduling/podgroup-crd.yaml").data
+    (feature,) = features_of_definitions([definition])
+    assert list(feature.metadata["labels"]) == ["scheduling.x-k8s.io/pod-group"]
+    assert feature.companions[0].manifest["spec"]["minMember"] == 2
+
+
+def test_what_was_not_exercised_is_told():
+    words = vocabulary().served_by(lambda kind, version: kind != "PodGroup")
+    total = Reach({"a.go:1 F": "00", "a.go:9 G": "00"}, {"resize": False, "large": False})
+    reach.add(total, Reach({"a.go:1 F": "10"}, {"large": True}, words.left_out))
+    code, idle, untried = reach.notes(total, "unreached.txt")
+    assert "25% of the scheduler's 4 blocks of code, and 1 of its 2 functions" in code
+    assert idle == "Tried, but never with any effect: resize."
+    assert "gang-group" in untried and "has no PodGroup" in untried
+    assert reach.unreached_functions(total) == "a.go: 1 of 4 blocks\n    line 9 G\n"
+
+
+def test_a_holder_is_known_only_on_a_release_without_its_fix():
+    assert "done-original-uid" in known_at("PriorityQueue.activeQ.inFlightEvents", (1, 34, 3))
+    assert known_at("PriorityQueue.activeQ.inFlightEvents", (1, 37, 2)) == []
+    assert known_at("cacheImpl.pvcRefCountsDelta", (1, 37, 2)) == ["claim-names-on-standby"]
+
+
+@pytest.mark.parametrize(
+    "module", sorted(Path(real.__file__).parent.glob("*.py")), ids=lambda path: path.stem
+)
+def test_the_search_imports_nothing_about_known_leaks(module):
+    nodes = ast.walk(ast.parse(module.read_text()))
+    imports = " ".join(ast.unparse(node) for node in nodes if isinstance(node, ast.ImportFrom))
+    assert not [
+        word for word in ("reference_impl", "hazards", "builtin", "unfixed", "planted") if word in imports
+    ]
