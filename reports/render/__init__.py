@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import store
 from ..errors import RecordError
 from ..record import Results
-from . import exports, markdown, ownership, summary
+from . import exports, issue, markdown, ownership, summary
 
 
 class _Format(NamedTuple):
@@ -20,6 +20,7 @@ class _Format(NamedTuple):
 _FORMATS = {
     "markdown": _Format(markdown.files, "report.md"),
     "summary": _Format(summary.files, "summary.md"),
+    "issue": _Format(issue.files, "issue.md"),
     "junit": _Format(exports.junit, "junit.xml"),
     "benchstat": _Format(exports.benchstat, "benchstat.txt"),
     "perf-dash": _Format(exports.perf_dash),

@@ -11,7 +11,7 @@ from ..errors import RecordError
 from .exports import BENCHER_MEASURES
 from .gallery import CHART_LINK
 
-_TITLE = re.compile(r"# schedleak (report|diagnosis|nightly: .*)\n")
+_TITLE = re.compile(r"# schedleak (report|diagnosis|issue draft|nightly: .*)\n")
 _BENCHSTAT_LINE = re.compile(r"|cpu: .*|Unit \S+ better=lower|BenchmarkSchedleak/.*|# Caveat on .*")
 
 
@@ -44,6 +44,7 @@ _RECOGNISERS = {
     "results.json": _is_results,
     "report.md": _is_markdown,
     "summary.md": _is_markdown,
+    "issue.md": _is_markdown,
     "junit.xml": _is_junit,
     "benchstat.txt": _is_benchstat,
     "bencher.json": _is_bencher,

@@ -1,0 +1,191 @@
+"""A draft of a bug report for the scheduler's maintainers, for each fault on a real scheduler.
+
+It states only what the results hold, so a release that was not run is not listed as affected or as sound.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import yaml
+
+from .. import units
+from ..arm import NO_LEAK, Arm, before_and_after, by_case
+from ..findings import describe_count
+from ..record import Finding, Results, Run
+from . import setting
+from .markup import blocks, bullets, code, fence, folded, table, text, titled
+
+TITLE = "# schedleak issue draft"
+NOTHING_TO_REPORT = "There is nothing to report: no run shows a fault of a real scheduler."
+DAILY_RATES = (1_000, 100_000, 1_000_000)  # units of work: a small cluster, a busy one, and a batch farm
+LIMIT_BYTES = 1 << 30
+
+
+class _Fault(NamedTuple):
+    arm: Arm
+    others: list[Arm]  # the same workload on other targets
+    control: Arm | None
+    finding: Finding | None  # if a hunt found it
+
+
+def files(results: Results) -> dict[str, str]:
+    drafts = [_draft(fault) for fault in _faults(results)]
+    if not drafts:
+        return {"issue.md": blocks(TITLE, NOTHING_TO_REPORT, bullets(_cases(results))) + "\n"}
+    advice = "Nothing has been sent. Search the project's issues first, and read a draft before you post it."
+    return {"issue.md": blocks(TITLE, advice, *drafts) + "\n"}
+
+
+def _arms(results: Results) -> list[Arm]:
+    sides = [arm for each in results.comparisons for arm in before_and_after(each, results.runs)]
+    return [*sides, *by_case(results.runs, results.comparisons).values()]
+
+
+def _cases(results: Results) -> Iterator[str]:
+    for arm in _arms(results):
+        caveats = "".join(f" Caveat: {text(each)}" for each in arm.caveats)
+        yield f"{code(arm.first.workload)} on {code(arm.first.target)}: {arm.verdict or 'no verdict'}.{caveats}"
+
+
+def _faults(results: Results) -> Iterator[_Fault]:
+    """Yield each workload that shows a fault, once, on the first target that does."""
+    real = [arm for arm in _arms(results) if arm.first.source == "binary"]
+    hunted = {each.run: each for each in results.findings if each.file}
+    controls = {each.control for each in hunted.values()}
+    told: list[Arm] = []
+    for arm in real:
+        finding = hunted.get(arm.indexes[0])
+        at_fault = arm.faulty or (finding and finding.kind == "crash")
+        if not at_fault or arm in told or arm.indexes[0] in controls:
+            continue
+        alike = [each for each in real if each is not arm and each.first.workload == arm.first.workload]
+        others = [each for each in alike if each.first.params == arm.first.params]
+        control = next((each for each in alike if each not in others and _same_target(each, arm)), None)
+        if finding and finding.control is not None:
+            control = Arm(results.runs, [finding.control])
+        told += others
+        yield _Fault(arm, others, control, finding)
+
+
+def _same_target(one: Arm, other: Arm) -> bool:
+    return one.first.target == other.first.target
+
+
+def _draft(fault: _Fault) -> str:
+    arm, run = fault.arm, fault.arm.typical
+    known = fault.finding.known if fault.finding else []
+    return blocks(
+        f"## {_headline(arm)}",
+        f"schedleak's catalogue already has this holder: {units.series(list(map(code, known)))}."
+        if known
+        else "",
+        "### What happens",
+        f"On {code(run.target)}, the steps below {_outcome(arm)}.",
+        bullets(_clues(arm)),
+        "### Releases",
+        table(
+            ["Scheduler", "Affected", "Result"],
+            [_release_row(each, arm) for each in (arm, *fault.others)],
+        ),
+        "No other release was run." if not fault.others else "",
+        "### How to reproduce it",
+        setting.steps(run),
+        folded("Manifests", _manifests(run)),
+        titled("With schedleak, which needs no cluster:", run.command and fence(run.command, "sh")),
+        "### Control",
+        _control(fault),
+        "### How much it matters",
+        *_severity(arm),
+        titled("### Limits of the measurement", bullets(map(text, arm.caveats))),
+        folded("The binaries that ran", setting.programs([arm, *fault.others])),
+    )
+
+
+def _headline(arm: Arm) -> str:
+    if arm.failed and not arm.faulty:
+        return "The scheduler exits"
+    if arm.leaking:
+        return f"Memory leak in {code(arm.holder)}" if arm.holder else "Memory leak"
+    return "Deleted pods keep their capacity" if arm.stranded else f"Leak of {units.series(list(arm.leaked))}"
+
+
+def _outcome(arm: Arm) -> str:
+    """Return the rest of a sentence whose subject is the steps."""
+    faults = [f"leak {text(arm.growth)}"] if arm.leaking else []
+    faults += [f"strand {text(units.capacity(arm.stranded))}"] if arm.stranded else []
+    faults += [f"leak {describe_count(name, count)}" for name, count in arm.leaked.items()]
+    if faults:
+        return " and ".join(faults)
+    if arm.verdict in NO_LEAK:
+        return f"leave no leak ({text(arm.growth)})"
+    return f"end in a failure: {text(arm.trouble)}" if arm.failed else f"settle nothing: {text(arm.trouble)}"
+
+
+def _clues(arm: Arm) -> Iterator[str]:
+    run = next((each for each in arm.runs if each.holders), arm.typical)
+    for holder in run.holders[:3]:
+        words = f"{code(holder.path)} holds {units.size(holder.bytes)} of the growth"
+        if holder.lengths:
+            words += f", and went from {holder.lengths[0]:,} to {holder.lengths[-1]:,} entries"
+        words += f". Its new keys include {code(holder.keys[0])}" if holder.keys else ""
+        yield words + (f". It is filled at {code(holder.inserted_at)}." if holder.inserted_at else ".")
+    if arm.leaking:
+        interval = " to ".join(map(units.size, run.interval or ()))
+        yield (
+            f"Measured over {arm.coverage}, as live heap between rounds, with each round's objects deleted."
+            + (f" The rate lies within {interval} a {text(run.unit)}." if interval else "")
+        )
+
+
+def _release_row(arm: Arm, faulty: Arm) -> list[str]:
+    if arm is faulty or (arm.faulty and arm.holder == faulty.holder):
+        affected = "**yes**"
+    else:
+        affected = "no" if arm.verdict in NO_LEAK and not arm.faulty else "unclear"
+    elsewhere = f", in {code(arm.holder)}" if arm.holder and arm.holder != faulty.holder else ""
+    return [code(arm.first.target), affected, f"The steps {_outcome(arm)}{elsewhere}"]
+
+
+def _manifests(run: Run) -> str:
+    if not run.manifests:
+        return ""
+    source = yaml.safe_dump_all(run.manifests, sort_keys=False)
+    numbered = "Put a new number in the place of `{round}` in each repeat." if "{round}" in source else ""
+    return blocks(numbered, fence(source, "yaml"))
+
+
+def _control(fault: _Fault) -> str:
+    if fault.control is None:
+        return "None was run."
+    own, theirs = fault.arm.first.params, fault.control.first.params
+    changed = [code(f"{name}={value}") for name, value in theirs.items() if own.get(name) != value]
+    difference = text(fault.finding.control_difference) if fault.finding else f"with {units.series(changed)}"
+    return f"The same steps, {difference}, {_outcome(fault.control)}."
+
+
+def _severity(arm: Arm) -> Sequence[str]:
+    run, parts = arm.typical, []
+    if arm.failed and not arm.faulty:
+        parts.append(
+            "No pod is scheduled until the scheduler has restarted, or another replica has taken over."
+        )
+    if arm.stranded:
+        parts.append(
+            "The capacity stays taken until the scheduler restarts, so pods that would fit stay pending."
+        )
+    if arm.leaking and (rate := run.bytes_per_unit):
+        unit = text(run.unit)
+        rows = [
+            [f"{daily:,}", units.size(rate * daily), f"{LIMIT_BYTES / (rate * daily):,.1f}"]
+            for daily in DAILY_RATES
+        ]
+        parts += [
+            f"The figures are for a cluster whose {unit}s are like those of the steps. Go's collector lets a"
+            " process grow to about twice its live heap. A restart frees the memory.",
+            table([f"Such {unit}s a day", "Live heap gained a day", "Days to gain 1 GiB"], rows, "rrr"),
+        ]
+        if arm.follows and arm.follows.unit in ("pod", "event"):
+            parts.append(
+                f"**Once it has begun, every later {arm.follows.unit} adds to it,** of whatever kind."
+            )
+    return parts or ["Each one stays until the scheduler restarts."]
