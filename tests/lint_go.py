@@ -8,12 +8,19 @@ from pathlib import Path
 from subprocess import check_output
 
 from schedleak.bench.calibration.go_heap import cases
+from schedleak.bench.calibration.hunt import plugins as planted
 from schedleak.bench.targets.builds import cache, mains, toolchain
 from schedleak.bench.targets.kube_scheduler import plugin
 from schedleak.bench.targets.yunikorn import settings as yunikorn
 
 ROOT = Path(__file__).resolve().parents[1]
-IN_CI = [plugin.main_for("1.37.2"), cases.scheduler_main(), yunikorn.main_for("1.9.0"), "examples/plugin"]
+IN_CI = [
+    plugin.main_for("1.37.2"),
+    cases.scheduler_main(),
+    planted.scheduler_main(),
+    yunikorn.main_for("1.9.0"),
+    "examples/plugin",
+]
 # The hold plugin's other variants, and the other example. Each compiles a further release of Kubernetes.
 FURTHER = [*map(plugin.main_for, ["1.30.14", "1.33.13", "1.34.3", "1.35.4"]), "examples/coscheduling"]
 
