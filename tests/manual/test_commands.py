@@ -25,6 +25,7 @@ RUNS_THIS_SUITE = "make test"
 
 each_walkthrough = pytest.mark.parametrize("page", WALKTHROUGHS, ids=lambda page: page.stem)
 
+
 @pytest.fixture(scope="module")
 def prometheus():
     """Serve a leaking scheduler's metrics, which end now."""
@@ -42,6 +43,7 @@ def prometheus():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory, prometheus):
@@ -63,12 +65,14 @@ def environment(tmp_path_factory, prometheus):
         "PIP_COMPILE": "false",  # only for speed
     }
 
+
 @pytest.fixture(scope="module")
 def activate(tmp_path_factory, environment):
     """Install schedleak, and return the step that puts it on the PATH."""
     folder = tmp_path_factory.mktemp("install")
     follow([Step(command) for command in INSTALL], folder, folder / "logs", environment)
     return Step(f". '{folder}/venv/bin/activate'")
+
 
 @pytest.fixture
 def as_a_reader(tmp_path, environment, activate):
@@ -79,9 +83,11 @@ def as_a_reader(tmp_path, environment, activate):
 
     return run
 
+
 @each_walkthrough
 def test_a_walkthrough_starts_with_the_same_installation(page):
     assert [step.command for step in steps(page)[: len(INSTALL)]] == INSTALL
+
 
 @pytest.mark.parametrize("page", [README, *WALKTHROUGHS], ids=lambda page: page.stem)
 def test_no_command_stands_outside_the_blocks_that_are_run(page):
@@ -91,9 +97,11 @@ def test_no_command_stands_outside_the_blocks_that_are_run(page):
     commands = [step.command for step in steps(page)]
     assert [span for span in spans if re.match(program, span) and span not in commands] == []
 
+
 def test_ci_runs_the_command_that_cannot_run_inside_itself():
     assert RUNS_THIS_SUITE in [step.command for step in steps(README)]
     assert RUNS_THIS_SUITE in (ROOT / ".ci" / "run").read_text().splitlines()
+
 
 @pytest.mark.parametrize(
     ("blocks", "complaint"),
@@ -109,10 +117,12 @@ def test_a_page_that_is_wrong_is_seen(tmp_path, blocks, complaint):
     with pytest.raises((AssertionError, ValueError), match=complaint):
         follow(steps(tmp_path / "page.md"), tmp_path, tmp_path / "logs", os.environ)
 
+
 @pytest.mark.wheel
 @each_walkthrough
 def test_a_walkthrough_up_to_its_first_real_binary(page, as_a_reader):
     as_a_reader(takewhile(lambda step: not step.needs_a_binary, steps(page)[len(INSTALL) :]))
+
 
 @pytest.mark.wheel
 @pytest.mark.kube
@@ -121,6 +131,7 @@ def test_a_walkthrough_up_to_its_first_real_binary(page, as_a_reader):
 def test_a_whole_walkthrough(page, as_a_reader):
     assert list(as_a_reader(steps(page)[len(INSTALL) :]).glob("**/out/report.md"))
 
+
 @pytest.mark.wheel
 @pytest.mark.slow
 def test_the_readme(tmp_path, environment):
@@ -128,6 +139,7 @@ def test_the_readme(tmp_path, environment):
     commands = [step for step in steps(README) if step.command != RUNS_THIS_SUITE]
     follow(commands, clone, tmp_path / "logs", environment)
     assert (clone / "out" / "report.md").is_file()
+
 
 @pytest.mark.wheel
 def test_packages_of_the_user_with_the_same_names_as_ours_are_not_imported(as_a_reader):

@@ -16,7 +16,6 @@ PAGES = sorted(
 )
 
 
-
 def links(page):
     for block in MARKDOWN.parse(page.read_text()):
         for token in [block, *(block.children or [])]:
