@@ -44,7 +44,8 @@ def _arms(results: Results) -> list[Arm]:
 def _cases(results: Results) -> Iterator[str]:
     for arm in _arms(results):
         caveats = "".join(f" Caveat: {text(each)}" for each in arm.caveats)
-        yield f"{code(arm.first.workload)} on {code(arm.first.target)}: {arm.verdict or 'no verdict'}.{caveats}"
+        case = f"{code(arm.first.workload)} on {code(arm.first.target)}"
+        yield f"{case}: {arm.verdict or 'no verdict'}.{caveats}"
 
 
 def _faults(results: Results) -> Iterator[_Fault]:
