@@ -72,8 +72,9 @@ class Cluster(ControlPlane):
         return config
 
     def _droppable_kubeconfig(self) -> str:
+        resources = {"resources": " ".join(settings.dropped_resources(self._workload))}
         kubeconfig = json.loads((self.folder / KUBECONFIG).read_text())
-        kubeconfig["users"][0]["user"]["auth-provider"] = {"name": DROPPABLE_WATCH}
+        kubeconfig["users"][0]["user"]["auth-provider"] = {"name": DROPPABLE_WATCH, "config": resources}
         (self.folder / DROPPABLE_WATCH).write_text(json.dumps(kubeconfig))
         return DROPPABLE_WATCH
 

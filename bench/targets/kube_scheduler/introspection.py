@@ -14,8 +14,12 @@ MAX_LOG_BYTES = 32 << 20  # a longer log is emptied once it has been read
 STACKS = "/debug/pprof/goroutine?debug=2"  # the path that `activity` reads
 
 _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
-_ATTEMPT = re.compile(rb'\] "Attempting to schedule pod".* pod="([^"]*)"')
+_ATTEMPT = re.compile(rb'\] "Attempting to schedule pod(?: group)?".* pod(?:Group)?="([^"]*)"')
 _ERROR = re.compile(rb'\] "(?:Error scheduling pod|Unable to schedule pod; no nodes are).* pod="([^"]*)"')
+# Unlike a lone pod, a group that waits for its victims to go is tried again after every backoff.
+_GROUP_NOMINEE = re.compile(
+    rb'\] "Updating pod condition.* podGroup=.* pod="([^"]*)".* nominatedNodeName="[^"]'
+)
 _SENTINEL = re.compile(rb'\] "(Add|Delete) event for unscheduled pod".* pod="%s/(\d+)"' % SENTINEL.encode())
 _PERMIT_TIMEOUT = re.compile(rb'\] "Unable to schedule pod; no fit.*rejected due to timeout after waiting')
 _VICTIM_REJECTED = re.compile(
@@ -23,7 +27,7 @@ _VICTIM_REJECTED = re.compile(
 )
 # These two lines come from the code in `go/`.
 _GANG_WAIT = re.compile(rb'\] "Gang member waits( no longer)?" pod="([^"]*)"')
-_WATCH_TOGGLED = re.compile(rb'\] "Pod watch toggled" dropped=(\w+)')
+_WATCH_STATE = re.compile(rb'\] "State of the watches" dropped=(\w+) stale=(\d+)')
 _DUMP_START, _DUMP_END = b'"Dump of cached NodeInfo"', b'"Dump of scheduling queue"'
 _USAGE = re.compile(
     rb"Requested Resources: &?\{MilliCPU:(-?\d+) Memory:(-?\d+).*?ScalarResources:map\[(.*?)\]\}"
@@ -49,6 +53,7 @@ class Log:
         self.node_events = self.attempts = self.permit_timeouts = self.victims_rejected = 0
         self.gang_waiters: set[str] = set()  # from a member's wait at Permit to the end of that wait
         self.watch_dropped = False
+        self.stale_watches = 0  # those that were dropped, and have not listed again
         self.sentinel = 0  # its creations and deletions, numbered together
         # Since the last `forget`: the pods tried, and how often each ended in an error, which means a retry.
         self.tried: set[bytes] = set()
@@ -67,15 +72,15 @@ class Log:
             tried = _ATTEMPT.findall(text)
             self.attempts += len(tried)
             self.tried.update(tried)
-            self.errors.update(_ERROR.findall(text))
+            self.errors.update(_ERROR.findall(text) + _GROUP_NOMINEE.findall(text))
             for verb, number in _SENTINEL.findall(text):
                 self.sentinel = max(self.sentinel, int(number) + (verb == b"Delete"))  # a relist has no order
             self.permit_timeouts += len(_PERMIT_TIMEOUT.findall(text))
             self.victims_rejected += len(_VICTIM_REJECTED.findall(text))
             for ended, pod in _GANG_WAIT.findall(text):
                 (self.gang_waiters.discard if ended else self.gang_waiters.add)(pod.decode())
-            for dropped in _WATCH_TOGGLED.findall(text):
-                self.watch_dropped = dropped == b"true"
+            for dropped, stale in _WATCH_STATE.findall(text):
+                self.watch_dropped, self.stale_watches = dropped == b"true", int(stale)
             if self._dumping or _DUMP_START in text:
                 self._dumping += text
                 if _DUMP_END in text:

@@ -138,7 +138,9 @@ class Quiescence:
             self._catch_up()
         self._toggle_watch()
         self.await_log(
-            lambda: self.log.sentinel == self.sentinel_writes, "list the pods again", RELIST_TIMEOUT_SECONDS
+            lambda: self.log.sentinel == self.sentinel_writes and not self.log.stale_watches,
+            "list again what it had missed",
+            RELIST_TIMEOUT_SECONDS,
         )
         self.changed()
         self.observe()

@@ -133,16 +133,29 @@ def notes(spec: TargetSpec, workload: Workload) -> list[str]:
     return found
 
 
-def caveats(spec: TargetSpec, workload: Workload) -> list[str]:
-    """Return where the workload means something on the model that it does not on this scheduler."""
-    found, dropped, kinds_written = [], False, set()
+def dropped_resources(workload: Workload) -> list[str]:
+    """Return what `drop-watch` cuts off. Each relist takes seconds, so claims are left out if they can be."""
+    return ["pods", *(["resourceclaims"] if "ResourceClaim" in _kinds_written_unseen(workload) else [])]
+
+
+def _kinds_written_unseen(workload: Workload) -> set[str]:
+    dropped, kinds = False, set()
     for op in workload.ops():
         if isinstance(op, ops.DropWatch | ops.Relist):
             dropped = isinstance(op, ops.DropWatch)
         elif dropped and isinstance(op, ops.Write):
-            kinds_written.add(workload.kind(op))
-    if others := sorted(kinds_written - {"Pod"}):
-        found.append(f"Only the watch on pods was dropped. Writes to {', '.join(others)} arrived at once.")
+            kinds.add(workload.kind(op))
+    return kinds
+
+
+def caveats(spec: TargetSpec, workload: Workload) -> list[str]:
+    """Return where the workload means something on the model that it does not on this scheduler."""
+    found = []
+    if others := sorted(_kinds_written_unseen(workload) - {"Pod", "ResourceClaim"}):
+        found.append(
+            f"Only the watches on pods and device claims can be dropped. Writes to {', '.join(others)}"
+            " arrived at once."
+        )
     labels = [op.labels for op in workload.ops() if isinstance(op, ops.Create)]
     labels += [(each.get("metadata") or {}).get("labels") or {} for each in workload.templates.values()]
     if not has_plugin(spec) and any("gang-size" in each for each in labels):

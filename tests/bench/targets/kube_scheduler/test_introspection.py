@@ -79,3 +79,16 @@ def test_a_logs_tail_shows_the_cause_and_not_the_harness_polling():
     chatter = [f'I0101 00:00:09.0 1 reflector.go:2] "Listing" n={n}' for n in range(30)]
     shown = telling_lines([cause.format(1), cause.format(2), *chatter, *[polling] * 100])
     assert shown == [cause.format(2), *chatter[-12:]]
+
+
+def test_a_group_that_waits_for_its_victims_counts_as_retrying(tmp_path):
+    group = 'podGroupType="podgroup" podGroup="default/job"'
+    (path := tmp_path / "log").write_text(
+        f'I1226 a.go:1] "Attempting to schedule pod group" {group}\n'
+        f'I1226 a.go:2] "Updating pod condition and node" {group} pod="default/a" nominatedNodeName="n"\n'
+        f'I1226 a.go:2] "Updating pod condition and node" {group} pod="default/b" nominatedNodeName=""\n'
+        'I1226 a.go:2] "Updating pod condition and node" pod="default/lone" nominatedNodeName="n"\n'
+    )
+    log = introspection.Log(path)
+    log.read()
+    assert (log.attempts, log.errors) == (1, {b"default/a": 1})
