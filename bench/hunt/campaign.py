@@ -2,9 +2,8 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from itertools import product
 from pathlib import Path
@@ -18,6 +17,7 @@ from schedleak.reports import findings, render, store, units
 from schedleak.reports.record import Finding, Results, Run
 from schedleak.workloads import file
 from schedleak.workloads.errors import InputError
+from schedleak.workloads.ops import DropWatch
 
 from ..errors import TargetError
 from ..job import TargetSpec
@@ -62,8 +62,9 @@ class Campaign:
         self._target = kinds.admit(hunt.target, ONE_NODE)
         self._candidates = Candidates(self._target, hunt.setup, out)
         self._stop = Event()
-        self._judge = ThreadPoolExecutor(1)
-        self._pending: deque[tuple[SavedCandidate, Future[SavedCandidate]]] = deque()
+        # A real scheduler sleeps for minutes in a run with relists, which must not hold up other verdicts.
+        self._judge, self._relist_judge = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._pending: dict[Future[SavedCandidate], SavedCandidate] = {}
         self._draft: Candidate | None = None
         self._drafting_worker = 0
         self._tried, self._seconds = 0, 0.0
@@ -87,7 +88,7 @@ class Campaign:
                 self._draft = None
                 self._notes.append("The hunt ended while its last sequence was still being shrunk.")
             while self._pending and not self._found_enough():
-                wait([self._pending[0][1]], POLL_SECONDS)
+                wait(self._pending, POLL_SECONDS, FIRST_COMPLETED)
                 self._collect_verdicts()
             self._replay()
         except KeyboardInterrupt:
@@ -96,9 +97,10 @@ class Campaign:
                 self._candidates.add(self._draft)
         finally:
             self._stop.set()
-            self._judge.shutdown(cancel_futures=True)
+            for judge in (self._judge, self._relist_judge):
+                judge.shutdown(cancel_futures=True)
         if self._found_enough():
-            for saved, _ in self._pending:
+            for saved in self._pending.values():
                 self._candidates.saved.remove(saved)
                 self._candidates.delete_files(saved)
         return self._save(draw=True)
@@ -155,12 +157,13 @@ class Campaign:
             return
         if saved := self._candidates.add(candidate):
             saved.seconds = self._seconds
-            self._pending.append((saved, self._judge.submit(self._candidates.confirm, saved, self._stop)))
+            sleeps = DropWatch() in saved.workload.round and not self._target.traits.deterministic
+            judge = self._relist_judge if sleeps else self._judge
+            self._pending[judge.submit(self._candidates.confirm, saved, self._stop)] = saved
 
     def _collect_verdicts(self) -> None:
-        while self._pending and self._pending[0][1].done() and not self._found_enough():
-            saved, verdict = self._pending.popleft()
-            judged = verdict.result()
+        while (verdict := next(filter(Future.done, self._pending), None)) and not self._found_enough():
+            saved, judged = self._pending.pop(verdict), verdict.result()
             saved.run, saved.control, saved.known = judged.run, judged.control, judged.known
             if saved.kind:
                 report_is_old = time.monotonic() > self._drawn + REDRAW_INTERVAL_SECONDS

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import ROUND, Manifest
@@ -182,6 +183,8 @@ def _group_features() -> Iterator[Feature]:
     for api in GROUP_APIS:  # of two features with one name, the first that the cluster serves is used
         yield member("pod-group", api, basic)
         yield member("gang-group", api, gang)
+    urgent = member("urgent-group", GROUP_APIS[0], gang | {"priority": 1000})
+    yield replace(urgent, spec=urgent.spec | {"priority": 1000})  # a member must have its group's priority
     together = {"schedulingConstraints": {"topology": [{"key": HOSTNAME}]}}
     yield member("close-group", GROUP_APIS[0], gang | together)
     origin = {"workloadRef": {"workloadName": fresh("job"), "templateName": "part"}}
