@@ -64,13 +64,14 @@ def fail_pod_group(pod: Create, scene: Scene) -> list[Op]:
     scene.templates["pod-group"] = {"apiVersion": POD_GROUP_API, "kind": "PodGroup", "spec": {"minMember": 2}}
     scene.templates["member"] = traffic.pod()
     names = [f"member-{scene.index}-{number}" for number in range(members)]
-    for name in names:
-        scene.ending.append(Await(name, "bound" if _is_control(scene) else "attempted", hazard=True))
-    scene.ending += [*map(Delete, names), Delete(group, "PodGroup")]
+    # One group ends before the next begins, since each new member makes the plugin try all the others again.
     return [
         pod,
         Create(group, "pod-group"),
         *(Create(name, "member", {POD_GROUP_LABEL: group}) for name in names),
+        *(Await(name, "bound" if _is_control(scene) else "attempted", hazard=True) for name in names),
+        *map(Delete, names),
+        Delete(group, "PodGroup"),
     ]
 
 
