@@ -1,0 +1,29 @@
+format: 2
+name: replaced-device-claim
+description: While the watch is down, an allocated claim is replaced by one of the same name with another device.
+target: kube-src@1.37.2
+templates:
+  node: {kind: Node, status: {capacity: {cpu: "8", memory: 32Gi, pods: "110"}}}
+  first:
+    apiVersion: resource.k8s.io/v1
+    kind: ResourceClaim
+    spec: &one-gpu {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu}}]}}
+    status:
+      allocation: {devices: {results: [{request: gpu, driver: gpu.example.com, pool: node-a, device: "first-{round}"}]}}
+  second:
+    apiVersion: resource.k8s.io/v1
+    kind: ResourceClaim
+    spec: *one-gpu
+    status:
+      allocation: {devices: {results: [{request: gpu, driver: gpu.example.com, pool: node-a, device: "second-{round}"}]}}
+  pod: {kind: Pod, spec: {containers: [{name: main, image: pause}]}}
+setup:
+  - {op: create, name: node-a, template: node}
+round:
+  - {op: create, name: "claim-{round}", template: first}
+  - {op: create, name: bystander, template: pod}
+  - {op: settle}
+  - {op: drop-watch}
+  - {op: delete, name: "claim-{round}", kind: ResourceClaim}
+  - {op: create, name: "claim-{round}", template: second}
+  - {op: relist}
