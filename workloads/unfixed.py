@@ -42,18 +42,21 @@ def fresh_claim_name(pod: Create, scene: Scene) -> list[Op]:
 def fail_preflight_of_waiter(pod: Create, scene: Scene) -> list[Op]:
     """A pod is told to wait at Permit, fails its PreBindPreFlight, and is deleted.
 
-    In the control, it is deleted without the failure.
+    In the control, the pre-flight passes and the pod is bound first. A pod that is deleted while it waits
+    is now and then put back in the queue, for five minutes.
     """
     waiter = f"waiter-{scene.index}"
     scene.templates["waiter"] = traffic.pod()
-    ending = Release if _is_control(scene) else Fail
+    ending: list[Op] = [Fail(waiter, "prebind-preflight")]
+    if _is_control(scene):
+        ending = [Release(waiter, "prebind-preflight"), Release(waiter, "permit"), Await(waiter, "bound")]
     return [
         pod,
         Hold(waiter, "permit"),
         Hold(waiter, "prebind-preflight"),
         Create(waiter, "waiter"),
         Await(waiter, "prebind-preflight", hazard=True),
-        ending(waiter, "prebind-preflight"),
+        *ending,
         Delete(waiter),
     ]
 

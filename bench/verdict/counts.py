@@ -8,7 +8,7 @@ other must go on for a second horizon.
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -47,13 +47,13 @@ def judge_with_counts(samples: Samples, horizon: int, after_pause: Samples | Non
             return Judgement("inconclusive", "expires", first.judgement.since, series=first.series.name)
         if total.verdict == "leak":
             return total
-        return _with_rate(first, found, work)
+        return _with_rate(first, _leaking(found, samples, horizon), work)
     if total.verdict == "leak":
         confirmed = work[-1] >= CONFIRMING_HORIZONS * horizon
         return total if confirmed else total._replace(verdict="inconclusive", shape="unconfirmed")
     if found:
         return total._replace(verdict="inconclusive", shape="unconfirmed", series=found[0].series.name)
-    if suspect := next((each for each in samples.counts or [] if _is_suspect(each, work, horizon)), None):
+    if suspect := next(suspects(samples, horizon), None):
         return total._replace(verdict="inconclusive", shape="unsettled", series=suspect.name)
     if total.detectable is None or not samples.exact_stacks:
         return total
@@ -85,6 +85,11 @@ def climbs(samples: Samples, horizon: int) -> list[Climb]:
 def deciding_climbs(samples: Samples, horizon: int) -> list[Climb]:
     """Return the climbs of which each alone would make the run a leak."""
     return _deciding(climbs(samples, horizon), samples.work, horizon)
+
+
+def suspects(samples: Samples, horizon: int) -> Iterator[Count]:
+    """Yield the series that keep rising for good, however unevenly."""
+    return (each for each in samples.counts or [] if _is_suspect(each, samples.work, horizon))
 
 
 def outgrown_at(samples: Samples, entries: int) -> float | None:
@@ -127,11 +132,24 @@ def _deciding(found: list[Climb], work: Sequence[int], horizon: int) -> list[Cli
     return [each for each in found if each.in_step or work[-1] >= CONFIRMING_HORIZONS * horizon]
 
 
-def _with_rate(first: Climb, found: list[Climb], work: Sequence[int]) -> Judgement:
-    """Give the bytes that the climbing series gained. A map or a slice gains them by doubling."""
+def _leaking(found: list[Climb], samples: Samples, horizon: int) -> list[Count]:
+    """Return the series whose gains make up the leak.
+
+    A leak that needs luck in a race lifts many stacks unevenly, and only some of them happen to climb.
+    """
+    climbing = [each.series for each in found]
+    if any(each.in_step or each.series.kind != "stack" for each in found):
+        return climbing
+    return climbing + [
+        each for each in suspects(samples, horizon) if each.kind == "stack" and each not in climbing
+    ]
+
+
+def _with_rate(first: Climb, leaking: list[Count], work: Sequence[int]) -> Judgement:
+    """Give the bytes that the leaking series gained. A map or a slice gains them by doubling."""
     start = first_judged(work)
-    by_stacks = sum(_gain(each.series.bytes, start) for each in found if each.series.kind == "stack")
-    by_containers = sum(_gain(each.series.bytes, start) for each in found if each.series.kind != "stack")
+    by_stacks = sum(_gain(each.bytes, start) for each in leaking if each.kind == "stack")
+    by_containers = sum(_gain(each.bytes, start) for each in leaking if each.kind != "stack")
     rate = max(by_stacks, by_containers, _gain(first.series.counts, start)) / _gain(work, start)
     return first.judgement._replace(rate=rate, interval=(rate / 2, rate * 2), series=first.series.name)
 

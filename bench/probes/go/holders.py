@@ -8,7 +8,7 @@ import numpy as np
 
 from schedleak.reports.record import Count, Holder, Run
 
-from ...verdict.counts import climbs, first_judged, is_inside
+from ...verdict.counts import climbs, first_judged, is_inside, suspects
 from ...verdict.shapes import deepest_fall
 from .exact import ExactHeap
 from .pprof import Stack
@@ -55,12 +55,18 @@ class Holders:
             if by_path and tuple(sizes.tolist()) in histories:
                 path, size = by_path.most_common(1)[0]
                 encloses = any(is_inside(each.path, path) for each in holders)
-                if size >= CLEAR_SHARE * by_path.total() and not _is_held(path, holders) and not encloses:
+                if size < CLEAR_SHARE * by_path.total() or _is_held(path, holders) or encloses:
+                    continue
+                if around := self._rising_container_around(path):
+                    holders.append(self._container(around))
+                else:
                     holder = others.setdefault(path, Holder(path, 0, type="object"))
                     holder.bytes += size
                     holder.count = max(holder.count, int(objects[-1] - objects[self._start]))
         holders += [
-            each for each in others.values() if not any(is_inside(each.path, outer) for outer in others)
+            each
+            for each in others.values()
+            if not _is_held(each.path, holders) and not any(is_inside(each.path, outer) for outer in others)
         ]
         # Of two about as large, the one that is inserted into comes first. The other may be its copy.
         return sorted(holders, key=lambda each: -each.bytes * (2 if each.inserted_at else 1))[:MAX_HOLDERS]
@@ -74,6 +80,18 @@ class Holders:
         if not grown:
             grown, held = self._late.bytes - self._early.bytes, sum(each.bytes for each in holders)
         return min(1.0, held / grown) if grown > 0 else float(bool(holders))
+
+    def _rising_container_around(self, path: str) -> Count | None:
+        """A container may rise too unevenly to climb, while some part of its entries happens to."""
+        rising = suspects(self._run.samples, self._run.horizon)
+        around = [
+            each
+            for each in rising
+            if each.kind == "container"
+            and is_inside(path, each.name)
+            and each.counts[-1] - each.counts[self._start] > deepest_fall(each.counts[self._start :])
+        ]
+        return min(around, key=lambda each: len(each.name), default=None)
 
     def _runaways(self) -> list[Count]:
         """A run that stopped at its memory limit has too few readings for the rule."""

@@ -53,6 +53,15 @@ def test_a_slow_climb_must_last_for_two_horizons():
     assert verdict(series("Plugin.batch", lambda done: done % 29, work=LONGER), work=LONGER).verdict != "leak"
 
 
+def test_the_rate_of_an_uneven_leak_counts_the_stacks_that_did_not_happen_to_climb():
+    kept = dict(zip(LONGER, [0] * 7 + [1, 1, 1, 1, 1, 1, 1, 2, 5, 9, 12], strict=True))
+    pods = series("Pod.DeepCopy", kept.get, 4000, "stack", LONGER)
+    phases = series("PodStatus.Unmarshal", lambda done: done // 60, 16, "stack", LONGER)
+    assert verdict(pods, work=LONGER).verdict == "inconclusive"
+    found = verdict(pods, phases, work=LONGER)
+    assert (found.verdict, found.rate) == ("leak", pytest.approx(12 * 4016 / 720))
+
+
 def test_the_bytes_of_a_buffer_are_not_entries():
     assert verdict(series("Plugin.buffer", lambda done: done, 1, "buffer")).shape == "unconfirmed"
 

@@ -10,7 +10,7 @@ import pytest
 
 from schedleak.bench.calibration.go_heap import cases, trial
 from schedleak.bench.errors import TargetError
-from schedleak.bench.probes.go import pprof
+from schedleak.bench.probes.go import holders, pprof
 from schedleak.bench.probes.go.exemptions import Exempt
 from schedleak.bench.probes.go.probe import PROFILE
 from schedleak.bench.probes.go.walk import Walker, WalkError, executable, memory
@@ -88,6 +88,18 @@ def test_a_slow_leak_is_named_once_it_has_lasted(start, case, ending):
     assert run.verdict == "leak"
     assert run.samples.work[-1] >= 2 * 480
     assert [each.path.endswith(ending) for each in run.holders] == [True]
+
+
+def test_a_container_is_named_even_if_only_the_parts_of_its_entries_climb(start, monkeypatch):
+    climbs = holders.climbs
+    monkeypatch.setattr(
+        holders,
+        "climbs",
+        lambda *args: [each for each in climbs(*args) if each.series.kind == "stack"],
+    )
+    (found,) = start("pod-map=40").run().holders
+    assert found.path.endswith(".pods")
+    assert found.lengths[-1] > found.lengths[0]
 
 
 @pytest.mark.parametrize("sound", [cases.argument(SOUND_BY_COUNT), "batch-of-pods=29"])
