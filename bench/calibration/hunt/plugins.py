@@ -15,7 +15,9 @@ LEAKING = {
 }
 SOUND = ("soundTracker", "soundRecent", "soundExpiring", "soundBatch")
 CONFIG = {
-    "profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": name} for name in (*LEAKING, *SOUND)]}}}]
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+    "profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": name} for name in (*LEAKING, *SOUND)]}}}],
 }
 
 
