@@ -1,6 +1,6 @@
 format: 2
 name: deleted-pod-group-control
-description: The same as deleted-pod-group, but the PodGroup stays until the round ends.
+description: The same as deleted-pod-group, but the PodGroup stays, so both members are bound.
 templates:
   node: {kind: Node, status: {capacity: {cpu: "8", memory: 32Gi, pods: "110"}}}
   pod: {kind: Pod, spec: {containers: [{name: main, image: pause}]}}
@@ -15,7 +15,6 @@ round:
   - {op: create, name: waiter, template: pod, labels: {scheduling.x-k8s.io/pod-group: "gang-{round}"}}
   - {op: await, name: late, stage: filter, hazard: true}
   - {op: settle}
-  - {op: delete, name: waiter}
-  - {op: delete, name: late}
   - {op: release, name: late, stage: filter}
+  - {op: settle}
   - {op: create, name: bystander, template: pod}

@@ -16,7 +16,6 @@ round:
   - {op: await, name: late, stage: filter, hazard: true}
   - {op: delete, name: "gang-{round}", kind: PodGroup}
   - {op: settle}
-  - {op: delete, name: waiter}
-  - {op: delete, name: late}
   - {op: release, name: late, stage: filter}
+  - {op: settle}
   - {op: create, name: bystander, template: pod}
