@@ -224,7 +224,7 @@ def test_everything_listens_on_loopback_or_in_the_private_folder(running):
         assert listening == ([] if component is cluster.etcd else [("127.0.0.1", component.port)])
         assert {each.raddr.ip for each in sockets if each.raddr} <= {"127.0.0.1"}
         assert process.environ()["HOME"] == process.cwd() == str(cluster.folder)
-        assert set(process.environ()) <= {"HOME", "GOGC", "GOMEMLIMIT", "GODEBUG"}
+        assert set(process.environ()) <= {"HOME", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOCOVERDIR"}
     assert sum(path.is_socket() for path in cluster.folder.iterdir()) == 2
     ports = (cluster.extender.port, cluster.plugin.port)
     own = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
