@@ -32,6 +32,7 @@ def test_a_leak_with_no_fix_has_its_holder_and_a_sound_control(leak, tmp_path, m
     assert leak.field in (tmp_path / "no" / "issue.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_short_hunt_says_what_it_reached_and_what_it_did_not_try(tmp_path):
     done = schedleak("hunt", "--target", "kube-src@1.37.2", "--sequences", 4, "--out", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
