@@ -128,7 +128,8 @@ def _build(main: Main, package: str, scratch: Path, heartbeat: cache.Heartbeat) 
         try:
             folder = write_module(main, go)
             flags = [*BUILD_FLAGS, *toolchain.coverage_flags(main.covered), *stamp]
-            go.run(folder, "build", "-v", *flags, "-o", binary, package, env=STANDALONE)
+            with go.in_turn():
+                go.run(folder, "build", "-v", *flags, "-o", binary, package, env=STANDALONE)
         except GoError as error:
             raise TargetError(f"cannot build {main.name}:\n{error}") from error
     return binary

@@ -6,7 +6,7 @@ import select
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from ...errors import TargetError
@@ -61,6 +61,18 @@ class Go:
                 raise GoError(_shortened(lines))
             self._program = newer
 
+    def in_turn(self) -> AbstractContextManager[object]:
+        """Wait until no other build of a release is running. Use the result in a `with`.
+
+        Two go commands do not share work in progress, so side by side each would compile all of Kubernetes.
+        """
+
+        def wait() -> None:
+            self._heartbeat()
+            self._show("waiting for another build")
+
+        return cache.locked("compiling", wait)
+
     def _attempt(self, folder: Path, args: list[str], env: Mapping[str, str]) -> tuple[int, list[str]]:
         command = [str(self._program), "-C", str(folder), *args]
         lines: list[str] = []
@@ -97,7 +109,8 @@ def working(title: str, scratch: Path, heartbeat: cache.Heartbeat = cache.no_hea
 def environment() -> dict[str, str]:
     """Return the user's environment, which may name a proxy or private modules, set to build for here."""
     kept = {name: value for name, value in os.environ.items() if name not in ("GOROOT", "GOOS", "GOARCH")}
-    return {"CGO_ENABLED": "0", **kept, "GOTOOLCHAIN": "local", "GO111MODULE": "on"}
+    defaults = {"CGO_ENABLED": "0", "GOGC": "400"}  # the compiler spends less time on collecting its garbage
+    return {**defaults, **kept, "GOTOOLCHAIN": "local", "GO111MODULE": "on"}
 
 
 def find(at_least: Release, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> Path:

@@ -44,6 +44,16 @@ def test_a_main_is_stamped_keeps_its_symbols_and_is_built_again_only_when_it_cha
     assert mains.build_main(main_of(tmp_path, '"one"')) == first
 
 
+def test_a_build_waits_for_the_one_before_it(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with cache.locked("compiling", cache.no_heartbeat):
+            built = pool.submit(mains.build_main, main_of(tmp_path, '"late"'))
+            with pytest.raises(TimeoutError):
+                built.result(timeout=3)
+            assert not list(cache.root().glob("partial/*/go-build*"))
+        assert says(built.result()) == "Kubernetes v1.36.1 late"
+
+
 def test_a_failed_build_gives_the_compilers_message_and_leaves_nothing(tmp_path):
     with pytest.raises(TargetError, match=r"(?s)cannot build ours:.*main\.go:5:\d+: undefined: nonsense"):
         mains.build_main(main_of(tmp_path, "nonsense"))
