@@ -13,6 +13,7 @@ FINDINGS = {  # the holder, and the options of the command
     "deleted-group-member": ("podGroupStates", ["--horizon", 48]),
     "deleted-pod-group": ("assignedPodsByPG", ["--horizon", 48, *COSCHEDULING]),
     "new-device-drivers": ("metricMap.metrics", ["--horizon", 48]),
+    "new-node-resources": ("nodeResourceUsage", ["--horizon", 48]),
     "replaced-device-claim": ("allocatedDevices.ids", ["--horizon", 24]),
     "replaced-group-nominee": ("nominator.nominatedPods", ["--horizon", 36]),
 }

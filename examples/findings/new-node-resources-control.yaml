@@ -1,0 +1,13 @@
+format: 2
+name: new-node-resources-control
+description: The same as new-node-resources, but the resource keeps its name.
+target: yunikorn@1.9.0
+templates:
+  node: {kind: Node, status: {capacity: {cpu: "8", memory: 32Gi, pods: "110"}}}
+  special: {kind: Node, status: {capacity: {cpu: "8", memory: 32Gi, pods: "110", "example.com/widget": "2"}}}
+  pod: {kind: Pod, spec: {containers: [{name: main, image: pause, resources: {requests: {cpu: 100m}}}]}}
+setup:
+  - {op: create, name: node-a, template: node}
+round:
+  - {op: create, name: "node-{round}", template: special}
+  - {op: create, name: bystander, template: pod}
