@@ -50,6 +50,7 @@ class Hunt(Struct, kw_only=True, frozen=True):
     workers: int | None = None
     first: bool = False  # stop at the first confirmed finding
     only_fix: str = ""  # keep only the candidates that this fix ends
+    only_holders: Sequence[str] = ()  # keep only the candidates whose holder ends in one of these
     replay: Sequence[str] = ()  # targets
     cluster: str | None = None  # the address of a Dask scheduler
     guided: bool = True  # a real target's sequences are otherwise drawn at random
@@ -154,6 +155,8 @@ class Campaign:
 
     def _start_confirming(self, candidate: Candidate) -> None:
         if self._hunt.only_fix and self._hunt.only_fix not in candidate.ended_by:
+            return
+        if self._hunt.only_holders and not candidate.symptom.holder.endswith(tuple(self._hunt.only_holders)):
             return
         if saved := self._candidates.add(candidate):
             saved.seconds = self._seconds

@@ -21,9 +21,11 @@ from ...hunt.campaign import Campaign, Hunt
 from ...run import session
 from ...targets import spec
 from ...targets.builds.mains import build_main
-from .plugins import CONFIG, LEAKING, SOUND, scheduler_main
+from .plugins import LEAKING, SOUND, Plugin, config_with, scheduler_main
 
 LEAKS_REQUIRED = 5
+
+Blamed = dict[Plugin, float]  # with the second at which the hunt had the sequence
 
 
 class Search(StrEnum):
@@ -34,47 +36,66 @@ class Search(StrEnum):
 def main(
     searches: Annotated[list[Search] | None, typer.Argument(help="By default, both.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Chooses the sequences.")] = 0,
-    budget: Annotated[float, Option(metavar="SECONDS", min=1, help="For each search.")] = 600,
+    budget: Annotated[float, Option(metavar="SECONDS", min=1, help="For each leak and search.")] = 600,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the hunts.")] = Path("out/planted"),
 ) -> None:
-    """Hunt on all the plugins at once. Exit with 1 if a sound one is blamed, or guidance finds under five."""
-    session.make_folder(out)
-    write_atomic(config := out / "config.json", msgspec.json.encode(CONFIG))
-    setup = msgspec.structs.replace(options.kube_setup(None, None, config, None, None), seeds=1)
-    target = spec.parse(f"kube:{build_main(scheduler_main())}", setup.kube)
-    times: dict[str, dict[str, float]] = {}
+    """Hunt for each leak beside the sound plugins.
+
+    Exit with 1 if a sound one is blamed, or if the guided search finds fewer than five.
+    """
+    times: dict[str, Blamed] = {}
     for search in searches or Search:
-        hunt = Hunt(
-            target=target, setup=setup, seed=seed, budget=budget, workers=1, guided=search == "guided"
-        )
-        campaign = Campaign(hunt, out / search)
-        times[search] = seconds_to_blame(campaign.run())
-        if campaign.interrupted:
-            raise KeyboardInterrupt
+        times[search] = {}
+        for leaking in LEAKING:
+            times[search] |= hunt_for(leaking, search, seed, budget, out / search / leaking.name)
     print(scores(times))
     too_few = "guided" in times and len(times["guided"].keys() & LEAKING) < LEAKS_REQUIRED
     raise typer.Exit(too_few or any(found.keys() & SOUND for found in times.values()))
 
 
-def seconds_to_blame(results: Results) -> dict[str, float]:
-    """Return when the hunt had the first sequence whose verdict names each plugin as a holder."""
-    times: dict[str, float] = {}
-    for finding in results.findings:
-        if finding.kind == "leak" and finding.run is not None and finding.seconds is not None:
-            for plugin in {each.path.partition(".")[0] for each in results.runs[finding.run].holders}:
-                times[plugin] = min(finding.seconds, times.get(plugin, math.inf))
-    return times
+def hunt_for(leaking: Plugin, search: Search, seed: int, budget: float, out: Path) -> Blamed:
+    """Hunt until a plugin is blamed. Upstream's own leaks are met and shrunk as ever, but not confirmed."""
+    plugins = [leaking, *SOUND]
+    session.make_folder(out)
+    write_atomic(config := out / "config.json", msgspec.json.encode(config_with(plugins)))
+    setup = msgspec.structs.replace(options.kube_setup(None, None, config, None, None), seeds=1)
+    hunt = Hunt(
+        target=spec.parse(f"kube:{build_main(scheduler_main())}", setup.kube),
+        setup=setup,
+        seed=seed,
+        budget=budget,
+        workers=1,
+        first=True,
+        only_holders=[field for plugin in plugins for field in plugin.fields],
+        guided=search == Search.GUIDED,
+    )
+    campaign = Campaign(hunt, out)
+    results = campaign.run()
+    if campaign.interrupted:
+        raise KeyboardInterrupt
+    return blamed(results)
 
 
-def scores(times: dict[str, dict[str, float]]) -> str:
+def blamed(results: Results) -> Blamed:
+    """Return each plugin that a verdict names as a holder."""
+    return {
+        plugin: finding.seconds
+        for finding in reversed(results.findings)
+        if finding.kind == "leak" and finding.run is not None and finding.seconds is not None
+        for plugin in (*LEAKING, *SOUND)
+        if any(holder.path.endswith(plugin.fields) for holder in results.runs[finding.run].holders)
+    }
+
+
+def scores(times: dict[str, Blamed]) -> str:
     def shown(seconds: float) -> str:
         return f"{seconds:.0f} s" if seconds < math.inf else "not found"
 
     columns = [[found.get(plugin, math.inf) for plugin in LEAKING] for found in times.values()]
-    rows = [[path, *map(shown, row)] for path, *row in zip(LEAKING.values(), *columns, strict=True)]
+    rows = [[plugin.leak_needs, *map(shown, row)] for plugin, *row in zip(LEAKING, *columns, strict=True)]
     rows.append(["Median", *(shown(median(column)) for column in columns)])
-    blamed = (", ".join(sorted(found.keys() & SOUND)) or "none" for found in times.values())
-    rows.append(["Sound plugins blamed", *blamed])
+    wrongly = (", ".join(each.name for each in SOUND if each in found) or "none" for found in times.values())
+    rows.append(["Sound plugins blamed", *wrongly])
     return tabulate(rows, ["The leak needs", *map(str.capitalize, times)], "github")
 
 

@@ -31,37 +31,37 @@ func (p *failedBind) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod,
 
 // deletedNode forgets a deleted node only if no pod is on it.
 type deletedNode struct {
-	mutex sync.Mutex
-	pods  map[string]map[string]bool // by node
+	mutex      sync.Mutex
+	podsByNode map[string]map[string]bool
 }
 
 func (p *deletedNode) Name() string { return "deletedNode" }
 
 func (p *deletedNode) start(handle fwk.Handle) {
-	p.pods = map[string]map[string]bool{}
+	p.podsByNode = map[string]map[string]bool{}
 	locked := func(change func()) { p.mutex.Lock(); defer p.mutex.Unlock(); change() }
 	nodeSeen := func(node *v1.Node) {
 		locked(func() {
-			if p.pods[node.Name] == nil {
-				p.pods[node.Name] = map[string]bool{}
+			if p.podsByNode[node.Name] == nil {
+				p.podsByNode[node.Name] = map[string]bool{}
 			}
 		})
 	}
 	nodeGone := func(node *v1.Node) {
 		locked(func() {
-			if len(p.pods[node.Name]) == 0 {
-				delete(p.pods, node.Name)
+			if len(p.podsByNode[node.Name]) == 0 {
+				delete(p.podsByNode, node.Name)
 			}
 		})
 	}
 	podSeen := func(pod *v1.Pod) {
 		locked(func() {
-			if others := p.pods[pod.Spec.NodeName]; others != nil {
+			if others := p.podsByNode[pod.Spec.NodeName]; others != nil {
 				others[uid(pod)] = true
 			}
 		})
 	}
-	podGone := func(pod *v1.Pod) { locked(func() { delete(p.pods[pod.Spec.NodeName], uid(pod)) }) }
+	podGone := func(pod *v1.Pod) { locked(func() { delete(p.podsByNode[pod.Spec.NodeName], uid(pod)) }) }
 	watch(handle.SharedInformerFactory().Core().V1().Nodes().Informer(), nodeSeen, nodeGone)
 	watchPods(handle, podSeen, podGone)
 }

@@ -10,14 +10,14 @@ import (
 )
 
 // soundTracker keeps every pod and node for exactly as long as it exists.
-type soundTracker struct{ pods, nodes set }
+type soundTracker struct{ livePods, liveNodes set }
 
 func (p *soundTracker) Name() string { return "soundTracker" }
 
 func (p *soundTracker) start(handle fwk.Handle) {
-	watchPods(handle, func(pod *v1.Pod) { p.pods.add(uid(pod)) }, func(pod *v1.Pod) { p.pods.remove(uid(pod)) })
+	watchPods(handle, func(pod *v1.Pod) { p.livePods.add(uid(pod)) }, func(pod *v1.Pod) { p.livePods.remove(uid(pod)) })
 	watch(handle.SharedInformerFactory().Core().V1().Nodes().Informer(),
-		func(node *v1.Node) { p.nodes.add(node.Name) }, func(node *v1.Node) { p.nodes.remove(node.Name) })
+		func(node *v1.Node) { p.liveNodes.add(node.Name) }, func(node *v1.Node) { p.liveNodes.remove(node.Name) })
 }
 
 // soundRecent keeps the last few pods that lost a reservation. Until it is full, it looks like a leak.
