@@ -4,7 +4,7 @@ import gc
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +101,7 @@ class Walker:
         """Start at the long-lived objects behind interfaces, whose types make short and lasting names."""
         behind_interfaces = _behind_interfaces(walk.graph, live)
         if self._components is None:
-            self._components = _components(behind_interfaces)
+            self._components = _components(walk.graph, live, behind_interfaces)
         for rank in self._components:
             for address, kind in rank:
                 if (address, kind) not in behind_interfaces:
@@ -218,7 +218,9 @@ def _behind_interfaces(graph: Graph, live: Flags) -> Counter[tuple[int, Type]]:
     return found
 
 
-def _components(behind_interfaces: Counter[tuple[int, Type]]) -> list[list[tuple[int, Type]]]:
+def _components(
+    graph: Graph, live: Flags, behind_interfaces: Counter[tuple[int, Type]]
+) -> list[list[tuple[int, Type]]]:
     """Return the program's own structs of which there are few, in two ranks.
 
     One that several interfaces share comes first. One with a single owner is better named through that.
@@ -229,7 +231,26 @@ def _components(behind_interfaces: Counter[tuple[int, Type]]) -> list[list[tuple
             instances[kind].append((address, kind))
     few = [each for group in instances.values() if len(group) <= MAX_COMPONENTS_OF_A_TYPE for each in group]
     few.sort(key=lambda each: each[1].name)
-    return [[each for each in few if (behind_interfaces[each] > 1) == shared] for shared in (True, False)]
+    counts = behind_interfaces + _behind_assertions(graph, live, dict(few))
+    return [[each for each in few if (counts[each] > 1) == shared] for shared in (True, False)]
+
+
+def _behind_assertions(graph: Graph, live: Flags, structs: Mapping[int, Type]) -> Counter[tuple[int, Type]]:
+    """Count the interface values that a type assertion made for these structs, as a framework does for plugins.
+
+    Their itabs are outside the executable, so they can be recognised only where the type is known.
+    """
+    types, words = graph.runtime.types, graph.copy.words
+    sources = graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
+    sources = sources[np.isin(words[sources], list(structs))]
+    found: Counter[tuple[int, Type]] = Counter()
+    for before, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
+        if before > 0 and before not in types.addresses:
+            with suppress(OSError, OverflowError):  # the word before a plain pointer can be anything
+                kind = types.in_known_itab(before)
+                if kind and kind.kind == POINTER and kind.element is structs[address]:
+                    found[address, kind.element] += 1
+    return found
 
 
 @contextmanager
