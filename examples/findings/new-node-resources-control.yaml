@@ -11,3 +11,6 @@ setup:
 round:
   - {op: create, name: "node-{round}", template: special}
   - {op: create, name: bystander, template: pod}
+  - {op: settle}
+  - {op: delete, name: bystander}
+  - {op: settle}  # or the deletion of the node could strand the pod, as in drained-node

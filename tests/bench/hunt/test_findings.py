@@ -9,9 +9,10 @@ from support import results, schedleak
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 COSCHEDULING = ["--target", "go:.", "--scheduler-config", "config.yaml", "--apply", "podgroup-crd.yaml"]
-FINDINGS = {  # the holder, and the options of the command
+FINDINGS = {  # the holder or else words of the finding, and the options of the command
     "deleted-group-member": ("podGroupStates", ["--horizon", 48]),
     "deleted-pod-group": ("assignedPodsByPG", ["--horizon", 48, *COSCHEDULING]),
+    "drained-node": ("strands capacity", ["--horizon", 240]),
     "new-device-drivers": ("metricMap.metrics", ["--horizon", 48]),
     "new-node-resources": ("nodeResourceUsage", ["--horizon", 48]),
     "replaced-device-claim": ("allocatedDevices.ids", ["--horizon", 24]),
@@ -28,7 +29,7 @@ def test_every_file_is_a_finding_or_its_control():
 def test_a_control_differs_from_its_finding_in_at_most_two_things(name):
     leaking, control = (file.read(EXAMPLES / f"findings/{name}{suffix}.yaml") for suffix in ("", "-control"))
     assert (leaking.target, leaking.setup) == (control.target, control.setup)
-    left_out = len(leaking.round) - len(control.round)
+    left_out = abs(len(leaking.round) - len(control.round))
     changed = sum(leaking.templates[key] != template for key, template in control.templates.items())
     assert 1 <= left_out + changed <= 2
 
@@ -42,5 +43,7 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
         workload, out = EXAMPLES / f"findings/{name}{suffix}.yaml", tmp_path / f"{name}{suffix}"
         done = schedleak("run", workload, *options, "--out", out, cwd=EXAMPLES / "coscheduling")
         assert done.returncode == code, done.stdout + done.stderr
-    [run] = results(tmp_path / name)["runs"]
-    assert any(holder in each["path"] for each in run["holders"])
+    found = results(tmp_path / name)
+    [run] = found["runs"]
+    said = [each["path"] for each in run["holders"]] or [each["message"] for each in found["findings"]]
+    assert any(holder in each for each in said)
