@@ -78,10 +78,10 @@ def caveats(spec: TargetSpec, workload: Workload) -> list[str]:
     if gates.get(HINTS) is False:
         found.append(f"{HINTS} is off, so no pod is tracked as in flight, and no in-flight leak can show.")
     elif release(spec.version) < HINTS_DEFAULT:
-        who = "was switched" if HINTS in spec.kube.feature_gates else "was switched, by schedleak,"
+        who = "" if HINTS in spec.kube.feature_gates else " by schedleak"
         found.append(
-            f"{HINTS} {who} on. Stock {spec.version} has it off, and then keeps no in-flight events and"
-            f" cannot leak them. To measure it as shipped, add ,{HINTS}=false to the target."
+            f"{HINTS} was switched on{who}. Stock {spec.version} has it off, and then keeps no in-flight"
+            f" events and cannot leak them. To measure it as shipped, add ,{HINTS}=false to the target."
         )
     unasked = {name: on for name, on in gates.items() if name not in (HINTS, *spec.kube.feature_gates)}
     if unasked:
