@@ -15,7 +15,7 @@ FINDINGS = {  # the holder or else words of the finding, and the options of the 
     "drained-node": ("strands capacity", ["--horizon", 240]),
     "new-device-drivers": ("metricMap.metrics", ["--horizon", 48]),
     "new-node-resources": ("nodeResourceUsage", ["--horizon", 48]),
-    "replaced-device-claim": ("allocatedDevices.ids", ["--horizon", 24]),
+    "replaced-device-claim": ("allocatedDevices.ids", ["--horizon", 30]),
     "replaced-group-nominee": ("nominator.nominatedPods", ["--horizon", 36]),
 }
 
