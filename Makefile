@@ -38,8 +38,8 @@ bench: $(BASE)  ## the pytest-benchmark suite, into out/bench.json
 reference: $(BASE)  ## the tables of options, result fields and the Action's inputs, from the code
 	$(BIN)/python tests/reference_pages.py
 
-sample-report: $(DEV)  ## docs/sample-report; the first time, it builds two releases of Kubernetes
-	$(BIN)/schedleak compare done-original-uid --real --out out/sample/real
+sample-report: $(DEV)  ## docs/sample-report; the first time, it downloads two releases of Kubernetes
+	$(BIN)/schedleak compare done-on-skip --real --out out/sample/real
 	$(BIN)/schedleak compare done-before-bind release-late-allocation --out out/sample/model
 	$(BIN)/python tests/sample_report.py out/sample/real out/sample/model
 
