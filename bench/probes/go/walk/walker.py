@@ -236,7 +236,7 @@ def _components(
 
 
 def _behind_assertions(graph: Graph, live: Flags, structs: Mapping[int, Type]) -> Counter[tuple[int, Type]]:
-    """Count the interface values that a type assertion made for these structs, as a framework does for plugins.
+    """Count the interface values that type assertions made for these structs, as for a plugin's stages.
 
     Their itabs are outside the executable, so they can be recognised only where the type is known.
     """
