@@ -204,10 +204,15 @@ def _type_name(instance: Instance | None) -> str:
     return "sync.Map" if instance.type.name.startswith("sync.") else instance.type.name
 
 
+def _live_pointers(graph: Graph, live: Flags) -> Ints:
+    """Return the positions of the pointers in roots and in live objects."""
+    return graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
+
+
 def _behind_interfaces(graph: Graph, live: Flags) -> Counter[tuple[int, Type]]:
     """Count the interface values with methods that point at each struct, by its address and type."""
     types, words = graph.runtime.types, graph.copy.words
-    sources = graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
+    sources = _live_pointers(graph, live)
     itabs = words[sources - 1]
     sources = sources[(itabs >= types.addresses.start) & (itabs < types.addresses.stop)]
     found: Counter[tuple[int, Type]] = Counter()
@@ -241,7 +246,7 @@ def _behind_assertions(graph: Graph, live: Flags, structs: Mapping[int, Type]) -
     Their itabs are outside the executable, so they can be recognised only where the type is known.
     """
     types, words = graph.runtime.types, graph.copy.words
-    sources = graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
+    sources = _live_pointers(graph, live)
     sources = sources[np.isin(words[sources], list(structs))]
     found: Counter[tuple[int, Type]] = Counter()
     for before, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
