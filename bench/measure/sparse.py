@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from statistics import median_low
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from schedleak.reports.record import Samples
 from ..subject import CountingProbe, Subject
 from ..verdict.counts import first_judged, outgrown_at
 from ..verdict.shapes import MIN_READINGS, WARM_UP
-from .sampler import PEAK_ROUNDS, Sampler
+from .sampler import Sampler
 
 # Where the readings fall, as shares of the work at which the run is next judged. They are uneven, so that
 # they do not keep step with a cycle in the subject.
@@ -20,6 +21,7 @@ MIN_STRIDES = round((MIN_READINGS - 1) / (1 - WARM_UP))  # with a reading after 
 MAX_STRIDES_ALL_READ = 13  # in so few, those shares would fall together
 OPENING_STRIDES = (1, 3)  # two early readings show how fast anything grows
 EARLY_LOOK_SHARE = 2 / 3  # of the horizon; ending later than that would save little
+PEAK_ROUNDS = 3  # in which the heap is sampled in mid-work
 MAX_READING_GAP_SECONDS = 30.0  # the budget and the memory limit are checked only at a reading
 
 
@@ -31,6 +33,7 @@ class SparseSampler(Sampler):
     def __init__(self, subject: Subject, probe: CountingProbe, progress: Callable[[int], None]) -> None:
         super().__init__(subject, 0, progress)
         self._probe = probe
+        self._round_peaks: list[int] = []
 
     def samples(self) -> Samples:
         samples = super().samples()
@@ -64,6 +67,17 @@ class SparseSampler(Sampler):
         )
         deadline = time.monotonic() + MAX_READING_GAP_SECONDS
         while self.work < goal and time.monotonic() < deadline:
-            peak = self._peak_rounds < PEAK_ROUNDS and self.count > 0 and self.work >= stop * WARM_UP
-            self._peak_rounds += peak
-            self.work = subject.advance(self.work + stride, self._sample_peak if peak else None)
+            if len(self._round_peaks) < PEAK_ROUNDS and self.count > 0 and self.work >= stop * WARM_UP:
+                self._advance_sampling_peak()
+            else:
+                self.work = subject.advance(self.work + stride)
+
+    def _advance_sampling_peak(self) -> None:
+        """Do one round, and keep the median round's peak.
+
+        A process that is kept from the CPU for a moment builds up a backlog, which one round may catch.
+        """
+        self.highest = 0
+        self.work = self.subject.advance(self.work + self.subject.stride, self._sample_peak)
+        self._round_peaks.append(self.highest)
+        self.highest = median_low(self._round_peaks)

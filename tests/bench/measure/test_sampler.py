@@ -2,7 +2,10 @@
 
 from itertools import pairwise
 
+import pytest
+
 from schedleak.bench.measure.sampler import Sampler
+from schedleak.bench.measure.sparse import SparseSampler
 from schedleak.bench.subject import Reading
 
 
@@ -56,6 +59,22 @@ def test_checkpoints_are_irregular_and_end_at_the_horizon():
 def test_what_a_round_holds_in_mid_work_is_the_peak_and_no_reading():
     sampler = sample(Formula(lambda work: 100, 1200, stride=100, busy=5000))
     assert (sampler.highest, set(sampler.samples().heap)) == (5100, {100})
+
+
+@pytest.mark.parametrize("held", [(900_000, 5000, 5000), (5000, 5000, 900_000), (5000, 0, 5000)])
+def test_one_odd_round_does_not_decide_the_peak_of_a_real_process(held):
+    rounds = iter(held)
+
+    class Uneven(Formula):
+        def advance(self, work, sample_peak=None):
+            self.busy = next(rounds) if sample_peak else 0
+            return super().advance(work, sample_peak)
+
+    subject = Uneven(lambda work: 100, 1200, stride=100)
+    sampler = SparseSampler(subject, subject, lambda work: None)
+    while sampler.work < subject.horizon:
+        sampler.step(subject.horizon)
+    assert sampler.highest == 5100
 
 
 def test_a_fall_between_two_checkpoints_gets_a_reading_of_its_own():

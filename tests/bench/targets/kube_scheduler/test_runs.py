@@ -64,10 +64,11 @@ def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
 
 
 def test_1_32_lowers_the_peak_of_a_slow_bind(tmp_path):
-    effects, before, after = compare(
-        "in-flight-events", tmp_path, "--set", "bind_delay=0.1", "--no-attribution"
+    effects, before, after = compare("in-flight-events", tmp_path, "--no-attribution")
+    assert effects == ["peak-reduced"], "\n".join(
+        str((run["peak_bytes"], run["samples"]["heap"], run["samples"]["noise"], run["caveats"]))
+        for run in (before, after)
     )
-    assert effects == ["peak-reduced"]
     assert {before["verdict"], after["verdict"]} <= {"clean", "bounded"}
 
 
