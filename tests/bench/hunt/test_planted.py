@@ -5,6 +5,9 @@ from records import results, run
 
 from schedleak.bench.calibration.hunt.__main__ import blamed, scores
 from schedleak.bench.calibration.hunt.plugins import LEAKING, SOUND, scheduler_main
+from schedleak.bench.hunt.benchmark import QUICK
+from schedleak.bench.hunt.campaign import Campaign, Hunt
+from schedleak.bench.targets import spec
 from schedleak.reports.record import Finding, Holder
 
 FAILED_BIND, BATCH = LEAKING[0], SOUND[-1]
@@ -39,3 +42,10 @@ def test_every_field_is_in_the_plugins_source():
     for plugin in (*LEAKING, *SOUND):
         assert f'return "{plugin.name}"' in source
         assert all(f"p.{field.split('.')[1]}" in source for field in plugin.fields)
+
+
+@pytest.mark.parametrize(("field", "kinds"), [(".in_flight.events", ["leak"]), (".unsent", [])])
+def test_only_the_holders_that_are_scored_are_confirmed(tmp_path, field, kinds):
+    leaking = spec.parse("reference@1.30")
+    hunt = Hunt(target=leaking, setup=QUICK, sequences=60, workers=1, first=True, only_holders=[field])
+    assert [each.kind for each in Campaign(hunt, tmp_path).run().findings] == kinds
