@@ -52,6 +52,16 @@ def compare(workload, out, *options):
     return found["comparisons"][0]["effects"], *found["runs"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3", "1.37.2"])
+def test_plain_traffic_is_sound_down_to_32_bytes_a_pod(tmp_path, release):
+    done = schedleak("run", "steady-churn", "--target", f"kube@{release}", "--out", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (run,) = results(tmp_path)["runs"]
+    assert run["verdict"] in {"clean", "bounded"}
+    assert run["detectable_bytes_per_unit"] <= 32
+
+
 def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
     effects, before, after = compare("terminating-pods", tmp_path, "--horizon", 372)
     assert effects == ["leak-fixed"]
