@@ -50,7 +50,7 @@ class Reduction:
         differences = [*_feature_differences(sequence), *_operation_differences(sequence)]
         sound = [(form, words) for form, words in differences if self._results.get(form.key()) is False]
         nothing = replace(sequence, round=[]), "with only an ordinary pod"
-        control, difference = max(sound, key=lambda each: len(each[0].round), default=nothing)
+        control, difference = max(sound, key=lambda each: _size(each[0]), default=nothing)
         return Candidate(
             self._symptom,
             sequence,
@@ -71,6 +71,11 @@ class Reduction:
         added = [] if self._rig.always_schedules(sequence) else [BYSTANDER]
         whole = replace(sequence, round=[*sequence.round, *added], standby=self._standby)
         return self._rig.vocabulary.complete(whole)
+
+
+def _size(sequence: Sequence) -> tuple[int, int]:
+    """Of two controls of one length, the one that still creates its objects says more."""
+    return len(sequence.round), sum(isinstance(op, Create) for op in sequence.round)
 
 
 def _feature_differences(sequence: Sequence) -> Iterator[tuple[Sequence, str]]:

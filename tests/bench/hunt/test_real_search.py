@@ -14,10 +14,11 @@ from schedleak.bench.hunt.messages import Reach
 from schedleak.bench.hunt.real.features import features_of_definitions
 from schedleak.bench.hunt.real.generate import Generator
 from schedleak.bench.hunt.real.guide import Guide, pairs
+from schedleak.bench.hunt.real.reduce import Reduction
 from schedleak.bench.hunt.real.rig import Rig, cause_of_end
 from schedleak.bench.hunt.real.search import Search
 from schedleak.bench.hunt.real.vocabulary import RealVocabulary
-from schedleak.bench.hunt.sequence import Sequence
+from schedleak.bench.hunt.sequence import Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import BYSTANDER, CREATE_MAIN_NODE
 from schedleak.bench.probes.go.walk import Container
 from schedleak.bench.targets import spec
@@ -126,6 +127,14 @@ def test_a_leak_is_blamed_on_its_own_sequence_shrunk_and_reported_once(tmp_path,
     assert found.to_save.standby == (role == STANDBY)
     assert found.control_difference == "where pod-a lacks the feature 'large'"
     assert scheduler.restarts == 0
+
+
+def test_a_control_keeps_the_pod_and_lacks_what_is_done_to_it(tmp_path):
+    round = [Create("pod-a", "pod"), Update("pod-a", labels={"a": "b"})]
+    rig, leaking = Rig(Scheduler(tmp_path, None), vocabulary(), lambda: None), sequence(*round)
+    symptom = Symptom("leak", ("plugin.byLabels",))
+    reduction = Reduction(rig, leaking, symptom, False, lambda form: form == leaking, lambda draft: None)
+    assert reduction.candidate(reduction.shrunk()).control.round[0] == round[0]
 
 
 def test_a_second_leak_is_found_beside_one_that_is_known(tmp_path):
