@@ -139,7 +139,8 @@ class Candidates:
         assert judged.run
         if judged.kind and saved.candidate.control:
             judged.control = self.run(saved.control_file, self.target.name, stop)
-            holders = [each.path for each in judged.run.holders[:1]] + list(saved.candidate.symptom.holders)
+            # A new leak can grow beside a known one, so the verdict's holder comes before the search's.
+            holders = [each.path for each in judged.run.holders[:1]] or saved.candidate.symptom.holders
             of_kubernetes = release(self.target.version) if self.target.traits.scheduler_options else None
             judged.known = list(
                 dict.fromkeys(name for path in holders for name in known_at(path, of_kubernetes))

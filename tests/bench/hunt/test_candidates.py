@@ -1,5 +1,8 @@
 """Grouping, ranking and saving of candidates."""
 
+from threading import Event
+
+import pytest
 from msgspec.structs import replace
 
 from schedleak.bench.hunt import display
@@ -9,7 +12,7 @@ from schedleak.bench.hunt.vocabulary import CREATE_MAIN_NODE
 from schedleak.bench.run.plan import Setup
 from schedleak.bench.run.session import assemble
 from schedleak.bench.targets import spec
-from schedleak.reports.record import Run
+from schedleak.reports.record import Holder, Run
 from schedleak.workloads.ops import Create, Delete, DropWatch, Hold, Settle
 
 
@@ -98,3 +101,19 @@ def test_a_yunikorn_sequence_is_replayable_by_what_the_real_yunikorn_can_do(tmp_
     found = Candidates(spec.parse("reference-yunikorn"), Setup(), tmp_path)
     assert found.add(candidate("large", Hold("pod-a", "allocation-reply"))).replayable
     assert not found.add(candidate("gated", DropWatch())).replayable
+
+
+@pytest.mark.parametrize(
+    ("judged_holders", "known"),
+    [
+        (["frameworkImpl.waitingPods.pods"], ["waiter-after-failed-preflight"]),
+        (["PriorityQueue.activeQ.inFlightEvents"], []),
+        ([], ["waiter-after-failed-preflight"]),
+    ],
+)
+def test_a_finding_is_known_only_by_the_holder_that_it_names(tmp_path, monkeypatch, judged_holders, known):
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
+    suspect = candidate("gated", holder="frameworkImpl.waitingPods.pods")
+    verdict = replace(run("leak"), holders=[Holder(path, 100) for path in judged_holders])
+    monkeypatch.setattr(Candidates, "run", lambda *args: verdict)
+    assert found.confirm(found.add(replace(suspect, control=suspect.sequence)), Event()).known == known
