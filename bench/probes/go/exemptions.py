@@ -35,4 +35,11 @@ HEADER_TABLES = Exempt(
     "Each connection remembers its latest headers, such as a request's path, up to 4 KiB each way.",
     paths=("dynamicTable.table",),
 )
-USUAL_EXEMPTIONS = (EVENT_CACHE, NATIVE_HISTOGRAMS, HEADER_TABLES)
+
+METRIC_BUFFERS = Exempt(
+    "Buffered metrics",
+    "kube-scheduler queues measurements in channels of 1,000 slots, and empties them once a second.",
+    paths=("MetricAsyncRecorder.bufferCh", "MetricAsyncRecorder.aggregatedInflightEventMetricBufferCh"),
+    functions=("k8s.io/kubernetes/pkg/scheduler/metrics.(*MetricAsyncRecorder).Observe",),
+)
+USUAL_EXEMPTIONS = (EVENT_CACHE, NATIVE_HISTOGRAMS, HEADER_TABLES, METRIC_BUFFERS)

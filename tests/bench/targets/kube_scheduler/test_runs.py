@@ -53,7 +53,9 @@ def compare(workload, out, *options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", ["1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3", "1.37.2"])
+@pytest.mark.parametrize(
+    "release", ["1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3", "1.35.12", "1.36.8", "1.37.2"]
+)
 def test_plain_traffic_is_sound_down_to_32_bytes_a_pod(tmp_path, release):
     done = schedleak("run", "steady-churn", "--target", f"kube@{release}", "--out", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
