@@ -253,4 +253,8 @@ class Types:
         """Return the concrete type of an itab that a type assertion may have made, outside the executable."""
         if address in self.addresses:
             return self.in_itab(address)
-        return self.find(int(self._memory.words(address + WORD, 1)[0])) if address else None
+        try:
+            concrete = int(self._memory.words(address + WORD, 1)[0])
+        except (OSError, OverflowError):  # where a type was guessed, the word can be anything
+            return None
+        return self.find(concrete)

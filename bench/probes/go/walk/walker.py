@@ -4,7 +4,7 @@ import gc
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -251,10 +251,9 @@ def _behind_assertions(graph: Graph, live: Flags, structs: Mapping[int, Type]) -
     found: Counter[tuple[int, Type]] = Counter()
     for before, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
         if before > 0 and before not in types.addresses:
-            with suppress(OSError, OverflowError):  # the word before a plain pointer can be anything
-                kind = types.in_known_itab(before)
-                if kind and kind.kind == POINTER and kind.element is structs[address]:
-                    found[address, kind.element] += 1
+            kind = types.in_known_itab(before)
+            if kind and kind.kind == POINTER and kind.element is structs[address]:
+                found[address, kind.element] += 1
     return found
 
 

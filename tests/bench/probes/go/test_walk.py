@@ -179,6 +179,12 @@ def test_a_program_that_has_ended_is_a_failure_and_no_fall_back(start):
         program.probe.read()
 
 
+@pytest.mark.parametrize("word", [0, 1, -4096, 2**63 - 1])
+def test_a_word_that_is_no_address_is_not_taken_for_an_itab(start, word):
+    types = Walker(start("").pid).runtime.types
+    assert types.in_known_itab(word) is None
+
+
 def test_a_program_that_is_not_go_is_refused():
     with (
         subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other,
