@@ -1,5 +1,6 @@
 """The walk and the probe, on a real Go process with leaks planted in it."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -62,6 +63,7 @@ def test_every_planted_leak_is_found_with_its_holder_and_nothing_else_is(start):
     assert "(*blockedGoroutines).add" in holder(run, "sendForever)").inserted_at
     assert holder(run, ".history").keys[0].startswith("default/pod-")
     assert any("main.(*linkedNodes).add" in each.frames for each in run.flame)
+    assert re.fullmatch(r"The holders account for (9[5-9]|100)% of the growth\.", run.notes[-1])
 
 
 def test_a_stripped_program_has_the_same_holders_but_for_the_names_of_variables(start):
@@ -77,7 +79,9 @@ def test_sixteen_bytes_a_pod_is_a_leak_that_the_stored_record_proves(start):
     assert (run.verdict, run.samples.work[-1]) == ("leak", 480)
     assert run.bytes_per_unit == pytest.approx(16)
     assert len(run.samples.work) <= 10
-    assert "account for 100%" in run.notes[-1]
+    # Not their share of the growth: one connection that is still open weighs as much as this whole leak.
+    holders_found = [(each.path, each.bytes) for each in run.holders]
+    assert holders_found == [("linkedNodes.newest", 16 * run.attributed_work)]
     stored = msgspec.json.decode(msgspec.json.encode(run), type=Run)
     assert conclude(msgspec.structs.replace(stored, verdict=None, reason="", bytes_per_unit=None)) == stored
 
