@@ -66,6 +66,16 @@ def test_every_planted_leak_is_found_with_its_holder_and_nothing_else_is(start):
     assert re.fullmatch(r"The holders account for (9[5-9]|100)% of the growth\.", run.notes[-1])
 
 
+def test_a_holder_accounts_only_for_its_own_share_of_the_growth(start):
+    program = start("pod-map=1,map-entry=1")
+    run = program.run()
+    share = holders.Holders(program.probe.exact, run).explained_share
+    grown = sum(each.bytes for each in run.holders)
+    assert len(run.holders) == 2
+    for each in run.holders:
+        assert share([each]) == pytest.approx(each.bytes / grown, rel=0.05)
+
+
 def test_a_stripped_program_has_the_same_holders_but_for_the_names_of_variables(start):
     run = start("map-entry=1,package-map=1,sync-map=1", "stripped").run()
     paths = sorted(each.path for each in run.holders)
