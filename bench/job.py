@@ -72,7 +72,9 @@ class Job(Struct, kw_only=True, frozen=True):
     seed: int = 0
     limits: Limits = field(default_factory=Limits)
     attribution: bool = False
-    exact_stacks: bool = True  # a Go program may record every allocation, which triples its CPU time
+    # A Go program that records the stack of every allocation takes three times the CPU time.
+    sampling_bytes: int = 1  # the fewest that it allocates between two stacks that it records
+    screened: bool = True  # it runs with sampled stacks, and again if there is something to explain
     flame_graph: bool = False  # draw one even if there is no leak
     show_keys: bool = False  # quote keys from the heap that the workload did not supply
     allow: dict[str, str] = {}  # holders to excuse, each with the user's reason

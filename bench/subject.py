@@ -8,9 +8,22 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from schedleak.reports.caveats import Caveat
-from schedleak.reports.record import Count, Exemption, Follows, Growth, Holder, Program, Run, Site, Track
+from schedleak.reports.record import (
+    Count,
+    Exemption,
+    Follows,
+    Growth,
+    Holder,
+    PeakHolder,
+    Program,
+    Run,
+    Site,
+    Track,
+)
 
 from .clock import Clock
+
+MAX_PEAK_PARTS, MIN_PEAK_SHARE = 10, 0.02  # of the holders and of the sites that are listed
 
 
 class Reading(NamedTuple):
@@ -37,12 +50,15 @@ class Observations(Struct, kw_only=True):
 
 
 class Attribution(Struct, kw_only=True):
-    """What explains a run's growth. Each field goes to the `Run` field of its name."""
+    """What explains a run's growth or its peak. Each field goes to the `Run` field of its name."""
 
     holders: list[Holder] = []
     sites: list[Site] = []
     flame: list[Growth] = []
     follows: Follows | None = None
+    peak_holders: list[PeakHolder] = []
+    peak_sites: list[Site] = []
+    peak_flame: list[Growth] = []
     attributed_work: int = 0
     artefacts: dict[str, str] = {}  # by title, the names of files in the run's folder
     notes: list[str] = []
@@ -54,6 +70,23 @@ class Attribution(Struct, kw_only=True):
 
 def has_growth_to_explain(run: Run) -> bool:
     return run.verdict not in ("clean", "bounded") or bool(run.leaked)
+
+
+def has_peak_to_explain(run: Run) -> bool:
+    """The peak of a run that leaks only measures the leak again."""
+    return run.verdict in ("clean", "bounded") and (run.peak_bytes or 0) > run.samples.noise
+
+
+def peak_attribution(
+    run: Run, holders: Sequence[PeakHolder], sites: Sequence[Site], flame: list[Growth]
+) -> Attribution:
+    """The holders and the sites come largest first. Those that are a small part of the peak are left out."""
+    least = MIN_PEAK_SHARE * (run.peak_bytes or 0)
+    return Attribution(
+        peak_holders=[each for each in holders[:MAX_PEAK_PARTS] if each.bytes >= least],
+        peak_sites=[each for each in sites[:MAX_PEAK_PARTS] if each.bytes >= least],
+        peak_flame=[each for each in flame if each.bytes >= least / 20],
+    )
 
 
 class Probe(Protocol):
@@ -78,6 +111,12 @@ class CountingProbe(Probe, Protocol):
 
     @property
     def exact_stacks(self) -> bool: ...
+
+    def read(self, checkpoint: bool = True, meanwhile: Callable[[], None] | None = None) -> Reading:
+        """`meanwhile` may be called, even twice, once the process is free to go on and before the result."""
+
+    def heap_at_peak(self) -> int:
+        """Like `heap`, but keep what is needed to say what fills it."""
 
     def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
         """Return the series that rose since a checkpoint, or None if it has no exact counts.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,10 @@ from schedleak.reports.arm import Arm, Caveats, before_and_after, by_case, named
 from schedleak.reports.record import Results
 from schedleak.reports.units import rate, size
 
+from .status import DONE, Status
+
 STYLES = {"leak": "bold red", "inconclusive": "yellow", "stranded": "bold red", "failed": "bold red"}
+LINE_SECONDS = 15.0  # between two lines of progress in a log
 MAX_HOLDERS = 8  # of one case
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -48,19 +52,40 @@ def table(*headings: str) -> Table:
 
 
 @contextmanager
-def progress(names: Sequence[str]) -> Iterator[Callable[[int, float], None]]:
-    """Show one bar for several jobs. The callback takes a job's index and the share of it that is done."""
-    shares, screen = [0.0] * len(names), console(stderr=True)
-    label = TextColumn("{task.description}", markup=False, table_column=Column(max_width=48, no_wrap=True))
-    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), label)
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
-        task = bar.add_task("starting", total=len(names))
+def progress(names: Sequence[str]) -> Iterator[Callable[[int, Status], None]]:
+    """Show one bar for several jobs, or in a log a line now and then. The callback takes a job's index.
 
-        def report(index: int, share: float) -> None:
-            shares[index] = share
-            bar.update(task, completed=sum(shares), description=_CONTROL.sub("?", names[index]))
+    After Ctrl-C it says how far the jobs under way had got.
+    """
+    latest: dict[int, Status] = {}
+    screen, told = console(stderr=True), (started := time.monotonic())
+    label = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    columns = (BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), label)
 
-        yield report
+    def words(index: int) -> str:
+        which = f"Run {index + 1:,} of {len(names):,}, " if len(names) > 1 else ""
+        return ": ".join(filter(None, [which + names[index], "; ".join(filter(None, latest[index][1:]))]))
+
+    def report(index: int, status: Status) -> None:
+        nonlocal told
+        latest[index] = status
+        done = sum(each.share for each in latest.values())
+        bar.update(task, completed=done, description=_CONTROL.sub("?", words(index)))
+        if not screen.is_terminal and time.monotonic() - told >= LINE_SECONDS:
+            told = time.monotonic()
+            minutes, seconds = divmod(round(told - started), 60)
+            say(f"[{minutes}:{seconds:02}] {done / len(names):.0%} {words(index)}", stderr=True)
+
+    try:
+        with Progress(
+            *columns, console=screen, transient=True, expand=True, disable=not screen.is_terminal
+        ) as bar:
+            task = bar.add_task("starting", total=len(names))
+            yield report
+    except KeyboardInterrupt:
+        for index in (index for index, status in latest.items() if status != DONE):
+            say(f"Interrupted before a verdict. {words(index)}", stderr=True)
+        raise
 
 
 def show(results: Results, report: Path) -> None:

@@ -178,7 +178,7 @@ def _is_as_tried(run: Run, seen: Run) -> bool:
 
 def _lengths(run: Run, path: str) -> list[list[int]]:
     """Return a run's exact counts at, in or around a path, or at an unlisted one that ends alike."""
-    series = [(each.name, each.counts) for each in run.samples.counts or [] if each.kind != "stack"]
+    series = [(each.name, each.counts) for each in run.samples.counts or [] if not each.of_objects]
     series += [(each.path, each.entries) for each in run.samples.tracks or []]
     alike = {name for name, _ in series if _field(name) == _field(path)} - {each.path for each in run.holders}
     return [counts for name, counts in series if counts and (overlap(name, path) or name in alike)]

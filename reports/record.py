@@ -26,13 +26,17 @@ class Part(Struct):
 
 
 class Count(Struct):
-    """An exact count at each checkpoint: the entries of a container, or the live objects of a stack."""
+    """An exact count at each checkpoint: a container's entries, or the live objects of a stack or a path."""
 
-    kind: Literal["container", "buffer", "stack"]  # a buffer is a string or a slice of bytes
+    kind: Literal["container", "buffer", "stack", "path"]  # a buffer is a string or a slice of bytes
     name: str
     counts: list[int]
     bytes: list[int]
-    parts: list[Part] = []  # of a stack: what each tracked holder keeps of it
+    parts: list[Part] = []  # of objects: what each tracked holder keeps of them
+
+    @property
+    def of_objects(self) -> bool:
+        return self.kind in ("stack", "path")
 
 
 class Level(Struct):
@@ -109,6 +113,7 @@ class Samples(Struct, kw_only=True):
     hazards: list[int] = []  # how many had fired by then
     counts: list[Count] | None = None  # only those that moved; None if the probe has no exact counts
     exact_stacks: bool = False  # every allocation was recorded, so `counts` covers stacks too
+    exact_paths: bool = False  # stacks were sampled, so `counts` has the objects at each path in their place
     missed: list[Missed] | None = None  # at each check of the walk; None if there was no walk to check
     noise: int = 0  # how far two readings of the same state can differ
     tracks: list[Track] | None = None  # the holders that may grow; None if holders were not told apart
@@ -164,8 +169,16 @@ class Holder(Struct):
     ceiling_bytes: int | None = None  # at its capacity, or over its lifetime at ten units a second
 
 
+class PeakHolder(Struct):
+    """A container that had so many more bytes, and `count` more entries, at the peak than at rest."""
+
+    path: str
+    bytes: int
+    count: int = 0
+
+
 class Site(Struct):
-    """A place whose allocations were alive after a long run and not after a short one."""
+    """A place whose allocations were alive after a long run and not after a short one, or at the peak."""
 
     where: str
     bytes: int
@@ -219,7 +232,11 @@ class Run(Struct, kw_only=True):
     seconds: float | None = None  # on the clock, from the first checkpoint to the last
     aged_seconds: float | None = None  # how much of its life the run covered, if its clock was moved
     detectable_bytes_per_unit: float | None = None
-    peak_bytes: int | None = None
+    peak_bytes: int | None = None  # the highest live heap, above `rest_bytes`
+    rest_bytes: int | None = None  # the lowest live heap at rest, after warm-up
+    peak_holders: list[PeakHolder] = []  # what fills the peak, largest first. A run that leaks has none
+    peak_sites: list[Site] = []
+    peak_flame: list[Growth] = []
     cpu_seconds: float | None = None  # the target's, up to the horizon
     stranded: dict[str, int] = {}  # cpu in millicores, memory in bytes; unbound_pods, if rounds bind fewer
     leaked: dict[str, int] = {}  # goroutines, threads and file descriptors that grew with the work

@@ -11,7 +11,7 @@ from .errors import InputError
 from .hazards import MAX_ROUND_OPS, Hazard, Scene
 from .ops import Create, Op, Value, Workload
 from .params import Param, resolve
-from .traffic import Traffic, churn, cluster
+from .traffic import Traffic, churn, cluster, place_residents
 
 NODES = Param("nodes", 16, "nodes in the cluster", real=4, low=1, high=20_000)
 PODS = Param("pods", 200, "pods created and deleted in one round", real=30, low=1, high=200_000)
@@ -21,6 +21,8 @@ PRIORITIES = Param("priorities", "0", "priority mix, such as 0,0,100: each pod d
 PROFILES = Param("profiles", 1, "scheduler profiles that pods are spread over", low=1, high=32)
 HAZARD_RATE = Param("hazard_rate", 0.02, "share of a round's pods that meet the hazard", high=1)
 CHURN = (NODES, PODS, RESIDENTS, NODE_UPDATES, PRIORITIES, PROFILES)
+# A real scheduler binds only so many residents. The others are created on their nodes, if those have room.
+MAX_SCHEDULED_RESIDENTS, MAX_PLACED_A_NODE = 1000, 100
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,14 @@ def compose(
     rng = Random(seed)
     over_trace = bool(traffic and traffic.round)  # some pods of a trace never get as far as a hazard's stage
     values = _values(recipe, settings, real, traffic)
+    may_place = real and traffic is None
     if traffic is None:
         traffic = recipe.traffic(values, Random(seed)) if recipe.traffic else cluster(int(values["nodes"]))
         if recipe.traffic and not (isinstance(traffic, Traffic) and traffic.round):
             raise TypeError("its traffic must return a Traffic with a round")
     nodes = [op.name for op in traffic.setup if isinstance(op, Create) and _makes(op, "Node", traffic)]
     if not traffic.round:
-        traffic = _churn_on(traffic, nodes, values, rng)
+        traffic = _churn_on(traffic, nodes, values, rng, may_place)
     scene = Scene(values, rng, nodes, dict(traffic.templates), list(traffic.setup), list(traffic.profiles))
     ops = _overlay(recipe.hazard, traffic, scene) if recipe.hazard else traffic.round
     return Workload(
@@ -92,7 +95,9 @@ def _makes(op: Op, kind: str, traffic: Traffic) -> bool:
     return isinstance(op, Create) and traffic.templates[op.template]["kind"] == kind
 
 
-def _churn_on(base: Traffic, nodes: list[str], values: dict[str, Value], rng: Random) -> Traffic:
+def _churn_on(
+    base: Traffic, nodes: list[str], values: dict[str, Value], rng: Random, may_place: bool
+) -> Traffic:
     try:
         priorities = [int(part) for part in str(values["priorities"]).split(",")]
     except ValueError:
@@ -104,6 +109,8 @@ def _churn_on(base: Traffic, nodes: list[str], values: dict[str, Value], rng: Ra
         int(values[name]) for name in ("pods", "residents", "node_updates", "profiles")
     )
     top = churn(nodes, pods, residents, updates, priorities, profiles, rng)
+    if may_place and MAX_SCHEDULED_RESIDENTS < residents <= MAX_PLACED_A_NODE * len(nodes):
+        top = place_residents(top, nodes, residents - MAX_SCHEDULED_RESIDENTS)
     return replace(
         top, templates=base.templates | top.templates, setup=base.setup + top.setup, notes=base.notes
     )

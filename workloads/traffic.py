@@ -3,6 +3,7 @@
 from random import Random
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .ops import DEFAULT_PROFILE, ROUND, Create, Delete, Manifest, Op, Settle, Update
 
@@ -78,3 +79,14 @@ def churn(
     ops += [Delete(f"pod-{index}", nowait=True) for index in range(pods)]
     setup: list[Op] = [Create(f"resident-{index}", mix[0], nowait=True) for index in range(residents)]
     return Traffic(templates=shapes, setup=setup, round=ops, profiles=names[1:])
+
+
+def place_residents(traffic: Traffic, nodes: list[str], count: int) -> Traffic:
+    """Return the traffic with its first so many residents created on their nodes, in turn."""
+    templates, setup = dict(traffic.templates), list(traffic.setup)
+    for index, op in enumerate(setup[:count]):
+        assert isinstance(op, Create)
+        plain, name = templates[op.template], nodes[index % len(nodes)]
+        templates[on_node := f"resident-on-{name}"] = plain | {"spec": plain["spec"] | {"nodeName": name}}
+        setup[index] = replace(op, template=on_node)
+    return replace(traffic, templates=templates, setup=setup)

@@ -16,6 +16,7 @@ from .. import cli, terminal
 from ..process import cores
 from ..run import session
 from ..run.executor import open_pool
+from ..status import DONE
 from .cases import KINDS
 from .score import own_score, report
 from .trial import run_trial
@@ -47,7 +48,7 @@ def main(
         ):
             trials.append(trial)
             record.write(msgspec.json.encode(trial) + b"\n")  # so that an interrupted run is not lost
-            done(index, 1.0)
+            done(index, DONE)
     trials.sort(key=lambda trial: trial.seed)
     write_atomic(out / "scores.md", (scores := report(trials)).encode())
     print(scores, end="")

@@ -20,6 +20,9 @@ def contents(client: Client) -> Contents:
 
 def restore(client: Client, before: Contents) -> None:
     """Undo every write since `before`, whoever made it. Nobody else may be writing."""
+    for each in client.list_all("Namespace"):  # there is an Event for every pod, so those go in bulk
+        events = f"{_NAMESPACES}/{each['metadata']['name']}/events?fieldSelector=involvedObject.kind=Pod"
+        client.send("DELETE", events, None, "the Events of pods")
     now = contents(client)
     for path in sorted(now, key=lambda path: path.rpartition("/")[0] in _CONTAINERS):
         if path not in before:

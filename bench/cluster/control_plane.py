@@ -14,7 +14,7 @@ from ..errors import TargetError
 from . import tls
 from .client import Client
 from .component import Component, free_port
-from .contents import contents, restore
+from .contents import Contents, contents, restore
 from .objects import Objects
 from .pods import Pods
 from .releases import Binaries
@@ -69,6 +69,7 @@ class ControlPlane:
         self.timeout = timeout / 2
         tls.issue(folder)
         self.etcd, self.api = self._component("etcd"), self._component("kube-apiserver")
+        self._own_files: set[Path] = set()
         self._begin_run()
 
     def add(self, part: P) -> P:
@@ -91,30 +92,28 @@ class ControlPlane:
             ExitStack() as stack,
         ):
             plane = cls(Path(folder), timeout, heartbeat)
-            for stop in (plane.etcd.stop, plane.api.stop, plane._end_run):
+            for stop in (plane.etcd.stop, plane.api.stop, plane.end_run):
                 stack.callback(stop)
             try:
                 plane._start_etcd(binaries.etcd)
                 plane._start_api(binaries.apiserver, flags)
                 plane.etcd.bring_down(plane.api)
                 plane.pods.watch.start_from_listing()
+                plane._own_files = set(plane.folder.iterdir())
                 yield plane
             except TargetError:
                 plane.etcd.check()  # report the cause, rather than its effect on the others
                 plane.api.check()
                 raise
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """Enclose one of several runs. Its programs, objects, files and counts go when it ends.
+    def contents(self) -> Contents:
+        return contents(Client(self.api))
 
-        After an error nothing is undone, and the control plane must not be used again.
-        """
-        stored, files = contents(Client(self.api)), set(self.folder.iterdir())
-        yield
-        self._end_run()
+    def reset(self, stored: Contents) -> None:
+        """End a run. Its programs, files and counts go, and the API server has `stored` again."""
+        self.end_run()
         restore(Client(self.api), stored)
-        for path in set(self.folder.iterdir()) - files:
+        for path in set(self.folder.iterdir()) - self._own_files:
             (shutil.rmtree if path.is_dir() else Path.unlink)(path)
         self._begin_run()
         self.pods.watch.start_from_listing()
@@ -143,7 +142,7 @@ class ControlPlane:
         self.pods, self.objects = Pods(self.api), Objects(self.api, self.add)
         self._parts: list[Part] = [self.pods.watch]
 
-    def _end_run(self) -> None:
+    def end_run(self) -> None:
         with ExitStack() as stack:
             for part in reversed(self._parts):  # so a program stops before the servers that it calls
                 stack.callback(part.stop)

@@ -5,6 +5,7 @@ No controller runs beside the API server, so each write is followed by what a co
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from threading import Lock
 
 from schedleak.workloads.ops import Manifest, Template, has_finished
 
@@ -27,7 +28,7 @@ class Objects:
         self.nodes: dict[str, str] = {}  # the resource version of each
         self.node_events = 0  # writes that changed a node; nobody else makes any
         self.templates: Mapping[str, Manifest] = {}  # those that writes may name
-        self._client = Client(api)
+        self._client, self._counting = Client(api), Lock()
         self.send, self.serves = self._client.send, self._client.serves
         self._volumes = Volumes(self._client, keep)
         self._claims = Claims(self._client, self._volumes)
@@ -168,7 +169,8 @@ class Objects:
     def _count_node_event(self, kind: str, name: str, answer: Manifest | None) -> None:
         if kind == "Node" and answer and self.nodes.get(name) != answer["metadata"]["resourceVersion"]:
             self.nodes[name] = answer["metadata"]["resourceVersion"]
-            self.node_events += 1
+            with self._counting:  # nodes are created in bulk
+                self.node_events += 1
 
     def _build(
         self, resource: Resource, name: str, manifest: Manifest, labels: dict[str, str], holdable: bool

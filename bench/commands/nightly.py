@@ -79,5 +79,6 @@ def main(
         timings=load_timings(timings) if timings else [],
     )
     with session.measuring_into(out), executor.open_pool(cluster) as pool:
-        code = night.run(cases, request, partial(executor.run_jobs, pool))
+        # Real runs go one at a time, since the gate compares their CPU times with earlier nights'.
+        code = night.run(cases, request, partial(executor.run_jobs, pool, exclusive_at_once=1))
     raise Exit(code)

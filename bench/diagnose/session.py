@@ -4,7 +4,6 @@ import shlex
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
-from functools import partial
 from pathlib import Path
 
 from schedleak.reports import findings
@@ -14,6 +13,7 @@ from schedleak.workloads.errors import InputError
 
 from .. import terminal
 from ..run import session
+from ..status import Status
 from . import arguments, runs
 from .readers import files, prometheus, watch
 from .readers.http import Access, Server
@@ -75,7 +75,9 @@ def _collect(sources: Sources, out: Path) -> files.Evidence:
             terminal.say(f"Saving readings in {folder}, which diagnose can read at any time.", stderr=True)
             with terminal.progress([f"watching {server.host}"]) as report:
                 seconds, step = sources.watch_seconds, sources.step_seconds
-                evidence.notes += watch.watch(server, seconds, step, folder, partial(report, 0))
+                evidence.notes += watch.watch(
+                    server, seconds, step, folder, lambda share: report(0, Status(share))
+                )
             more = watched = files.read([folder])
             watched.series = [
                 replace(each, labels={**each.labels, "instance": server.host}) for each in watched.series

@@ -1,8 +1,9 @@
 """Carries a workload's operations out on a target, round after round."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, groupby, islice
 from typing import cast
 
 from schedleak.reports.caveats import Caveat, Kind
@@ -10,11 +11,13 @@ from schedleak.workloads import fresh, ops
 from schedleak.workloads.ops import DEFAULT_PROFILE, ROUND, Manifest, Op, Stage, Template, Workload, Write
 from schedleak.workloads.wording import plural
 
+from .. import status
 from ..targets.base import DroppingWatch, Holding, Profiled, Target
 from .evidence import Evidence
 
 BARRIER_POLL_SECONDS = 1.0  # as in scheduler_perf
 BARRIER_TIMEOUT_SECONDS = 30.0  # with no pod moving, when the scheduler never goes quiet
+MIN_BULK_WRITES, BULK_WRITES = 100, 1000
 PEAK_SAMPLE_OPERATIONS = 256  # between two samples of the peak
 
 
@@ -92,7 +95,17 @@ class Driver:
         self._dropped = False
 
     def set_up(self) -> None:
-        self._run(self.workload.setup, 0)
+        setup, done, place = self.workload.setup, 0, 0
+        for kind, alike in groupby(setup, self._bulk_kind):
+            while part := list(islice(alike, BULK_WRITES)):
+                status.doing.info(
+                    "setting up the cluster: %s of %s operations", f"{done:,}", f"{len(setup):,}"
+                )
+                names = {op.name for op in part if kind and isinstance(op, Write)}
+                with self._in_bulk(len(part) if len(names) == len(part) else 0):
+                    self._run(part, place)
+                done, place = done + len(part), place + sum(1 for _ in ops.flatten(part))
+        status.doing.info("waiting for the scheduler to take in the set-up")
         self.tidy()
 
     def round(self, sample_peak: Callable[[], None] | None = None) -> None:
@@ -141,9 +154,13 @@ class Driver:
 
     def drain(self) -> None:
         """Delete the resident pods too. No round can follow."""
-        for kind, name in sorted(self._lasting.all):
-            if kind == "Pod":
-                self.target.delete(kind, name, True)
+        pods = sorted(name for kind, name in self._lasting.all if kind == "Pod")
+        for done in range(0, len(pods), BULK_WRITES):
+            status.doing.info("deleting the residents: %s of %s", f"{done:,}", f"{len(pods):,}")
+            part = pods[done : done + BULK_WRITES]
+            with self._in_bulk(len(part) if len(pods) > BULK_WRITES else 0):
+                for name in part:
+                    self.target.delete("Pod", name, True)
         self.target.rest()
 
     def missing_hazards(self) -> list[str]:
@@ -181,6 +198,16 @@ class Driver:
         self._filled.clear()
         self._seen_held.clear()
         self.target.rest()
+
+    def _bulk_kind(self, op: Op) -> str:
+        """Return the kind that an operation creates, if its order cannot matter to the scheduler."""
+        if not (isinstance(op, ops.Create) and op.nowait):
+            return ""
+        is_placed = (self.workload.templates[op.template].get("spec") or {}).get("nodeName")
+        return kind if (kind := self._kinds[op.template]) == "Node" or (kind == "Pod" and is_placed) else ""
+
+    def _in_bulk(self, writes: int) -> AbstractContextManager[None]:
+        return self.target.in_bulk() if writes >= MIN_BULK_WRITES else nullcontext()
 
     def _bound(self) -> int:
         return self.target.counters()["pods_scheduled"]

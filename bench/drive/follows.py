@@ -85,7 +85,7 @@ def _share_repeated(probe: Probe, run: Run, opening: list[Count] | None, grown: 
     Totals cannot tell two leaks apart, so where there are counts, each container answers for its own bytes.
     """
     samples, start = unexplained(run), first_judged(run.samples.work)
-    climbing = [each.series for each in climbs(samples, run.horizon) if each.series.kind != "stack"]
+    climbing = [each.series for each in climbs(samples, run.horizon) if not each.series.of_objects]
     sizes = [max(0, each.bytes[-1] - each.bytes[start]) for each in climbing]
     if not (isinstance(probe, CountingProbe) and any(sizes)):
         return grown / (work * (run.bytes_per_unit or 1))

@@ -39,6 +39,7 @@ def open_rounds(job: Job, opening: AbstractContextManager[Target], progress: Pro
         gc.collect()
         gc.freeze()  # later collections need not walk the cluster and the workload again
         yield subject
+        gc.unfreeze()
 
 
 class Rounds:

@@ -87,16 +87,11 @@ class GoClock(RealClock):
             yield
 
     def _await_sleep(self) -> None:
-        """Threads are read one by one, so it takes two equal looks to show that all slept at once."""
         started = ticked = time.monotonic()
-        before = None
         while (now := time.monotonic()) - started < MAX_REST_SECONDS:
-            threads = [thread for offset in self._offsets for thread in _threads(offset.pid)]
-            if not all(state in b"SZX" for state, _ in threads):
-                time.sleep(0.001 + min(0.02, (now - started) / 20))
-            elif threads == before:
+            if is_asleep(*(offset.pid for offset in self._offsets)):
                 return
-            before = threads
+            time.sleep(0.001 + min(0.02, (now - started) / 20))
             if now - ticked > TICK_SECONDS:
                 ticked = now
                 self._tick()
@@ -130,10 +125,18 @@ def _explained() -> Iterator[None]:
         raise Immovable(f"the memory of a child process is out of reach ({error})") from error
 
 
+def is_asleep(*pids: int) -> bool:
+    """Threads are read one by one, so it takes two equal looks to show that all slept at once."""
+    first = [thread for pid in pids for thread in _threads(pid)]
+    if not first or any(state not in b"SZX" for state, _ in first):
+        return False
+    return first == [thread for pid in pids for thread in _threads(pid)]
+
+
 def _threads(pid: int) -> list[tuple[bytes, bytes]]:
     """Return each thread's state, and its counts of context switches, which show whether it has run."""
     found = []
-    for thread in Path(f"/proc/{pid}/task").iterdir():
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
         try:
             status = (thread / "status").read_bytes()
         except (FileNotFoundError, ProcessLookupError):

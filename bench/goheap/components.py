@@ -21,17 +21,20 @@ def _live_pointers(graph: Graph, live: Flags) -> Ints:
     return graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
 
 
-def structs_behind_interfaces(graph: Graph, live: Flags) -> Counter[tuple[int, Type]]:
-    """Count the interface values with methods that point at each struct, by its address and type."""
-    return Counter(struct for struct, _ in _interface_values(graph, live))
+def structs_behind_interfaces(graph: Graph, live: Flags, only: list[int] | None) -> Counter[tuple[int, Type]]:
+    """Count the interface values with methods that point at each struct, or at those at some addresses."""
+    return Counter(struct for struct, _ in _interface_values(graph, live, only))
 
 
-def _interface_values(graph: Graph, live: Flags) -> Iterator[tuple[tuple[int, Type], bool]]:
+def _interface_values(
+    graph: Graph, live: Flags, only: list[int] | None = None
+) -> Iterator[tuple[tuple[int, Type], bool]]:
     """Yield each one's struct, and whether it is configured. Only such a struct may be held by value."""
     types, words = graph.runtime.types, graph.copy.words
     sources = _live_pointers(graph, live)
     itabs = words[sources - 1]
     sources = sources[(itabs >= types.addresses.start) & (itabs < types.addresses.stop)]
+    sources = sources if only is None else sources[np.isin(words[sources], only)]
     for itab, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
         if not (kind := types.in_itab(itab)):
             continue

@@ -7,7 +7,7 @@ from .containers import Containers
 from .descriptors import TRIE, Kind, Type
 from .memory import WORD
 from .runtime import Runtime
-from .typed import Instance
+from .tally import Instance
 
 MAX_KEYS_READ = 20_000  # of one container
 MAX_PART_BYTES = 512  # enough for a namespace and the longest name

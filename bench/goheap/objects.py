@@ -23,10 +23,11 @@ class Objects:
         pages = ranges((spans.start - copy.base) // PAGE_BYTES, spans.pages)
         self._span_of_page[pages] = np.repeat(numbers, spans.pages)
 
-        self.span = np.repeat(numbers, spans.slots)  # this and the next four are by object
+        self.span = np.repeat(numbers, spans.slots)  # this and the next five are by object
         self.size = spans.object_bytes[self.span]
         position = np.arange(len(self.span)) - self._first_object[self.span]
         self.start: Ints = np.asarray((spans.start[self.span] - copy.base + position * self.size) // WORD)
+        self.has_pointers = spans.has_pointers[self.span]
         self.allocated = spans.in_use()
         self.bucket = np.zeros(len(self.span), np.int64)
         self.bucket[self.at(copy.profiled)] = copy.buckets

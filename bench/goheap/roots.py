@@ -20,6 +20,7 @@ class RuntimeList(NamedTuple):
     """A container that has no Go type."""
 
     type: str
+    length: int
     stack_bytes: int = 0  # which it holds beside its objects
     added_at: int = 0  # the return address of the statement that adds to it
     worked_on: Sequence[int] = ()  # the bucket of the object that each pointer on its stacks leads to
@@ -32,17 +33,18 @@ def from_goroutines(walk: UntypedWalk) -> dict[Path, RuntimeList]:
     for each in graph.goroutines:
         groups[paths.named(f"(goroutines in {short_function_name(each.function)})")].append(each)
     for path, group in groups.items():
-        walk.lengths[path] = len(group)
         targets = graph.at(graph.copy.words[[word for each in group for word in each.pointers]])
         size, buckets = sum(each.stack_bytes for each in group), graph.bucket[targets[targets >= 0]]
-        lists[path] = RuntimeList("goroutine", size, group[-1].started_at, buckets.tolist())
+        lists[path] = RuntimeList("goroutine", len(group), size, group[-1].started_at, buckets.tolist())
         if callers := max((each.callers for each in group), key=len):
-            walk.lengths[frames := paths.step(path, ".frames")] = len(callers)
+            frames = paths.step(path, ".frames")
             used = sum(each.used_bytes for each in group)
-            lists[frames] = RuntimeList("stack frame", used, Counter(callers).most_common(1)[0][0])
+            lists[frames] = RuntimeList(
+                "stack frame", len(callers), used, Counter(callers).most_common(1)[0][0]
+            )
         if records := [record for each in group for record in each.defers]:
-            walk.lengths[defers := paths.step(path, ".defers")] = len(records)
-            lists[defers] = RuntimeList("deferred call", 0, graph.stacks.deferred_at(records))
+            defers = paths.step(path, ".defers")
+            lists[defers] = RuntimeList("deferred call", len(records), 0, graph.stacks.deferred_at(records))
             for record in graph.at(walk.base + WORD * np.array(records)).tolist():
                 walk.claim(record, defers)
             for record in records:
@@ -62,7 +64,8 @@ def from_hooks(walk: UntypedWalk, marks: Marks) -> dict[Path, RuntimeList]:
     So the cleanups of a leaking map's values lie inside that map. A hook whose object has no other holder
     is what keeps that object.
     """
-    graph, paths, lists = walk.graph, walk.paths, {}
+    graph, paths = walk.graph, walk.paths
+    lists: dict[Path, RuntimeList] = {}
     word = graph.copy.registers.stop
     for hooks, lasting, waiting in zip(graph.copy.hooks, marks.lasting, marks.waiting, strict=True):
         rows, width, name = np.flatnonzero(lasting | waiting), hooks.held.shape[1], hooks.kind.value
@@ -75,8 +78,9 @@ def from_hooks(walk: UntypedWalk, marks: Marks) -> dict[Path, RuntimeList]:
             else:
                 path = paths.step(paths.all[owner], f".({name})")
             if hooks.kind != Hook.WEAK_HANDLE:  # an object has one at most
-                walk.lengths[path] += 1
-                lists[path] = RuntimeList(name.removesuffix("s"))
+                lists[path] = RuntimeList(
+                    name.removesuffix("s"), lists[path].length + 1 if path in lists else 1
+                )
             for held in range(word + row * width, word + (row + 1) * width):
                 walk.add_root(held, paths.step(path, "[]"))
         word += hooks.held.size

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from .containers import Containers
 from .descriptors import Kind, Type
 from .keys import SIGNED_KINDS, UNSIGNED_KINDS
 from .memory import WORD
 from .paths import Path
+from .tally import Tally
 from .typed import TypedWalk
 
 STRUCTS_AROUND = 2  # a library's cache, and the struct that has it
@@ -20,12 +22,12 @@ STEP = re.compile(r"\[\]|\.\w+")
 
 
 class Surroundings:
-    """It keeps the whole copy of the heap alive."""
-
-    def __init__(self, walk: TypedWalk, variable_arrays: Mapping[Path, int]) -> None:
+    def __init__(
+        self, walk: TypedWalk, containers: Containers, tally: Tally, variable_arrays: Mapping[Path, int]
+    ) -> None:
         self._variable_arrays = variable_arrays
-        self._containers, self._largest = walk.containers, walk.largest
-        self._instances, self._entered, self._values = walk.instances, walk.entered, walk.latest_value
+        self._containers, self._largest = containers, tally.largest
+        self._instances, self._entered, self._values = tally.instances, tally.entered, tally.latest_value
         self._variables = walk.graph.runtime.executable.variables, walk.graph.copy.variables
 
     def instances(self, path: Path) -> int:

@@ -1,19 +1,21 @@
 """Follows pointers by their types, breadth first, and gives each object the first path that reaches it."""
 
 from array import array
-from collections import Counter, defaultdict, deque
-from typing import NamedTuple
+from bisect import bisect_left
+from collections import deque
 
 import numpy as np
 
 from .containers import Containers
 from .descriptors import Kind, Slot, Slots, Type
 from .graph import Graph
-from .memory import WORD, Flags
+from .memory import WORD, Flags, Ints
 from .objects import MAX_BYTES_WITHOUT_HEADER
 from .paths import Path, Paths
+from .tally import COLUMNS, VIA
+from .unchanged import NOBODY, Naming, Unchanged
 
-UNOWNED = -1
+UNOWNED = NOBODY
 MIN_COUNTED_STRING_BYTES = 512  # a longer string may be one that is appended to
 # Plain numbers, since the inner loop compares them for every pointer.
 STRING, POINTER, INTERFACE, SLICE, MAP, STRUCT, ARRAY = (
@@ -23,42 +25,32 @@ STRING, POINTER, INTERFACE, SLICE, MAP, STRUCT, ARRAY = (
 Values = tuple[int, int, Slots, int, Path]
 
 
-class Instance(NamedTuple):
-    """One container. The type is None where only its shape was recognised."""
-
-    length: int
-    word: int
-    type: Type | None
-
-
 class TypedWalk:
     """Pointers that have no type, such as a closure's, are left in `untyped` for a subclass."""
 
-    def __init__(self, graph: Graph, live: Flags, paths: Paths) -> None:
+    def __init__(self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None = None) -> None:
         self.graph, self.paths, self.types = graph, paths, graph.runtime.types
         self.containers = Containers(graph.copy)
         self.words, self.base = self.containers.words, graph.copy.base
+        self._objects = np.flatnonzero(live)
         kept = (graph.holder < 0) | live[graph.holder]
-        sources = graph.sources[kept]
-        marks = np.zeros(len(self.words) + 1, np.int32)
-        marks[sources + 1] = 1
-        has_pointers = graph.copy.spans.has_pointers[graph.span]
+        self._holders, self._targets = graph.holder[kept], graph.targets[kept]
         # Memory views give Python integers, several times as fast as NumPy gives its own.
-        self.first_pointer = np.cumsum(marks, out=marks).data  # at or after each word
-        self.source, self.target = sources.data, graph.targets[kept].data
-        self.start, self.size, self.has_pointers = graph.start.data, graph.size.data, has_pointers.data
+        self.source, self.target = graph.sources[kept].data, self._targets.data
+        self.start, self.size, self.has_pointers = graph.start.data, graph.size.data, graph.has_pointers.data
 
         self.owner = array("i", [UNOWNED]) * len(live)  # the number of each object's path
         self.typed_words = array("q", [0]) * len(live)  # of the largest type that it was reached as
         self.is_internal = bytearray(len(live))  # to a map, a channel or a list
-        self.followed = bytearray(len(sources))
-        self.lengths: Counter[Path] = Counter()
-        self.largest: dict[Path, Instance] = {}
-        self.instances: Counter[Path] = Counter()  # of containers
-        # The values that have pointers. They go by type, since the interfaces at one path may hold many.
-        self.entered: Counter[tuple[Path, Type]] = Counter()
-        self.latest_value: dict[Path, dict[Type, int]] = defaultdict(dict)  # the word of one
+        self.followed = bytearray(len(self._holders))
         self.exempt_pointers: list[int] = []  # addresses
+        self.via = NOBODY  # the pointer that is being followed, if it is not a root that has none
+        self._reached_by = array("i", [NOBODY]) * len(live)
+        self._shape = array("i", [0]) * len(live)
+        self._unsettled: list[int] = []  # pointers that an exemption put off, or that renamed an object
+        self._counted, self._entered = array("q"), array("q")  # rows for a `Tally`
+        self._spared = np.zeros(len(self._holders), np.bool_)
+        self._given = unchanged and self._take_over(unchanged)
 
         self.values: deque[Values] = deque()
         self.links: deque[tuple[int, Slot, Path]] = deque()
@@ -67,6 +59,56 @@ class TypedWalk:
         self.exempt: list[tuple[int, Slot, Path]] | None = []  # put off to the end; None from then on
         self._counted_sync_maps: set[int] = set()
 
+    def _take_over(self, unchanged: Unchanged) -> Naming:
+        given, objects = unchanged.naming(), self._objects
+        for own, known in zip(
+            (self.owner, self.typed_words, self._shape, self.is_internal), given, strict=False
+        ):
+            np.asarray(own)[objects] = known
+        is_followed = np.zeros(len(self.owner) + 1, np.bool_)  # the last is for roots
+        is_followed[objects] = unchanged.followed()
+        self._spared = np.asarray(self.followed)[:] = is_followed[self._holders]
+        return given
+
+    def agrees_with(self, unchanged: Unchanged) -> bool:
+        """Say whether a finished walk was right to be spared what it was."""
+        position = self._positions()
+        ends = (position[each[self._spared]] for each in (self._holders, self._targets))
+        owner, shape = (np.asarray(each)[self._objects] for each in (self.owner, self._shape))
+        return unchanged.holds_for(owner, shape, *ends)
+
+    def naming(self) -> Naming:
+        """Return what a finished walk has worked out."""
+        objects, position = self._objects, self._positions()
+        holders: Ints = np.append(position[self._holders], np.int32(NOBODY))
+        owner, parent = np.asarray(self.owner)[objects], holders[np.asarray(self._reached_by)[objects]]
+        # An exemption gets only what nothing else keeps, and a new pointer anywhere can change that.
+        is_exempt = np.array([*(bool(path.exemption) for path in self.paths.all), False])
+        is_unsettled = np.append(is_exempt[owner], False)
+        is_unsettled[holders[self._unsettled]] = is_unsettled[position[self._targets[self._unsettled]]] = True
+        rows = [np.array(each, np.int64).reshape(-1, COLUMNS) for each in (self._counted, self._entered)]
+        for each in rows:
+            each[:, VIA] = np.where(
+                holders[each[:, VIA]] == NOBODY, NOBODY, np.take(self.source, each[:, VIA])
+            )
+        if given := self._given:
+            parent = np.where(given.parent == NOBODY, parent, given.parent).astype(np.int32)
+            rows = [np.vstack(pair) for pair in zip((given.containers, given.values), rows, strict=True)]
+        words, shape, is_internal = (
+            np.asarray(x)[objects] for x in (self.typed_words, self._shape, self.is_internal)
+        )
+        return Naming(owner, words, shape, is_internal != 0, parent, is_unsettled[:-1], *rows)
+
+    def _positions(self) -> np.ndarray:
+        """Return each object's position among the live ones. The last entry is for no object."""
+        position = np.full(len(self.owner) + 1, NOBODY, np.int32)
+        position[self._objects] = np.arange(len(self._objects))
+        return position
+
+    def first_pointer(self, word: int) -> int:
+        """Return the first at or after a word."""
+        return bisect_left(self.source, word)
+
     def follow_typed(self) -> None:
         """Links wait for everything else, so that a map, and not a list through its items, names them."""
         while self.values or self.links:
@@ -74,13 +116,17 @@ class TypedWalk:
                 self._visit(*self.values.popleft())
             else:
                 pointer, slot, path = self.links.popleft()
+                self.via = pointer
                 self.point(pointer, slot.type.element, path, slot)
+        self.via = NOBODY
 
     def claim(self, target: int, path: Path, is_internal: bool = False) -> bool:
         """Give an object to a path, unless it has one. Return whether it had none."""
         if self.owner[target] != UNOWNED:
+            self._unsettled += [self.via] if self.via != NOBODY else []
             return False
         self.owner[target], self.is_internal[target] = path.number, is_internal
+        self._reached_by[target] = self.via
         if self.has_pointers[target]:
             self.unfinished.append(target)
         return True
@@ -90,15 +136,12 @@ class TypedWalk:
         if kind.pointer_bytes:
             end = min(word + kind.words * count, self.start[target] + self.size[target] // WORD)
             self.values.append((word, end, kind.slots, kind.words, path))
+            self._shape[target] = hash((self._shape[target], word, end, kind.address)) & 0x7FFFFFFF
             if count and kind.kind in (STRUCT, ARRAY):
-                self.entered[path, kind] += count
-                self.latest_value[path][kind] = word
+                self._entered.extend((self.via, path.number, count, word, kind.address))
 
     def count(self, path: Path, length: int, word: int, kind: Type | None) -> None:
-        self.lengths[path] += length
-        self.instances[path] += 1
-        if path not in self.largest or length > self.largest[path].length:
-            self.largest[path] = Instance(length, word, kind)
+        self._counted.extend((self.via, path.number, length, word, kind.address if kind else 0))
 
     def first_word(self, target: int) -> int:
         """Return where an object's value starts, after any header."""
@@ -132,13 +175,17 @@ class TypedWalk:
     def _visit(self, start: int, end: int, slots: Slots, period: int, path: Path) -> None:
         source, followed, owner, target = self.source, self.followed, self.owner, self.target
         exempt_fields = self.paths.exempt_fields.keys()
-        for pointer in range(self.first_pointer[start], self.first_pointer[end]):
-            offset = (source[pointer] - start) % period
-            slot = slots.get(offset) or slots.in_long_array(offset)
-            if slot is None or followed[pointer]:
+        first = bisect_left(source, start)
+        last = bisect_left(source, end, first, max(first, min(first + end - start, len(followed))))
+        for pointer in range(first, last):
+            if followed[pointer]:
                 continue
-            followed[pointer] = True
+            offset = (source[pointer] - start) % period
+            if (slot := slots.get(offset) or slots.in_long_array(offset)) is None:
+                continue
+            followed[pointer], self.via = True, pointer
             if self.exempt is not None and not exempt_fields.isdisjoint(slot.fields):
+                self._unsettled.append(pointer)
                 self.exempt.append((pointer, slot, path))
                 self.exempt_pointers.append(self.base + source[pointer] * WORD)
             elif slot.kind != STRING:

@@ -11,18 +11,19 @@ from .descriptors import Slot, Type
 from .graph import Graph
 from .memory import WORD, Flags
 from .names import short_function_name
+from .objects import MAX_BYTES_WITHOUT_HEADER
 from .paths import Path, Paths
 from .typed import MAP, POINTER, STRUCT, UNOWNED, TypedWalk
+from .unchanged import NOBODY, Unchanged
 
 MAP_HEADER_WORDS, MAP_ENTRIES_WORD = 6, 2
 FIRST_GO_WITH_SWISS_MAPS = 24
 
 
 class UntypedWalk(TypedWalk):
-    def __init__(self, graph: Graph, live: Flags, paths: Paths) -> None:
-        super().__init__(graph, live, paths)
+    def __init__(self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None = None) -> None:
+        super().__init__(graph, live, paths, unchanged)
         self._runtime, self._bucket = graph.runtime, graph.bucket.data
-        self._header = graph.header_types(np.arange(len(live))).data
 
     def follow_all(self) -> None:
         """Go on until nothing is left. A type is always preferred to a guess, however long its way."""
@@ -34,8 +35,9 @@ class UntypedWalk(TypedWalk):
                 return
 
     def add_root(self, word: int, path: Path) -> None:
-        pointer = self.first_pointer[word]
-        if pointer < self.first_pointer[word + 1] and self.owner[self.target[pointer]] == UNOWNED:
+        pointer = self.first_pointer(word)
+        is_pointer = pointer < len(self.source) and self.source[pointer] == word
+        if is_pointer and self.owner[self.target[pointer]] == UNOWNED:
             self.untyped.append((pointer, path))
 
     def _take_unfinished(self) -> bool:
@@ -44,27 +46,30 @@ class UntypedWalk(TypedWalk):
         while self.unfinished:
             holder = self.unfinished.popleft()
             start = self.start[holder]
-            pointer, end = first_pointer[start], first_pointer[start + self.size[holder] // WORD]
+            pointer, end = first_pointer(start), first_pointer(start + self.size[holder] // WORD)
             while (pointer := followed.find(False, pointer, end)) >= 0:
                 followed[pointer] = True
                 if owner[self.target[pointer]] != UNOWNED:
                     continue
                 if self.is_internal[holder]:
+                    self.via = pointer
                     self.claim(self.target[pointer], self.paths.all[owner[holder]], is_internal=True)
                 else:
                     self.untyped.append((pointer, self.paths.all[owner[holder]]))
+        self.via = NOBODY
         return bool(self.untyped)
 
     def _guess(self, pointer: int, path: Path) -> None:
         target, word = self.target[pointer], self.source[pointer]
         if self.owner[target] != UNOWNED:
             return
+        self.via = pointer
         first, start = (self.words[word] - self.base) // WORD, self.first_word(target)
         room = self.size[target] - (first - self.start[target]) * WORD
         bucket = self._bucket[target]
         made = self._runtime.allocated_type(bucket) if bucket else None
         made = made if made and _fills(made.size, self.size[target]) else None
-        noted = self.types.find(self._header[target]) if self._header[target] else None
+        noted = self._noted_type(target)
         boxed = self._boxed_type(word, room)
 
         if closure := self._closure_name(first) if first == start else "":
@@ -93,6 +98,12 @@ class UntypedWalk(TypedWalk):
             self.point(pointer, value, path, _slot_for(value))
         else:
             self.claim(target, path)
+
+    def _noted_type(self, target: int) -> Type | None:
+        """Return the type that the allocator noted for an object, as `Objects.header_types` does for many."""
+        if self.size[target] <= MAX_BYTES_WITHOUT_HEADER or not self.has_pointers[target]:
+            return None
+        return self.types.find(int(self.graph.header_types(np.array([target]))[0]))
 
     def _as_type(self, path: Path, kind: Type) -> Path:
         return self.paths.step(path, _slot_for(kind).label, kind if kind.kind == STRUCT else None)
@@ -126,7 +137,7 @@ class UntypedWalk(TypedWalk):
         if header + MAP_HEADER_WORDS > len(self.words):
             return False
         count, second, _, fourth, fifth, _ = self.words[header : header + MAP_HEADER_WORDS].tolist()
-        pointers = self.source[self.first_pointer[header] : self.first_pointer[header + 3]].tolist()
+        pointers = self.source[self.first_pointer(header) : self.first_pointer(header + 3)].tolist()
         if pointers != [header + MAP_ENTRIES_WORD] or not 0 <= count < 1 << 32:
             return False
         if self._runtime.executable.go_minor >= FIRST_GO_WITH_SWISS_MAPS:
@@ -140,7 +151,7 @@ class UntypedWalk(TypedWalk):
         groups = self.containers.follow(header + MAP_ENTRIES_WORD)
         if self._runtime.executable.go_minor >= FIRST_GO_WITH_SWISS_MAPS:
             groups = next(self.containers.swiss_groups(header), (groups, 0))[0]
-        group = self.types.find(self._header[self._objects_at([groups])[0]])
+        group = self._noted_type(self._objects_at([groups])[0])
         if group and group.is_map_group:
             self.enter_map(header, group, path)
         else:

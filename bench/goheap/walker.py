@@ -1,16 +1,20 @@
 """Walks one process's heap again and again, with the same names for the same places."""
 
 import gc
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from .components import components, namesakes, structs_behind_interfaces
+from .containers import Containers
 from .descriptors import Type
-from .graph import Graph
+from .graph import Graph, Marks
 from .keys import Keys
 from .memory import WORD, Flags, Ints, Memory, reading
 from .missed import missed_objects
@@ -19,11 +23,15 @@ from .paths import Path, Paths
 from .roots import RuntimeList, from_goroutines, from_hooks
 from .runtime import Runtime
 from .surroundings import Surroundings
-from .typed import UNOWNED, Instance, TypedWalk
+from .tally import Instance, Tally
+from .typed import UNOWNED, TypedWalk
+from .unchanged import Contents, Naming, Unchanged
 from .untyped import UntypedWalk
 
 RUNTIME = "(runtime)"
 MIN_ARRAY_POINTERS = 200  # in a package variable
+TURN_SECONDS = 0.0005
+SPARED_ATTEMPTS = 3  # after which a walk follows every pointer
 
 
 class Container(NamedTuple):
@@ -52,7 +60,7 @@ class Walk(NamedTuple):
     worked_on: dict[str, Counter[int]]  # by path of goroutines, the pointers from their stacks to each bucket
     live: Live
     paths: Ints  # for each live object, a position in `Walker.paths.all`
-    keys: Keys  # it keeps the whole copy of the heap alive
+    keys: Keys  # it keeps the whole copy of the heap, in a file if that is large
     surroundings: Surroundings  # likewise
 
 
@@ -65,6 +73,7 @@ class Walker:
             self.runtime = Runtime(memory)
         self.paths = Paths(exempt_fields or {})
         self._components: list[list[tuple[int, Type]]] | None = None
+        self._earlier: tuple[Contents, Naming] | None = None
         self._exempt_pointers: list[int] = []
         self._variable_paths: dict[int, Path] = {}
         self._variable_arrays: dict[Path, int] = {}  # with the pointers in each
@@ -89,34 +98,55 @@ class Walker:
             addresses = self.runtime.innermost_addresses(buckets)
             return np.asarray(self.runtime.functions.lie_in(addresses, functions).any(axis=1))
 
-    def walk(self) -> Walk:
-        with reading(), _no_collections():
+    def walk(self, meanwhile: Callable[[], None] | None = None) -> Walk:
+        """`meanwhile` is called while another thread names the copy, which takes most of the time."""
+        with reading():
             graph = Graph(self.runtime, self.runtime.copy())
             marks = graph.mark()
-            live = marks.live
-            walk = UntypedWalk(graph, live, self.paths)
-            # The runtime lists every goroutine, which must not make it the holder of what they hold.
-            records = graph.at(np.array(graph.copy.goroutines)).tolist()
-            for record in records:
-                walk.owner[record] = self.paths.named(RUNTIME).number
-                walk.typed_words[record] = self.runtime.g.words
-            self._from_components(walk, live)
-            self._from_processors(walk, live)
-            self._from_variables(walk)
-            lists = from_goroutines(walk)
-            walk.unfinished += records
-            walk.follow_all()
-            exempt, walk.exempt = walk.exempt or [], None
-            for pointer, slot, path in exempt:
-                walk.follow(pointer, slot, path)
-            walk.follow_all()
-            lists |= from_hooks(walk, marks)
-            self._exempt_pointers = walk.exempt_pointers
-            return self._summary(walk, live, lists)
+        if not meanwhile:
+            return self._name(graph, marks)
+        with ThreadPoolExecutor(1) as thread, _short_turns():
+            naming = thread.submit(self._name, graph, marks)
+            meanwhile()
+            return naming.result()
+
+    def _name(self, graph: Graph, marks: Marks) -> Walk:
+        with reading(), _no_collections():
+            contents = Contents.of(graph, np.flatnonzero(marks.live))
+            unchanged = self._earlier and Unchanged(*self._earlier, contents)
+            self._earlier = None
+            for attempt in count(1):
+                walk = UntypedWalk(graph, marks.live, self.paths, unchanged)
+                lists = self._follow(walk, marks)
+                if not unchanged or walk.agrees_with(unchanged):
+                    break
+                unchanged = unchanged if attempt < SPARED_ATTEMPTS else None
+            naming = walk.naming()
+            self._earlier, self._exempt_pointers = (contents, naming), walk.exempt_pointers
+            return self._summary(walk, naming, marks.live, lists)
+
+    def _follow(self, walk: UntypedWalk, marks: Marks) -> dict[Path, RuntimeList]:
+        # The runtime lists every goroutine, which must not make it the holder of what they hold.
+        records = walk.graph.at(np.array(walk.graph.copy.goroutines)).tolist()
+        for record in records:
+            walk.owner[record] = self.paths.named(RUNTIME).number
+            walk.typed_words[record] = self.runtime.g.words
+        self._from_components(walk, marks.live)
+        self._from_processors(walk, marks.live)
+        self._from_variables(walk)
+        lists = from_goroutines(walk)
+        walk.unfinished += records
+        walk.follow_all()
+        exempt, walk.exempt = walk.exempt or [], None
+        for pointer, slot, path in exempt:
+            walk.follow(pointer, slot, path)
+        walk.follow_all()
+        return lists | from_hooks(walk, marks)
 
     def _from_components(self, walk: UntypedWalk, live: Flags) -> None:
         """Start at the long-lived objects behind interfaces, whose types make short and lasting names."""
-        behind_interfaces = structs_behind_interfaces(walk.graph, live)
+        known = [address for rank in self._components for address, _ in rank] if self._components else None
+        behind_interfaces = structs_behind_interfaces(walk.graph, live, known)
         if self._components is None:
             shared, owned = components(walk.graph, live, behind_interfaces)
             trial = TypedWalk(walk.graph, live, Paths(self.paths.exempt_fields))
@@ -163,9 +193,12 @@ class Walker:
         self._variable_arrays[path := self.paths.step(self.paths.named(name), "[]")] = slots
         return path
 
-    def _summary(self, walk: UntypedWalk, live: Flags, lists: dict[Path, RuntimeList]) -> Walk:
-        graph, paths = walk.graph, self.paths.all
-        owners = np.frombuffer(walk.owner, np.int32)[live].astype(np.int64)
+    def _summary(
+        self, walk: UntypedWalk, naming: Naming, live: Flags, lists: dict[Path, RuntimeList]
+    ) -> Walk:
+        graph, paths, owners = walk.graph, self.paths.all, naming.owner.astype(np.int64)
+        tally = Tally(naming.containers, naming.values, self.paths, self.runtime.types)
+        tally.lengths.update({path: each.length for path, each in lists.items()})
         owners[owners == UNOWNED] = self.paths.named(RUNTIME).number
         sizes = graph.size[live]
         objects = np.bincount(owners, minlength=len(paths)).tolist()
@@ -178,19 +211,20 @@ class Walker:
             if path.exemption:
                 exempt_bytes[path.exemption] += size
                 if not (path.parent and path.parent.exemption):
-                    exempt_entries[path.exemption] += walk.lengths[path]
+                    exempt_entries[path.exemption] += tally.lengths[path]
                 continue
             if path.parent:
                 retained[path.parent.number] += size
             if listed := lists.get(path):
-                containers[path.name] = Container(walk.lengths[path], size + listed.stack_bytes, listed.type)
-            elif path in walk.lengths:
+                containers[path.name] = Container(tally.lengths[path], size + listed.stack_bytes, listed.type)
+            elif path in tally.lengths:
                 containers[path.name] = Container(
-                    walk.lengths[path], size, _type_name(walk.largest.get(path))
+                    tally.lengths[path], size, _type_name(tally.largest.get(path))
                 )
             elif path.is_recursive and objects[path.number]:
                 containers[path.name] = Container(objects[path.number], size, "linked nodes")
         judged = np.array([not path.exemption for path in paths])[owners]
+        shelved = Containers.shelved(graph.copy)
         return Walk(
             containers,
             exempt_bytes,
@@ -200,8 +234,8 @@ class Walker:
             {path.name: Counter(each.worked_on) for path, each in lists.items() if each.worked_on},
             _live(graph, np.flatnonzero(live)[judged]),
             owners[judged],
-            Keys(self.runtime, walk.containers, {path.name: each for path, each in walk.largest.items()}),
-            Surroundings(walk, self._variable_arrays),
+            Keys(self.runtime, shelved, {path.name: each for path, each in tally.largest.items()}),
+            Surroundings(walk, shelved, tally, self._variable_arrays),
         )
 
 
@@ -243,3 +277,14 @@ def _no_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """By default, a thread that has just had a reply would wait 5 ms for one that computes."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(TURN_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)

@@ -18,6 +18,7 @@ from ..goheap import LiveMemory, WalkError
 from ..goheap.coverage import Coverage, Reached, merge
 from ..job import Job, Limits
 from ..probes.go.exact import BUFFER_TYPES
+from ..probes.go.probe import GO_DEFAULT_RATE
 from ..targets import kinds
 from ..targets.base import LEADER, charged
 from ..targets.live import LiveTarget
@@ -174,7 +175,7 @@ class Rig:
 def open_rig(search: Search, folder: Path, heartbeat: Callable[[], None]) -> Iterator[Rig]:
     spec, workload = search.target, search.vocabulary.widest_workload()
     limits = Limits(timeout=search.timeout)
-    job = Job(case="hunt", target=spec, workload=workload, limits=limits, exact_stacks=False)
+    job = Job(case="hunt", target=spec, workload=workload, limits=limits, sampling_bytes=GO_DEFAULT_RATE)
     with kinds.named(spec.kind).open(job, folder, heartbeat) as target:
         if not isinstance(target, LiveTarget):
             raise InputError(f"{spec.name} cannot be hunted. Hunt on a model, with --replay {spec.name}")

@@ -49,7 +49,7 @@ class Lab:
         self._paused: Census | None = None
         self._samples: tuple[object, Samples] | None = None  # with what they were drawn from
         self._described: Run | None = None
-        sampler.before_round, sampler.after_checkpoint = self._warm_up, self._checkpoint
+        sampler.before_round, sampler.after_checkpoint = self._warm_up, [self._checkpoint]
 
     @property
     def work(self) -> int:
@@ -170,11 +170,16 @@ class Lab:
         return Level(trial, moment.work, round(moment.seconds, 2), entries, size, inner, moment.skips)
 
     def age(self) -> Samples:
-        """Let some days pass, with a round after each: many caches let go only when they are next used."""
+        """Let some days pass, with a round after each: many caches let go only when they are next used.
+
+        Upstream's own go by a timer, so with no other holder to watch, only the last day has a round.
+        """
         self.note(expiry.BEFORE)
-        for _ in range(expiry.ROUNDS_IN_AGEING):
+        is_watching = not self.probe.exact or any(not each.exemption for each in self.places.values())
+        for days_left in reversed(range(expiry.ROUNDS_IN_AGEING)):
             self.skip(LONG_SKIP_SECONDS, SKIPS_A_DAY)
-            self.advance(self.subject.stride)
+            if is_watching or not days_left:
+                self.advance(self.subject.stride)
         return self.read(expiry.AGED)
 
     def pause(self, ageing: bool) -> None:

@@ -126,22 +126,29 @@ class Sampler:
         probe = self.subject.probe
         started = probe.cpu_seconds()
         clear_caches()  # as a reading does; their contents depend on addresses, and so differ between runs
-        self.highest = max(self.highest, probe.heap())
+        self.highest = max(self.highest, self._heap_in_mid_work())
         self._probe_seconds += probe.cpu_seconds() - started
+
+    def _heap_in_mid_work(self) -> int:
+        return self.subject.probe.heap()
 
     def _read(self, checkpoint: bool) -> Reading:
         return self.subject.probe.read(checkpoint)
 
+    def _checkpoint(self) -> tuple[Reading, dict[str, float], int]:
+        """Return a reading, the subject's own gauges, and the hazards that had fired."""
+        return self._read(checkpoint=True), self.subject.gauges(), self.subject.hazards_fired()
+
     def _record(self) -> None:
-        reading = self._read(checkpoint=True)
-        gauges = reading.gauges | self.subject.gauges()
+        reading, gauges, hazards = self._checkpoint()
+        gauges = reading.gauges | gauges
         if gauges and not self._gauges:
             self._gauges = {name: array("d", [0.0]) * MAX_READINGS for name in gauges}
             if self.shares_the_heap:
                 del gauges, reading
                 self._record()  # again, now that the storage is part of the heap
                 return
-        row = self.work, *reading[:3], self.subject.hazards_fired()
+        row = self.work, *reading[:3], hazards
         for column, value in zip(self._columns.values(), row, strict=True):
             column[self.count] = value
         for name, levels in self._gauges.items():

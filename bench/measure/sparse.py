@@ -7,9 +7,11 @@ from statistics import median_low
 
 from msgspec.structs import replace
 
+from schedleak.reports import units
 from schedleak.reports.record import Missed, Samples
 
-from ..subject import CountingProbe, Subject
+from .. import status
+from ..subject import CountingProbe, Reading, Subject
 from ..verdict.counts import first_judged, outgrown_at
 from ..verdict.expiry import ROUNDS_IN_AGEING
 from ..verdict.shapes import MIN_READINGS, WARM_UP
@@ -36,20 +38,29 @@ class SparseSampler(Sampler):
         super().__init__(subject, 0, progress)
         self._probe = probe
         self._round_peaks: list[int] = []
+        self._mid_work: list[list[int]] = []  # the heap at each moment of those rounds
+        self._stop = 0  # of the step under way
         self._missed: list[Missed] = []
         self.checks = 0  # of the probe
         self.before_round: Callable[[], None] = lambda: None  # its CPU time does not count
-        self.after_checkpoint: Callable[[], None] = lambda: None
+        self.after_checkpoint: list[Callable[[], None]] = []
 
     def step(self, stop: int) -> None:
+        self._stop = stop
+        status.doing.info("measuring")
         super().step(stop)
-        self.after_checkpoint()
+        heap, rise = units.size(self._columns["heap"][self.count - 1]), units.size(self.rise("heap"))
+        status.measured.info("the heap at rest is %s, %s more than at first", heap, rise)
+        for call in self.after_checkpoint:
+            call()
 
     def samples(self) -> Samples:
         samples = super().samples()
         counts = self._probe.counts(first_judged(samples.work))
         missed = None if counts is None else list(self._missed)
-        return replace(samples, counts=counts, exact_stacks=self._probe.exact_stacks, missed=missed)
+        by_stack = self._probe.exact_stacks
+        by_path = counts is not None and not by_stack
+        return replace(samples, counts=counts, exact_stacks=by_stack, exact_paths=by_path, missed=missed)
 
     def check_probe(self) -> None:
         """Have the exact counts checked against the runtime's own collector."""
@@ -81,10 +92,37 @@ class SparseSampler(Sampler):
             started = self._probe.cpu_seconds()
             self.before_round()
             self._probe_seconds += self._probe.cpu_seconds() - started
-            if len(self._round_peaks) < PEAK_ROUNDS and self.count > 0 and self.work >= stop * WARM_UP:
+            if self._samples_peak_next() and self.count > 0:
                 self._advance_sampling_peak()
             else:
                 self.work = subject.advance(self.work + stride)
+
+    def _samples_peak_next(self) -> bool:
+        return len(self._round_peaks) < PEAK_ROUNDS and self.work >= self._stop * WARM_UP
+
+    def _checkpoint(self) -> tuple[Reading, dict[str, float], int]:
+        """If a plain round is sure to follow, it is done during the walk. `work` does not show it yet."""
+        subject = self.subject
+        gauges, hazards = subject.gauges(), subject.hazards_fired()
+
+        def next_round() -> None:
+            started = self._probe.cpu_seconds()
+            subject.advance(self.work + subject.stride)
+            if self.work < subject.horizon:
+                self.cpu_seconds += self._probe.cpu_seconds() - started
+
+        is_plain = (
+            ROUNDS_IN_AGEING * subject.stride <= self.work < self._stop and not self._samples_peak_next()
+        )
+        return self._probe.read(True, next_round if is_plain else None), gauges, hazards
+
+    def _heap_in_mid_work(self) -> int:
+        """Rounds are alike, so the last is walked in full at the moment at which the others were highest."""
+        *earlier, own = self._mid_work
+        totals = [sum(heaps) for heaps in zip(*earlier, strict=False)]
+        is_highest = len(earlier) == PEAK_ROUNDS - 1 and totals[len(own) :][:1] == [max(totals, default=0)]
+        own.append(self._probe.heap_at_peak() if is_highest else self._probe.heap())
+        return own[-1]
 
     def _advance_sampling_peak(self) -> None:
         """Do one round, and keep the median round's peak.
@@ -92,6 +130,7 @@ class SparseSampler(Sampler):
         A process that is kept from the CPU for a moment builds up a backlog, which one round may catch.
         """
         self.highest = 0
+        self._mid_work.append([])
         self.work = self.subject.advance(self.work + self.subject.stride, self._sample_peak)
         self._round_peaks.append(self.highest)
         self.highest = median_low(self._round_peaks)

@@ -5,12 +5,15 @@ out, since a trial disturbs the series. A holder that climbs and has no such sig
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from schedleak.reports import units
 from schedleak.reports.record import Count, Samples, Stop, Track
 
+from .. import status
 from ..probes.go.holders import Holders
 from ..probes.go.tracks import Place, filled, has_gained_much, kept_by, outermost, past_the_end
 from ..verdict import Judgement, expiry, is_too_coarse, judge_all, timed
@@ -19,7 +22,7 @@ from ..verdict.capacity import is_untested
 from ..verdict.counts import CONFIRMING_HORIZONS, has_outgrown, suspects
 from ..verdict.holders import climbs, settled
 from ..verdict.rest import without
-from . import filling, idling, lifetimes, sweeping
+from . import filling, idling, lifetimes, screen, sweeping
 from .lab import Lab
 
 
@@ -35,12 +38,14 @@ TRIALS: tuple[Trial, ...] = (lifetimes, filling, sweeping)
 
 
 class Inquiry:
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
+    def __init__(self, lab: Lab, screening: bool = False) -> None:
+        self._lab, self._screening = lab, screening
         self._aged: set[str] | None = None  # the holders that were worth an ageing, once there has been one
         self._tried: set[tuple[Trial, str]] = set()
         self._aside: set[str] = set()  # the holders that the rounds no longer wait for
         self._paused_seconds = 0.0
+        if screening:
+            lab.sampler.after_checkpoint.append(partial(screen.check_reading, lab))
 
     def rest(self) -> Samples:
         return without(self._lab.samples(), self._aside)
@@ -50,6 +55,8 @@ class Inquiry:
         lab, must_stop = self._lab, stop.cause not in ("settled", "outgrown")
         self._find_holders(stop)
         judgements = self._judge(stop)
+        if self._screening:
+            screen.check_look(lab, judgements["heap"])
         may_end = must_stop or self._is_sure(judgements, stop, refine)
         leaks = may_end and any(each.verdict == "leak" for each in judgements.values())
         if lab.clock.immovable or stop.cause == "limit":
@@ -102,6 +109,7 @@ class Inquiry:
         lab, is_first = self._lab, self._aged is None
         before, started = lab.latest, lab.seconds
         self._aged = (self._aged or set()) | self._worthy(stop)
+        status.doing.info("ageing the scheduler")
         lab.pause(ageing=True)
         self._paused_seconds = round(lab.seconds - started)
         if is_first:
@@ -140,6 +148,7 @@ class Inquiry:
     def _try_out(self, stop: Stop) -> None:
         for trial in TRIALS:
             if tracks := self._for(trial, stop):  # with no time left, it notes what it could not try
+                status.doing.info("looking for a bound of %s", units.first([each.path for each in tracks]))
                 trial.try_out(self._lab, tracks)
             self._tried |= {(trial, each.path) for each in tracks}
         self._set_aside(stop)

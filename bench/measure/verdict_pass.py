@@ -32,8 +32,13 @@ MAX_HORIZONS_TO_RESOLVE = 100_000  # with --resolution; the budget ends most suc
 MAX_MAPPINGS = 30_000  # Linux allows a process 65,530 by default
 
 
-def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callable[[int], None]) -> Run:
-    """Measure the subject, and return `blank` with the samples, the verdict and its figures."""
+def verdict_pass(
+    subject: Subject, limits: Limits, blank: Run, progress: Callable[[int], None], screening: bool = False
+) -> Run:
+    """Measure the subject, and return `blank` with the samples, the verdict and its figures.
+
+    With `screening`, it raises `screen.NeedsStacks` if there is something to explain.
+    """
     ceilings = ceilings_of(limits)
     if isinstance(subject.probe, CountingProbe):
         # These take longer to import than many a Python subject takes to judge.
@@ -45,7 +50,7 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
         assert isinstance(subject.probe, GoProbe)
         lab = Lab(SparseSampler(subject, subject.probe, progress), subject.probe, blank, limits.budget)
         sampler: Sampler = lab.sampler
-        stop, after_pause = sample_until_sure(sampler, ceilings, limits, Inquiry(lab))
+        stop, after_pause = sample_until_sure(sampler, ceilings, limits, Inquiry(lab, screening))
         samples, blank = lab.samples(), replace(blank, aged_seconds=lab.aged_seconds)
     else:
         sampler = Sampler(subject, ceilings["heap"] // 32, progress)
@@ -55,6 +60,7 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
     observed.notes[:0] = blank.notes
     if counter := blank.required_counter:
         observed.caveats.append(Kind.FIX_REACHED(observed.counters.get(counter, 0), counter))
+    rest, peak = _rest_and_peak(samples, subject.horizon, sampler.highest)
     measured = replace(
         blank,
         **asdict(observed) | {"caveats": blank.caveats},
@@ -63,7 +69,8 @@ def verdict_pass(subject: Subject, limits: Limits, blank: Run, progress: Callabl
         after_pause=after_pause,
         stop=stop,
         seconds=round(sampler.seconds, 2),
-        peak_bytes=_peak(samples, subject.horizon, sampler.highest),
+        peak_bytes=peak,
+        rest_bytes=rest,
         cpu_seconds=sampler.cpu_seconds,
     )
     caveats.add(measured, observed.caveats)
@@ -134,13 +141,13 @@ def _look(sampler: Sampler, stop: Stop, refine: bool) -> tuple[Stop, Samples | N
     return (stop, after_pause) if must_stop or not (unsure or coarse) else None
 
 
-def _peak(samples: Samples, horizon: int, highest: int) -> int:
-    """Return the highest reading above the warmed-up floor. An extension does not change it."""
+def _rest_and_peak(samples: Samples, horizon: int, highest: int) -> tuple[int, int]:
+    """Return the warmed-up floor, and the highest reading above it. An extension changes neither."""
     horizon = min(horizon, samples.work[-1])
     end = next(work for work in samples.work if work >= horizon)
     pairs = zip(samples.work, samples.heap, strict=True)
     warm = [heap for work, heap in pairs if horizon * WARM_UP <= work <= end]
-    return max(highest, *warm) - min(warm)
+    return min(warm), max(highest, *warm) - min(warm)
 
 
 def _memory_share() -> int:

@@ -22,6 +22,7 @@ from ..errors import TargetError
 from ..job import Job
 from ..run import allowances, journal, machine, session
 from ..run.runner import Outcome
+from ..status import DONE, Status
 from ..verdict.allowed import is_expected
 from ..verdict.holders import settled, untested
 from . import attribution, excuses, gate, history, leaks, matrix, naming
@@ -33,8 +34,8 @@ SECOND_LOOKS = 2  # a peak or a CPU time fails the gate only if it is too high t
 # Not perf-dash: its file's name has colons, and GitHub refuses an artefact that holds such a name.
 FORMATS = ("markdown", "summary", "junit", "benchstat", "bencher")
 
-# Takes jobs by key, and yields each key with its outcome as soon as there is one.
-RunJobs = Callable[[Mapping[str, Job]], Iterable[tuple[str, Outcome]]]
+# Takes jobs by key and a way to report on them, and yields each key with its outcome as soon as there is one.
+RunJobs = Callable[[Mapping[str, Job], Callable[[str, Status], None]], Iterable[tuple[str, Outcome]]]
 
 
 class Request(Struct, kw_only=True, frozen=True):
@@ -70,11 +71,13 @@ class _Measurer:
             names = [job.case for job in missing.values()]
             try:
                 with terminal.progress(names) as report:
-                    for key, outcome in self.run_jobs(missing):
+                    for key, outcome in self.run_jobs(
+                        missing, lambda key, status: report(places[key], status)
+                    ):
                         self.known[key] = outcome
                         if outcome.run.status == "ok":  # a failure may have the interruption's own cause
                             self.book.put(key, outcome)
-                        report(places[key], 1.0)
+                        report(places[key], DONE)
             except TargetError as error:  # the cluster is lost
                 raise TargetError(f"{error}. The same command resumes") from error
         return [self.known[key] for key in keys]
@@ -96,7 +99,8 @@ def run(suite: Suite, request: Request, run_jobs: RunJobs) -> int:
     """Carry out a night, and return the exit code."""
     past = history.load(request.history)
     for case in suite.cases:
-        case.jobs = [replace(job, show_keys=request.show_keys) for job in case.jobs]
+        # The gate compares CPU times, so every night must record stacks alike.
+        case.jobs = [replace(job, show_keys=request.show_keys, screened=False) for job in case.jobs]
     if request.history.resolve() == request.out.resolve():
         raise InputError("--history and --out must be two folders")
     for note in (*past.damaged, *suite.notes):

@@ -1,9 +1,10 @@
-"""Turns one job into one run, with a fresh process for each pass."""
+"""Turns one job into one run, with a fresh process for each pass over a Python subject."""
 
 import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from threading import Event
@@ -11,7 +12,7 @@ from threading import Event
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from schedleak.reports import output
+from schedleak.reports import output, units
 from schedleak.reports.record import Run
 from schedleak.workloads import describe
 from schedleak.workloads.errors import InputError
@@ -19,6 +20,7 @@ from schedleak.workloads.errors import InputError
 from ..errors import TargetError
 from ..job import Job, SchedulerOptions
 from ..probes.python.heap import ENVIRONMENT, overgrowth
+from ..status import Status
 from ..subject import has_growth_to_explain
 from . import known, machine, passes, worker
 
@@ -78,8 +80,16 @@ def failure(job: Job, cause: str, bad_input: bool = False) -> Outcome:
     return Outcome(replace(blank_run(job), status="failed", error=cause), bad_input=bad_input)
 
 
-def perform(job: Job, stop: Event, report: Callable[[float], None] = lambda share: None) -> Outcome:
-    """Make the run. Whatever goes wrong is in the outcome. Raises KeyboardInterrupt once `stop` is set."""
+def perform(
+    job: Job,
+    stop: Event,
+    report: Callable[[Status], None] = lambda status: None,
+    spares: worker.Spares | None = None,
+) -> Outcome:
+    """Make the run. Whatever goes wrong is in the outcome. Raises KeyboardInterrupt once `stop` is set.
+
+    With `spares`, runs on one real target share a worker, and so a control plane.
+    """
     outcome, paces = Outcome(blank_run(job), machine=machine.identity()), [machine.yardstick()]
     last = passes.Reply(outcome.run)
     # An excuse is for one holder, so the others must be named even where no attribution was asked for.
@@ -89,13 +99,20 @@ def perform(job: Job, stop: Event, report: Callable[[float], None] = lambda shar
         """Raises only while there is no verdict."""
         nonlocal last
 
-        def moved(share: float) -> None:
+        def moved(status: Status) -> None:
             paces.append(machine.yardstick())
-            report(start + (end - start) * share)
+            doing = status.doing or ("looking for the cause" if start else "")
+            report(Status(start + (end - start) * status.share, doing, status.measured))
 
+        fresh = partial(worker.start, passes.__name__, ENVIRONMENT, job.limits.timeout)
+        is_shared = spares is not None and job.target.traits.real
         try:
-            with worker.start(passes.__name__, ENVIRONMENT, job.limits.timeout) as process:
-                process.send(passes.Request(job, last))
+            with (
+                spares.lend((job.target.name, job.limits), fresh)
+                if spares and is_shared
+                else fresh() as process
+            ):
+                process.send(passes.Request(job, last, is_shared))
                 for last in _replies(process, job, stop, moved):
                     outcome.run = last.run
                     for title, file in outcome.run.artefacts.items():
@@ -122,18 +139,26 @@ def run_job(job: Job, out: Path, stop: Event | None = None) -> Run:
 
 
 def _replies(
-    process: worker.Worker, job: Job, stop: Event, moved: Callable[[float], None]
+    process: worker.Worker, job: Job, stop: Event, moved: Callable[[Status], None]
 ) -> Iterator[passes.Reply]:
-    started, share = time.monotonic(), 0.0
+    started, status = time.monotonic(), Status(0.0)
     while True:
         if reply := process.receive(passes.Reply):
             yield reply
             if reply.final:
                 return
         _enforce_limits(process, job, time.monotonic() - started, stop)
-        if process.share_done != share:
-            moved(share := process.share_done)
+        if (now := _status(process, job)) != status:
+            moved(status := now)
         worker.wait([process])
+
+
+def _status(process: worker.Worker, job: Job) -> Status:
+    (doing, measured), work, planned = process.messages, process.work, process.planned
+    unit = job.workload.unit if job.workload else "step"
+    done = f"{work:,} of {units.count(planned, unit)}" if work <= planned else units.count(work, unit)
+    words = "; ".join(filter(None, [done if work else "", measured]))
+    return Status(min(1.0, work / planned) if planned else 0.0, doing, words)
 
 
 def _enforce_limits(process: worker.Worker, job: Job, seconds: float, stop: Event) -> None:

@@ -19,6 +19,7 @@ from schedleak.workloads.errors import InputError
 from .. import terminal
 from ..job import Job
 from ..process import uninterrupted
+from ..status import DONE
 from . import allowances, executor
 from .machine import environment
 from .plan import Plan
@@ -37,7 +38,9 @@ def _carry_out(plan: Plan, out: Path) -> int:
     for note in plan.notes:
         terminal.warn(note)
     # Matplotlib takes as long to import as a short run takes to measure, and this process only waits.
-    loading = Thread(target=import_module, args=["schedleak.reports.render.charts"])
+    # Beside a real run, it would only take up memory.
+    is_real = any(job.target.traits.real for job in plan.jobs)
+    loading = Thread(target=None if is_real else import_module, args=["schedleak.reports.render.charts"])
     loading.start()
     runs: dict[int, Run] = {}
     try:
@@ -70,7 +73,7 @@ def publish(results: Results, out: Path) -> int:
 
 
 def as_they_end(
-    jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1
+    jobs: Sequence[Job], out: Path, exclusive_at_once: int | None = None
 ) -> Generator[tuple[int, Run], None, None]:
     """Make every run on this machine under a progress bar, and yield each with its job's index."""
     with (
@@ -78,11 +81,11 @@ def as_they_end(
         executor.open_pool() as pool,
     ):
         for index, outcome in executor.run_jobs(pool, dict(enumerate(jobs)), report, exclusive_at_once):
-            report(index, 1.0)
+            report(index, DONE)
             yield index, outcome.keep(out)
 
 
-def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int = 1) -> list[Run]:
+def run_all(jobs: Sequence[Job], out: Path, exclusive_at_once: int | None = None) -> list[Run]:
     """Make every run, and return them in the jobs' order."""
     runs = dict(as_they_end(jobs, out, exclusive_at_once))
     return [runs[index] for index in sorted(runs)]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -72,6 +72,10 @@ class Target(Measured, Protocol):
     ) -> bool: ...
 
     def delete(self, kind: str, name: str, force: bool) -> bool: ...
+
+    def in_bulk(self) -> AbstractContextManager[None]:
+        """Let the creations or deletions of a block, of one kind and distinct names, go in any order."""
+        return nullcontext()
 
     def observe(self) -> None:
         """Return once the scheduler has seen every write so far, or would have but for a dropped watch."""

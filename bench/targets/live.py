@@ -3,23 +3,27 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import call
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Program, Run
 from schedleak.workloads.fresh import HeldPods
 from schedleak.workloads.ops import Outcome, Stage, Template, Workload
 
-from ..cluster import releases
+from .. import status
+from ..cluster import bulk, releases
 from ..cluster.apply import apply
 from ..cluster.control_plane import ControlPlane
 from ..cluster.identity import programs
+from ..cluster.kept import KeptPlane
 from ..goclock import GoClock
 from ..job import Job
 from ..probes.go.attribution import attribute
 from ..probes.go.known import GaugeHolders
-from ..probes.go.probe import GO_DEFAULT_RATE, GoProbe, go_environment, sampling_rate
+from ..probes.go.probe import GoProbe, go_environment, sampling_rate
 from ..subject import Attribution, Observations
 from .base import LEADER, Target
 from .exemptions import exemptions
@@ -36,6 +40,7 @@ class LiveTarget(Target):
 
     program: str  # the scheduler's name in messages and results
     gauge_holders: GaugeHolders = {}
+    kept: ClassVar[KeptPlane | None] = None  # set by a process whose group ends with it
     quiescence: Quiescence
     probe: GoProbe
     clock: GoClock  # of all the replicas
@@ -51,20 +56,25 @@ class LiveTarget(Target):
         self.probes: dict[str, GoProbe] = {}
         self._programs: list[Program] = []
         self._folder, self._show_keys = folder, job.show_keys
-        self._rate = sampling_rate(job.workload) if job.exact_stacks else GO_DEFAULT_RATE
+        self._rate = max(job.sampling_bytes, sampling_rate(job.workload))
         self._environment = go_environment(self._rate)
         self._holdable: HeldPods | tuple[()] = ()  # the pods that are marked with `HOLD_RESOURCE`
+        self._send: Callable[[bulk.Write], bool] = call
         self.switch_to(job.workload)
         apply(job.target.options.apply, cluster)
 
     @classmethod
     @contextmanager
     def open(cls, job: Job, folder: Path, heartbeat: Callable[[], None]) -> Iterator[Self]:
-        """Start a prepared target on a control plane of its own, in a private folder beside `folder`."""
+        """Start a prepared target on a control plane in a private folder beside `folder`."""
+        status.doing.info("starting the control plane")
         binaries = releases.binaries(job.target, heartbeat)
         flags = cls.api_server_flags(job, binaries.apiserver)
-        with ControlPlane.open(binaries, flags, folder.parent, job.limits.timeout, heartbeat) as plane:
+        with (cls.kept.lend if cls.kept else ControlPlane.open)(
+            binaries, flags, folder.parent, job.limits.timeout, heartbeat
+        ) as plane:
             target = cls(job, plane, folder)
+            status.doing.info("starting %s", cls.program)
             target.restart()
             yield target
 
@@ -110,7 +120,7 @@ class LiveTarget(Target):
 
     def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool:
         given = self.addressed(template, labels) if kind == "Pod" else (template, labels)
-        applied = self.cluster.objects.create(kind, name, *given, name in self._holdable)
+        applied = self._send(partial(self.cluster.objects.create, kind, name, *given, name in self._holdable))
         self.quiescence.changed()
         return applied
 
@@ -121,9 +131,16 @@ class LiveTarget(Target):
         return applied
 
     def delete(self, kind: str, name: str, force: bool) -> bool:
-        if applied := self.cluster.objects.delete(kind, name, force):
+        if applied := self._send(partial(self.cluster.objects.delete, kind, name, force)):
             self.quiescence.changed()
         return applied
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        with bulk.sending() as self._send:
+            yield
+        self._send = call
+        self.quiescence.changed()
 
     def observe(self) -> None:
         self.quiescence.observe()

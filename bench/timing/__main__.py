@@ -24,6 +24,7 @@ from ..run.runner import perform
 from ..targets import kinds
 from ..targets.reference import Reference
 from . import child
+from .beside import beside
 
 MIB = 2**20
 MAXRSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -116,4 +117,4 @@ def _children_cpu() -> float:
 
 
 if __name__ == "__main__":
-    sys.exit(cli.invoke(cli.application(overhead, throughput, scale, storm)))
+    sys.exit(cli.invoke(cli.application(overhead, throughput, scale, storm, beside)))

@@ -1,5 +1,7 @@
 """Judges the exact counts of a Go heap: the entries of each container, and the objects of each stack.
 
+Where stacks were only sampled, the objects at each path stand in for those of a stack.
+
 Each is judged by itself with the one rule, so a step in one place neither hides nor fakes a leak in another.
 Hundreds move in any run, and a slow one can climb for a while by chance: a batch of 29, read after each
 round of 30, gains one entry a round. So only a climb that keeps step with the work decides at once. Any
@@ -55,7 +57,7 @@ def judge_with_counts(samples: Samples, horizon: int, after_pause: Samples | Non
         return total._replace(verdict="inconclusive", shape="unconfirmed", series=found[0].series.name)
     if suspect := next(suspects(samples, horizon), None):
         return total._replace(verdict="inconclusive", shape="unsettled", series=suspect.name)
-    if total.detectable is None or not samples.exact_stacks:
+    if total.detectable is None or not (samples.exact_stacks or samples.exact_paths):
         return total
     # A leak can hide in a container that swings. Twice, since growth in lumps may fall badly.
     swing = max(0.0, deepest_fall(samples.heap[first_judged(work) :]) - samples.noise)
@@ -71,15 +73,15 @@ def climbs(samples: Samples, horizon: int) -> list[Climb]:
     found: list[Climb] = []
     start = first_judged(samples.work)
     for series in sorted(samples.counts or [], key=lambda each: len(each.name)):
-        if series.kind != "stack" and any(is_inside(series.name, each.series.name) for each in found):
+        if not series.of_objects and any(is_inside(series.name, each.series.name) for each in found):
             continue
         judgement = judge(samples.work, series.counts, COUNT_NOISE, horizon)
         in_step = series.kind != "buffer" and (judgement.rate or 0) >= IN_STEP_ENTRIES_PER_UNIT
-        if judgement.verdict != "leak" and series.kind == "stack":  # one object may grow, such as a string
+        if judgement.verdict != "leak" and series.of_objects:  # one object may grow, such as a string
             judgement, in_step = judge(samples.work, series.bytes, BYTES_NOISE, horizon), False
         if judgement.verdict == "leak":
             found.append(Climb(series, judgement, in_step))
-    return sorted(found, key=lambda each: (each.series.kind == "stack", -_gain(each.series.bytes, start)))
+    return sorted(found, key=lambda each: (each.series.of_objects, -_gain(each.series.bytes, start)))
 
 
 def deciding_climbs(samples: Samples, horizon: int) -> list[Climb]:
@@ -141,15 +143,15 @@ def _leaking(found: list[Climb], samples: Samples, horizon: int) -> list[Count]:
     if any(each.in_step for each in found):
         return climbing
     return climbing + [
-        each for each in suspects(samples, horizon) if each.kind == "stack" and each not in climbing
+        each for each in suspects(samples, horizon) if each.of_objects and each not in climbing
     ]
 
 
 def _with_rate(first: Climb, leaking: list[Count], work: Sequence[int]) -> Judgement:
     """Give the bytes that the leaking series gained. A map or a slice gains them by doubling."""
     start = first_judged(work)
-    by_stacks = sum(_gain(each.bytes, start) for each in leaking if each.kind == "stack")
-    by_containers = sum(_gain(each.bytes, start) for each in leaking if each.kind != "stack")
+    by_stacks = sum(_gain(each.bytes, start) for each in leaking if each.of_objects)
+    by_containers = sum(_gain(each.bytes, start) for each in leaking if not each.of_objects)
     rate = max(by_stacks, by_containers, _gain(first.series.counts, start)) / _gain(work, start)
     return first.judgement._replace(rate=rate, interval=(rate / 2, rate * 2), series=first.series.name)
 
@@ -192,7 +194,7 @@ def _without_single_steps(samples: Samples) -> list[int]:
     total, start = list(samples.heap), first_judged(samples.work)
     for series in samples.counts or []:
         late = series.bytes[start:]
-        if series.kind == "stack" and sum(before != after for before, after in pairwise(late)) == 1:
+        if series.of_objects and sum(before != after for before, after in pairwise(late)) == 1:
             total[start:] = [level + late[-1] - own for level, own in zip(total[start:], late, strict=True)]
     return total
 

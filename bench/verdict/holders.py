@@ -220,7 +220,7 @@ def _filling_rate(run: Run, track: Track) -> float:
 def _has_filled(track: Track, samples: Samples) -> bool:
     """Say whether it rose in the warm-up, and has had the same entries since, with nothing rising in them."""
     start = first_judged(samples.work)
-    inside = (each for each in samples.counts or [] if each.kind != "stack" and is_at(each.name, track.path))
+    inside = (each for each in samples.counts or [] if not each.of_objects and is_at(each.name, track.path))
     return (
         len(set(track.entries[start:])) == 1
         and track.entries[0] < track.entries[-1] >= max((each.entries for each in track.levels), default=0)

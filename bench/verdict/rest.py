@@ -24,7 +24,7 @@ def without(samples: Samples, paths: Collection[str]) -> Samples:
     counts = samples.counts and [
         _rest_of(each, tracks)
         for each in samples.counts
-        if each.kind == "stack" or not any(is_at(each.name, track.path) for track in tracks)
+        if each.of_objects or not any(is_at(each.name, track.path) for track in tracks)
     ]
     heap = _less(samples.heap, (each.counted for each in tracks))
     return replace(samples, heap=heap, gauges=gauges, counts=counts)
@@ -35,7 +35,7 @@ def is_at(path: str, holder: str) -> bool:
 
 
 def _rest_of(series: Count, tracks: Sequence[Track]) -> Count:
-    if series.kind != "stack":
+    if not series.of_objects:
         inside = (each.counted for each in tracks if is_inside(each.path, series.name))
         return replace(series, bytes=_less(series.bytes, inside))
     parts = [part for part in series.parts if any(part.path == each.path for each in tracks)]

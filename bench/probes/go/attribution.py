@@ -12,7 +12,7 @@ from schedleak.workloads.ops import Workload
 from ...goheap import pprof
 from ...goheap.names import short_function_name
 from ...goheap.pprof import Record, Stack
-from ...subject import Attribution, has_growth_to_explain
+from ...subject import Attribution, has_growth_to_explain, has_peak_to_explain, peak_attribution
 from ...verdict.counts import first_judged
 from ...verdict.holders import settled
 from ...verdict.rest import without
@@ -20,6 +20,7 @@ from ..supplied import Quoter, Supplied
 from .exact import ExactHeap
 from .holders import Holders
 from .lines import with_keys, with_lines
+from .peak import peak_holders
 from .probe import GoProbe
 from .profiled import ProfiledHeap
 from .sites import site_of
@@ -77,6 +78,9 @@ def _from_walks(run: Run, probe: GoProbe, start: int, quoter: Quoter) -> tuple[A
         leaks = [each for each in run.holders if each.verdict == "leak"]
         if (run.verdict == "leak" or run.leaked) and not (leaks and all(each.path in own for each in leaks)):
             found.notes = holders.notes(leaks)
+    elif has_peak_to_explain(run) and probe.peak:
+        made = allocations(*exact.changed_records(*probe.peak))
+        found = peak_attribution(run, peak_holders(exact, *probe.peak), made.sites, made.flame)
     for holder in run.holders:
         if holder.path in exact.tracked and holder.type != "object":
             grown = probe.latest if holder.follows else last

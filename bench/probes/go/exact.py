@@ -33,6 +33,9 @@ RUNTIME_CACHES = (
 ALLOCATOR = ("runtime.mallocgc", "runtime.newobject", "runtime.newarray")
 BUFFER_TYPES = ("[]uint8", "string")
 NO_CONTAINER = Container(0, 0, "")
+NO_ORIGIN = -1
+
+Origin = Stack | str
 
 
 class Census(NamedTuple):
@@ -48,12 +51,17 @@ class Census(NamedTuple):
     # One row for each pair of an allocation stack and a path.
     buckets: Ints
     paths: Ints
+    origins: Ints  # the bucket or the path's number by which the row is counted, or NO_ORIGIN
     objects: Ints
     sizes: Ints  # bytes in all
 
 
 class ExactHeap:
-    """`sampling_rate` 1 records every allocation. At any other, stacks are estimates, and are not judged."""
+    """Objects are counted by origin.
+
+    At a `sampling_rate` of 1 that is the stack that allocated them. At any other, stacks are estimates and
+    are not judged, and an object's origin is its path.
+    """
 
     def __init__(self, memory: Memory, sampling_rate: int, exempt: Sequence[Exempt]) -> None:
         self.walker = Walker(memory, {path: each.name for each in exempt for path in each.paths})
@@ -80,8 +88,8 @@ class ExactHeap:
             sites[site_of(self.stack(bucket))] += size
         return int(sizes.sum()), max(sites, key=sites.__getitem__, default="")
 
-    def take(self, checkpoint: bool) -> Census:
-        walk = self.walker.walk()
+    def take(self, checkpoint: bool, meanwhile: Callable[[], None] | None = None) -> Census:
+        walk = self.walker.walk(meanwhile)
         judged = self._judged(walk.live)
         buckets, paths, sizes = walk.live.buckets[judged], walk.paths[judged], walk.live.sizes[judged]
         distinct, bucket_numbers = np.unique(buckets, return_inverse=True)
@@ -90,6 +98,7 @@ class ExactHeap:
         )
         for number in np.setdiff1d(walk.paths[~judged], paths).tolist():  # such as the list of all threads
             walk.containers.pop(self.walker.paths.all[number].name, None)
+        buckets, paths = distinct[pairs >> 32], pairs & 0xFFFFFFFF
         census = Census(
             int(sizes.sum()) + walk.live.stack_bytes,
             walk.goroutines,
@@ -98,8 +107,9 @@ class ExactHeap:
             walk.containers,
             walk.started_at,
             walk.worked_on,
-            buckets=distinct[pairs >> 32],
-            paths=pairs & 0xFFFFFFFF,
+            buckets=buckets,
+            paths=paths,
+            origins=np.where(buckets == 0, NO_ORIGIN, buckets) if self._sampling_rate == 1 else paths,
             objects=objects,
             sizes=np.bincount(rows, sizes).astype(np.int64),
         )
@@ -124,36 +134,46 @@ class ExactHeap:
                 lengths, sizes, _ = zip(*series[shown], strict=True)
                 kind: Literal["buffer", "container"] = "buffer" if final.type in BUFFER_TYPES else "container"
                 found.append(Count(kind, name, list(lengths), list(sizes)))
-        parts = {path: self.stack_series(since, censuses, path) for path in self.tracked}
-        for stack, whole in self.stack_series(since, censuses).items():
-            own = {path: series[stack] for path, series in parts.items() if stack in series}
+        parts = {path: self.object_series(since, censuses, path) for path in self.tracked}
+        for origin, whole in self.object_series(since, censuses).items():
+            own = {path: series[origin] for path, series in parts.items() if origin in series}
             levels = np.stack([whole[1], whole[1] - sum(each[1] for each in own.values())])
             if (levels[:, last, None] > levels[:, since:last]).any():
                 held = [Part(path, *each[:, shown].tolist()) for path, each in own.items()]
                 objects, total = whole[:, shown].tolist()
-                found.append(Count("stack", site_of(stack), objects, total, held))
+                if isinstance(origin, str):
+                    found.append(Count("path", origin, objects, total, held))
+                else:
+                    found.append(Count("stack", site_of(origin), objects, total, held))
         return found
 
-    def stack_series(self, since: int, censuses: Sequence[Census], holder: str = "") -> dict[Stack, Ints]:
-        """Return the objects and the bytes, as two rows, of each stack that moved since a checkpoint.
+    def object_series(self, since: int, censuses: Sequence[Census], holder: str = "") -> dict[Origin, Ints]:
+        """Return the objects and the bytes, as two rows, of each origin that moved since a checkpoint.
 
         With a holder, only those of its objects count.
         """
-        if self._sampling_rate != 1:
-            return {}
         key = since, len(self.checkpoints)
         if self._moved[0] != key:
             judged = self.checkpoints[since:]
-            buckets = np.unique(np.concatenate([each.buckets for each in judged]))
-            self._moved = key, buckets[(np.ptp(_table(buckets, judged)[:, 0], axis=1) > 0) & (buckets != 0)]
+            numbers = np.setdiff1d(np.concatenate([each.origins for each in judged]), [NO_ORIGIN])
+            has_moved = np.ptp(_table(numbers, judged), axis=2).any(axis=1)
+            self._moved = key, numbers[has_moved]
         moved = self._moved[1]
         table = _table(moved, censuses, self.inside(holder) if holder else None)
         used = table.any(axis=(1, 2))
-        series: dict[Stack, Ints] = defaultdict(lambda: np.zeros((2, len(censuses)), np.int64))
+        series: dict[Origin, Ints] = defaultdict(lambda: np.zeros((2, len(censuses)), np.int64))
         # A slice that grows moves from bucket to bucket, since a bucket is for one stack and one size.
-        for bucket, rows in zip(moved[used].tolist(), table[used], strict=True):
-            series[self.stack(bucket)] += rows
+        for number, rows in zip(moved[used].tolist(), table[used], strict=True):
+            series[self.origin(number)] += rows
         return series
+
+    def origin(self, number: int) -> Origin:
+        return self.stack(number) if self._sampling_rate == 1 else self.walker.paths.all[number].name
+
+    def numbers_of(self, origins: Collection[Origin]) -> list[int]:
+        if self._sampling_rate == 1:
+            return [bucket for bucket, stack in self._stacks.items() if stack in origins]
+        return [each.number for each in self.walker.paths.all if each.name in origins]
 
     def inside(self, holder: str) -> Flags:
         """Say, by their numbers, which paths are a holder's own or lie inside it."""
@@ -190,9 +210,6 @@ class ExactHeap:
             )
         return self._stacks[bucket]
 
-    def buckets_of(self, stacks: Collection[Stack]) -> list[int]:
-        return [bucket for bucket, stack in self._stacks.items() if stack in stacks]
-
     def _judged(self, live: Live) -> Flags:
         """Say which objects are not in the runtime's caches."""
         buckets = live.buckets
@@ -205,16 +222,16 @@ class ExactHeap:
         return np.asarray(live.deferred | ~np.isin(buckets, self._runtime_caches))
 
 
-def _table(buckets: Ints, censuses: Sequence[Census], paths: Flags | None = None) -> Ints:
-    """Return the objects and the bytes of some sorted buckets in each census, at some paths or at all."""
-    table = np.zeros((len(buckets), 2, len(censuses)), np.int64)
-    for index, census in enumerate(censuses if len(buckets) else ()):
+def _table(origins: Ints, censuses: Sequence[Census], paths: Flags | None = None) -> Ints:
+    """Return the objects and the bytes of some sorted origins in each census, at some paths or at all."""
+    table = np.zeros((len(origins), 2, len(censuses)), np.int64)
+    for index, census in enumerate(censuses if len(origins) else ()):
         chosen = slice(None) if paths is None else paths[census.paths]
-        own = census.buckets[chosen]
-        rows = np.minimum(np.searchsorted(buckets, own), len(buckets) - 1)
-        wanted = buckets[rows] == own
+        own = census.origins[chosen]
+        rows = np.minimum(np.searchsorted(origins, own), len(origins) - 1)
+        wanted = origins[rows] == own
         for row, values in enumerate((census.objects, census.sizes)):
-            table[:, row, index] = np.bincount(rows[wanted], values[chosen][wanted], len(buckets))
+            table[:, row, index] = np.bincount(rows[wanted], values[chosen][wanted], len(origins))
     return table
 
 

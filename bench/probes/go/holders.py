@@ -8,12 +8,11 @@ import numpy as np
 
 from schedleak.reports.record import Count, Holder, Samples
 
-from ...goheap.pprof import Stack
 from ...verdict.counts import COUNT_NOISE, IN_STEP_ENTRIES_PER_UNIT, climbs, first_judged, is_inside, suspects
 from ...verdict.rest import is_at
 from ...verdict.shapes import deepest_fall, judge
-from .exact import NO_CONTAINER, ExactHeap
-from .tracks import Place, amount, outermost, overlaps
+from .exact import NO_CONTAINER, ExactHeap, Origin
+from .tracks import Place, outermost, overlaps
 
 CLEAR_SHARE = 0.8  # of a stack's growth, which one path must hold to be named with no container
 MIN_EXPLAINED_SHARE = 0.5  # of the growth; with less, containers that rise unevenly are named too
@@ -28,22 +27,22 @@ class Holders:
         self._start = first_judged(samples.work)
         self._early, self._late = exact.checkpoints[self._start], exact.checkpoints[-1]
         self._paths = exact.walker.paths.all
-        self._series = exact.stack_series(self._start, exact.checkpoints)
+        self._series = exact.object_series(self._start, exact.checkpoints)
         counted = np.ones(len(self._paths), np.bool_)
         for holder in apart:
             counted &= ~exact.inside(holder)
-            for stack, part in exact.stack_series(self._start, exact.checkpoints, holder).items():
-                self._series[stack] -= part
-        # Of each stack that grew for good, by the path that holds it.
-        self.growth: dict[Stack, Counter[str]] = {}
-        for stack, (_, sizes) in self._series.items():
+            for origin, part in exact.object_series(self._start, exact.checkpoints, holder).items():
+                self._series[origin] -= part
+        # Of each origin that grew for good, by the path that holds it.
+        self.growth: dict[Origin, Counter[str]] = {}
+        for origin, (_, sizes) in self._series.items():
             if sizes[-1] - sizes[self._start] > deepest_fall(sizes[self._start :].tolist()):
-                self.growth[stack] = Counter()
+                self.growth[origin] = Counter()
         for sign, census in ((-1, self._early), (1, self._late)):
-            rows = np.isin(census.buckets, exact.buckets_of(self.growth)) & counted[census.paths]
-            table = np.stack([census.buckets, census.paths, census.sizes])
-            for bucket, path, size in table[:, rows].T.tolist():
-                self.growth[exact.stack(bucket)][self._paths[path].name] += sign * size
+            rows = np.isin(census.origins, exact.numbers_of(self.growth)) & counted[census.paths]
+            table = np.stack([census.origins, census.paths, census.sizes])
+            for number, path, size in table[:, rows].T.tolist():
+                self.growth[exact.origin(number)][self._paths[path].name] += sign * size
 
     def find(self, at_limit: bool) -> list[Place]:
         """Return the outermost containers that climb, and then any other path that holds what climbs."""
@@ -52,13 +51,13 @@ class Holders:
         if not climbing:
             return []
         named = [
-            self._keeper_of(each.name) or self._place(each.name) for each in climbing if each.kind != "stack"
+            self._keeper_of(each.name) or self._place(each.name) for each in climbing if not each.of_objects
         ]
         places = outermost(named)
-        histories = {tuple(each.bytes) for each in climbing if each.kind == "stack"}
+        histories = {tuple(each.bytes) for each in climbing if each.of_objects}
         holding = self._multiplying()
-        for stack, by_path in self.growth.items():
-            if by_path and tuple(self._series[stack][1].tolist()) in histories:
+        for origin, by_path in self.growth.items():
+            if by_path and tuple(self._series[origin][1].tolist()) in histories:
                 path, size = by_path.most_common(1)[0]
                 holding += [path] if size >= CLEAR_SHARE * by_path.total() else []
         others = []
@@ -85,13 +84,6 @@ class Holders:
         parts = [part for by_path in (*self.growth.values(), in_frames) for part in by_path.items()]
         grown = sum(size for _, size in parts)
         held = sum(size for path, size in parts if _is_held(path, holders))
-        if not self._samples.exact_stacks:
-            grown = self._samples.heap[-1] - self._samples.heap[self._start]
-            held = sum(
-                sign * amount(self._exact, self._place(path), census).counted
-                for path in holders
-                for sign, census in ((-1, self._early), (1, self._late))
-            )
         return min(1.0, max(0, held) / grown) if grown > 0 else float(bool(holders))
 
     def notes(self, holders: list[Holder]) -> list[str]:
@@ -164,7 +156,7 @@ class Holders:
         return [
             each
             for each in self._samples.counts or []
-            if each.kind != "stack" and all(a < b for a, b in pairwise(each.counts[-RUNAWAY_READINGS:]))
+            if not each.of_objects and all(a < b for a, b in pairwise(each.counts[-RUNAWAY_READINGS:]))
         ]
 
 

@@ -63,6 +63,7 @@ class GoProbe:
         self.exact: ExactHeap | None = None  # None before the first reading, and after a fall-back
         self.profiled = ProfiledHeap(process, rate, exempt, gauge_holders or {})
         self.latest: Census | None = None
+        self.peak: tuple[Census, Census] | None = None  # the checkpoint before it, and its own walk
         self._exempt_bytes: Counter[str] = Counter()
         self._exempt_history: list[Counter[str]] = []  # at each checkpoint
         self._last_heap: tuple[object, int] = None, 0  # with the idle token that it was read under
@@ -83,9 +84,17 @@ class GoProbe:
             self._last_heap = token, self._profile(False, token)[0] if heap is None else heap
         return self._last_heap[1]
 
-    def read(self, checkpoint: bool = True) -> Reading:
-        token = self._idle_token()
-        if census := self._walking(lambda exact: exact.take(checkpoint)):
+    def heap_at_peak(self) -> int:
+        census = self._walking(lambda exact: exact.take(checkpoint=False))
+        if not (census and self.exact):
+            return self.heap()
+        self.peak = self.exact.checkpoints[-1], census
+        return census.bytes
+
+    def read(self, checkpoint: bool = True, meanwhile: Callable[[], None] | None = None) -> Reading:
+        token, process = self._idle_token(), self._os_process()
+        memory, descriptors = process.memory_full_info(), process.num_fds()
+        if census := self._walking(lambda exact: exact.take(checkpoint, meanwhile)):
             self.latest, self._exempt_bytes = census, census.exempt_bytes
             heap, goroutines = census.bytes, census.goroutines
         else:
@@ -93,11 +102,7 @@ class GoProbe:
             goroutines = self.profiled.goroutines()
         self._last_heap = token, heap
         self._exempt_history += [self._exempt_bytes] if checkpoint else []
-        process = self._os_process()
-        memory = process.memory_full_info()
-        return Reading(
-            heap, memory.rss, memory.uss, {"goroutines": goroutines, "descriptors": process.num_fds()}
-        )
+        return Reading(heap, memory.rss, memory.uss, {"goroutines": goroutines, "descriptors": descriptors})
 
     def containers(self) -> dict[str, Container] | None:
         """Return every container by its path, or None if the heap cannot be walked."""

@@ -10,7 +10,7 @@ from schedleak.reports.caveats import Caveat
 from ...cluster import stacks
 from ...cluster.component import Component
 from ...cluster.control_plane import START_TIMEOUT_SECONDS, ControlPlane
-from ...goclock import GoClock
+from ...goclock import GoClock, is_asleep
 from ..quiescence import Quiescence
 from . import introspection
 from .hold_server import HoldServer
@@ -21,6 +21,7 @@ PREBIND_TIMEOUT_SECONDS = 10.0  # upstream's plugins poll for a controller's ans
 RELIST_TIMEOUT_SECONDS = 90.0  # client-go waits up to 60 seconds before it lists again
 BACKOFF_STEP_SECONDS = 1.0  # how often the scheduler looks for pods whose backoff is over
 NOTABLE_BACKLOG_SECONDS = 1.0
+NAP_SECONDS = 0.02  # within which a scheduler with nothing more to do is usually asleep
 _LOOP_STAGES = {"filter", "preempt", "reserve"}  # a pod held at one of these stops the scheduling loop
 
 
@@ -97,6 +98,8 @@ class KubeQuiescence(Quiescence):
                 cluster.heartbeat()
             # A look costs the scheduler CPU time, so look only in a lull, and less often in a long wait.
             if now == alive or now - looked < min(0.2, (now - started) / 4):
+                continue
+            if now - max(alive, looked) < NAP_SECONDS and not is_asleep(self._scheduler.pid):
                 continue
             cluster.check()
             cluster.heartbeat()
@@ -191,10 +194,18 @@ class KubeQuiescence(Quiescence):
         self.await_log(logged, "log the events that it was sent")
 
     def _await_handling(self) -> None:
-        """A handler logs an event before it acts on it, and a bound pod has a handler of its own."""
-        self._cluster.until(
-            lambda: not self.activity().handling, self._scheduler, "finish handling its events"
-        )
+        """A handler logs an event before it acts on it, and a bound pod has a handler of its own.
+
+        While every thread sleeps, none is in a handler. Only a scheduler that stays busy is asked for a dump.
+        """
+        started = time.monotonic()
+
+        def handled() -> bool:
+            if is_asleep(self._scheduler.pid):
+                return True
+            return time.monotonic() - started > NAP_SECONDS and not self.activity().handling
+
+        self._cluster.until(handled, self._scheduler, "finish handling its events")
 
     def _why_busy(self) -> str:
         return stacks.stayed_busy(lambda: self.activity().busy)

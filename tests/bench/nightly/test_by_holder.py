@@ -31,7 +31,7 @@ class Nights:
         (self.home / "suite.yaml").write_text(f"seeds: 1\n{top}\ncases:\n  - workload: steady-churn\n{keys}")
 
     def __call__(self, rates=(), attribution=True, **fields):
-        def pool(jobs):
+        def pool(jobs, report):
             for key, job in jobs.items():
                 self.jobs.append(job)
                 given = rates(job) if callable(rates) else rates

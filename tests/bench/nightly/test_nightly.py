@@ -50,7 +50,7 @@ class Invented:
         self.home, self.jobs = home, []
 
     def night(self, shape=lambda job: {}, **options):
-        def pool(jobs):
+        def pool(jobs, report):
             for key, job in jobs.items():
                 fields = {"case": job.case, "seed": job.seed} | shape(job)
                 self.jobs.append(job)
