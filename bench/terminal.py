@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from schedleak.reports import compare, holders
+from schedleak.reports import compare, holders, peak
 from schedleak.reports.arm import Arm, Caveats, before_and_after, by_case, named
 from schedleak.reports.record import Results
 from schedleak.reports.units import rate, size
@@ -129,6 +129,10 @@ def _show_holders(results: Results) -> None:
             or all(a.leaking for a in before_and_after(each, results.runs))
         ):
             say((f"{each.fix}: " if each.fix else "") + compare.describe(each, results.runs))
+        if "peak-reduced" in each.effects and (high := peak.explained(Arm(results.runs, each.before))):
+            top = high.peak_holders[0]
+            held = ", in ".join(filter(None, [size(top.bytes), peak.each_entry(top)]))
+            say((f"{each.fix}: " if each.fix else "") + f"{top.path} filled the peak, with {held}.")
 
 
 def show_caveats(caveats: Caveats) -> None:

@@ -149,7 +149,7 @@ def describe(comparison: Comparison, runs: Sequence[Run]) -> str:
         parts.insert(0, f"There is a new leak of {after.leak.words}.")
         parts[1:1] = _also("is new too", after, new.own)
     elif "peak-reduced" in comparison.effects:
-        parts.insert(0, f"The peak falls {_peak_change(before, after)}. {neither}.")
+        parts.insert(0, f"The peak above rest falls {_peak_change(before, after)}. {neither}.")
     else:
         parts = [*(parts or ["No effect was shown."]), f"{neither}{_peak_aside(before, after)}."]
     return " ".join(parts)
@@ -249,5 +249,5 @@ def _peak_aside(before: Arm, after: Arm) -> str:
     if was is None or now is None or before.first.source != after.first.source:
         return ""
     if abs(now - was) <= max(0.02 * was, *(run.samples.noise for run in before.runs + after.runs)):
-        return f", and the peak stays at about {units.size(now)}"
-    return f", and the peak goes {_peak_change(before, after)}"
+        return f", and the peak above rest stays at about {units.size(now)}"
+    return f", and the peak above rest goes {_peak_change(before, after)}"

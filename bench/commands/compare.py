@@ -12,7 +12,10 @@ from . import options
 @options.with_setup
 def main(
     setup: "options.Setup",
-    fixes: Annotated[list[str] | None, Argument(metavar="[FIX]...", help="None means every fix.")] = None,
+    fixes: Annotated[
+        list[str] | None,
+        Argument(metavar="[FIX]...", help="By name or upstream number. None means every fix."),
+    ] = None,
     workload: Annotated[str | None, Option(metavar="W", help="Run this in place of each fix's own.")] = None,
     before: Annotated[
         str | None, Option(metavar="TARGET", help="With --after: a target, or saved results.")
@@ -37,7 +40,7 @@ def main(
             raise InputError("--allow changes how a run is measured, so give it to the runs that you save")
         raise Exit(saved.compare(files[0], files[1], workload, out, setup.show_keys))
     if before is None and after is None:
-        chosen = [fix(name) for name in dict.fromkeys(fixes or CATALOGUE)]
+        chosen = list({each.name: each for each in map(fix, fixes or CATALOGUE)}.values())
         planned = plan.for_fixes(chosen, workload, setup, real)
     elif fixes:
         raise InputError("name either fixes or --before and --after, not both")

@@ -58,6 +58,7 @@ def main(
     from ..nightly import night
     from ..nightly import suite as suites
     from ..run import executor, session
+    from ..targets.spec import fix
 
     if accept is not None:
         found = nights.accept(history, accept)
@@ -65,7 +66,7 @@ def main(
         terminal.say(f"Night {found.night} {what}.")
         return
     cases = suites.load(suite or suites.DEFAULT, seed=seed, horizon=horizon)
-    fixes = list(dict.fromkeys(without or []))
+    fixes = list(dict.fromkeys(fix(each).name for each in without or []))
     suites.rehearse(cases, fixes)
     request = night.Request(
         history=history,

@@ -54,7 +54,7 @@ class Runtime:
         self.defer = self.g.field("_defer").type.element
         special = self._span.field("specials").type.element
         self._specials = Specials(self.functions, special, self.executable.go_minor)
-        self._span_table = self._goroutine_table = 0  # the addresses of `mheap_.allspans` and `allgs`
+        self._span_table = self.goroutine_table = 0  # the addresses of `mheap_.allspans` and `allgs`
         self.return_addresses = cache(self._return_addresses)
         self.allocated_type = cache(self._allocated_type)
 
@@ -73,7 +73,7 @@ class Runtime:
                 scattered = Scattered(self.memory)
                 if not self._span_table:
                     self._find_tables(scattered)
-                goroutines = self._slice(self._goroutine_table)
+                goroutines = self._slice(self.goroutine_table)
                 states = read_field(scattered, goroutines, self.g.field("atomicstatus"))
                 busy = np.isin(states, (GOROUTINE_RUNNING, GOROUTINE_COPYING_STACK))
                 at_rest = not (busy | (states & GOROUTINE_SCAN_BIT != 0)).any()
@@ -177,5 +177,5 @@ class Runtime:
         spans = slices[is_span & (capacities[slices] >= MIN_SPAN_TABLE_CAPACITY)]
         if not len(goroutines) or len(spans) != 1:
             raise WalkError("the runtime's tables of goroutines and spans were not found")
-        self._goroutine_table = variables.start + WORD * int(goroutines[np.argmax(capacities[goroutines])])
+        self.goroutine_table = variables.start + WORD * int(goroutines[np.argmax(capacities[goroutines])])
         self._span_table = variables.start + WORD * int(spans[0])

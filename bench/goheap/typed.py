@@ -70,12 +70,12 @@ class TypedWalk:
         self._spared = np.asarray(self.followed)[:] = is_followed[self._holders]
         return given
 
-    def agrees_with(self, unchanged: Unchanged) -> bool:
-        """Say whether a finished walk was right to be spared what it was."""
+    def agrees_with(self, unchanged: Unchanged, is_alike: Flags) -> bool:
+        """Say whether a finished walk was right to be spared what it was. `is_alike` is as in `holds_for`."""
         position = self._positions()
         ends = (position[each[self._spared]] for each in (self._holders, self._targets))
         owner, shape = (np.asarray(each)[self._objects] for each in (self.owner, self._shape))
-        return unchanged.holds_for(owner, shape, *ends)
+        return unchanged.holds_for(owner, shape, is_alike, *ends)
 
     def naming(self) -> Naming:
         """Return what a finished walk has worked out."""

@@ -37,13 +37,14 @@ class Contents(NamedTuple):
     base: int
     start: Ints
     checksum: Ints
+    has_pointers: Flags
+    size: Ints
 
     @classmethod
     def of(cls, graph: Graph, objects: Ints) -> "Contents":
         start, size = graph.start[objects], graph.size[objects]
         sums = _sums_before(graph.copy.words, np.stack([start, start + size // WORD], axis=1).ravel())
-        # What an object with no pointers holds can change no path.
-        return cls(graph.copy.base, start, (sums[1::2] - sums[::2]) * graph.has_pointers[objects] + size)
+        return cls(graph.copy.base, start, sums[1::2] - sums[::2], graph.has_pointers[objects], size)
 
 
 class Unchanged:
@@ -54,7 +55,11 @@ class Unchanged:
         self._new = np.minimum(np.searchsorted(later.start, earlier.start), self._count - 1)
         self._is_there = (later.start[self._new] == earlier.start) & (earlier.base == later.base)
         self._is_kept = np.ones(len(earlier.start), np.bool_)  # with its whole branch
-        self._give_up(~self._is_there | (later.checksum[self._new] != earlier.checksum) | naming.is_unsettled)
+        # What an object with no pointers holds changes no path. But such a channel has its length there.
+        matters = earlier.has_pointers | later.has_pointers[self._new] | naming.is_internal
+        has_changed = matters & (later.checksum[self._new] != earlier.checksum)
+        has_changed |= later.size[self._new] != earlier.size
+        self._give_up(~self._is_there | has_changed | naming.is_unsettled)
 
     def followed(self) -> Flags:
         """Say which objects have no pointer that the walk need follow."""
@@ -75,14 +80,15 @@ class Unchanged:
             self._rows(old.values),
         )
 
-    def holds_for(self, owner: Ints, shape: Ints, holders: Ints, targets: Ints) -> bool:
+    def holds_for(self, owner: Ints, shape: Ints, is_alike: Flags, holders: Ints, targets: Ints) -> bool:
         """Say whether a walk left both ends of the pointers that it was spared under their old paths.
 
-        If not, it is spared less from now on.
+        If not, it is spared less from now on. A move among the paths marked in `is_alike` does not count.
         """
         old = self._naming
         is_reshaped = self._is_kept & (shape[self._new] != old.shape)
         has_moved = self._is_there & (owner[self._new] != old.owner) | is_reshaped
+        has_moved &= ~(is_alike[owner[self._new]] & is_alike[old.owner])
         moved = self._spread(has_moved, self._is_there, False)
         if not len(stale := holders[moved[holders] | moved[targets]]):
             return True

@@ -29,6 +29,8 @@ from .unchanged import Contents, Naming, Unchanged
 from .untyped import UntypedWalk
 
 RUNTIME = "(runtime)"
+TIMERS = f"{RUNTIME}.timers"
+RUNTIME_RECORDS = ("runtime.g", "runtime.m", "runtime.mPadded", "runtime.sudog")
 MIN_ARRAY_POINTERS = 200  # in a package variable
 TURN_SECONDS = 0.0005
 SPARED_ATTEMPTS = 3  # after which a walk follows every pointer
@@ -74,6 +76,7 @@ class Walker:
         self.paths = Paths(exempt_fields or {})
         self._components: list[list[tuple[int, Type]]] | None = None
         self._earlier: tuple[Contents, Naming] | None = None
+        self._is_cache: list[bool] = []  # by path
         self._exempt_pointers: list[int] = []
         self._variable_paths: dict[int, Path] = {}
         self._variable_arrays: dict[Path, int] = {}  # with the pointers in each
@@ -98,6 +101,21 @@ class Walker:
             addresses = self.runtime.innermost_addresses(buckets)
             return np.asarray(self.runtime.functions.lie_in(addresses, functions).any(axis=1))
 
+    def runtime_caches(self) -> Flags:
+        """Say which paths have what the runtime keeps for reuse, such as its threads and dead goroutines."""
+        self._is_cache += map(self._is_runtime_cache, self.paths.all[len(self._is_cache) :])
+        return np.array(self._is_cache)
+
+    def _is_runtime_cache(self, path: Path) -> bool:
+        *_, root = around = [path, *path.ancestors()]
+        return (
+            (root.name == RUNTIME and not path.name.startswith(TIMERS))
+            or any(
+                isinstance(kind, Type) and kind.name in RUNTIME_RECORDS for x in around for kind in x.holds
+            )
+            or root is self._variable_paths.get(self.runtime.goroutine_table)
+        )
+
     def walk(self, meanwhile: Callable[[], None] | None = None) -> Walk:
         """`meanwhile` is called while another thread names the copy, which takes most of the time."""
         with reading():
@@ -118,7 +136,7 @@ class Walker:
             for attempt in count(1):
                 walk = UntypedWalk(graph, marks.live, self.paths, unchanged)
                 lists = self._follow(walk, marks)
-                if not unchanged or walk.agrees_with(unchanged):
+                if not unchanged or walk.agrees_with(unchanged, self.runtime_caches()):
                     break
                 unchanged = unchanged if attempt < SPARED_ATTEMPTS else None
             naming = walk.naming()

@@ -13,9 +13,12 @@ from . import kinds
 
 
 def fix(name: str) -> Fix:
-    if name not in CATALOGUE:
-        raise unknown("fix", name, CATALOGUE)
-    return CATALOGUE[name]
+    """Find a fix by its name, or by its upstream number: `120586`, `#120586` or `YUNIKORN-677`."""
+    for each in CATALOGUE.values():
+        ticket = each.upstream.rpartition("/")[2]
+        if name == each.name or name.upper().removeprefix("#") in (ticket, ticket.rpartition("-")[2]):
+            return each
+    raise unknown("fix", name, CATALOGUE)
 
 
 def parse(text: str, options: SchedulerOptions | None = None) -> TargetSpec:
@@ -30,7 +33,7 @@ def switch(spec: TargetSpec, names: Iterable[str], on: bool) -> TargetSpec:
     for name in names:
         if fix(name).target != spec.kind:
             raise InputError(f"{name} is a toggle of the target {fix(name).target}, not of {spec.name}")
-        fixes[name] = on
+        fixes[fix(name).name] = on
     if fixes == spec.fixes:
         return spec
     base = parse(spec.name.partition(",")[0])

@@ -162,7 +162,7 @@ def _peaks(axes: Axes, arms: list[Arm], colours: list[str]) -> None:
     byte_axis(axes, 0, 1.06 * high)
     axes.set_xticks(range(len(arms)), ["Before", "After"] if len(arms) > 1 else [""])
     axes.tick_params(bottom=False)
-    axes.set(title="Peak", xlabel="Each bar is one seed", xlim=(-0.55, len(arms) - 0.45))
+    axes.set(title="Peak above rest", xlabel="Each bar is one seed", xlim=(-0.55, len(arms) - 0.45))
 
 
 def trends(series: Sequence[Trend], nights: Sequence[Stamp], cases: Mapping[str, Arm]) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
 
 from .. import compare, units
-from ..arm import Arm
-from . import figures, holders
+from ..arm import NO_LEAK, Arm
+from ..peak import whole_heap
+from . import figures, holders, peak
 from .gallery import Gallery
 from .markup import blocks, bullets, code, fence, folded, link, table, text, titled
 from .overview import state
@@ -14,7 +15,7 @@ Arms = Mapping[str, Arm]  # by column title: "Before" and "After", or one of any
 Row = tuple[str, list[str]]  # a Markdown title, and a plain cell for each arm
 
 
-def evidence(arms: Arms, gallery: Gallery) -> str:
+def evidence(arms: Arms, gallery: Gallery, is_about_the_peak: bool = False) -> str:
     held = {name: holders.section(arm, _suffix(name, arms), gallery) for name, arm in arms.items()}
     notes = (note for arm in arms.values() for run in arm.runs for note in run.notes)
     return blocks(
@@ -22,6 +23,7 @@ def evidence(arms: Arms, gallery: Gallery) -> str:
         _figures(arms),
         _unequal_work(arms),
         *(_follows(arm, _suffix(name, arms)) for name, arm in arms.items()),
+        peak.section(arms, gallery, is_about_the_peak),
         _exemptions(arms),
         *(held[name] for name, arm in arms.items() if arm.faulty),
         titled("**Notes**", bullets(dict.fromkeys(map(text, notes)))),
@@ -81,6 +83,7 @@ def _rows(arms: list[Arm]) -> Iterator[Row]:
     for title, cell in figures.EVIDENCE.items():
         yield title, [cell(arm) for arm in arms]
     yield "Peak above rest", [units.size(arm.peak_bytes) for arm in arms]
+    yield "Whole heap at the peak", [units.size(whole_heap(arm)) for arm in arms]
     if any(arm.stranded for arm in arms):
         yield "Stranded capacity", [units.capacity(arm.stranded) for arm in arms]
     for name in sorted({name for run in runs for name in run.leaked}):
@@ -92,7 +95,9 @@ def _rows(arms: list[Arm]) -> Iterator[Row]:
         cells = [figures.counter(name, arm) for arm in arms]
         if set(cells) - {"0", "-"}:
             yield words[0].upper() + words[1:], cells
-    if all(len(arm.runs) > 1 for arm in arms):  # one seed's time says more about the machine than the code
+    # One seed's time says more about the machine than the code, and recording every stack triples it.
+    recording = {all(run.samples.exact_stacks for run in arm.runs) for arm in arms}
+    if all(len(arm.runs) > 1 for arm in arms) and len(recording) == 1:
         yield "CPU time", [units.figure("cpu", arm.cpu_seconds) for arm in arms]
 
 
@@ -142,7 +147,7 @@ def _seeds(arms: Arms) -> str:
         [
             f"{run.seed}{_suffix(name, arms)}",
             state(Arm([run])),
-            text(units.rate(run.bytes_per_unit, run.unit)),
+            text(Arm([run]).growth) if run.verdict == "leak" or arm.verdict in NO_LEAK else "-",
             text(figures.interval(run)),
             units.size(run.peak_bytes),
             text(run.reason),
@@ -150,7 +155,7 @@ def _seeds(arms: Arms) -> str:
         for name, arm in arms.items()
         for run in arm.runs
     ]
-    return table(["Seed", "Verdict", "Slope", "Interval", "Peak", "Why"], rows, "llrrr")
+    return table(["Seed", "Verdict", "Growth", "Interval", "Peak", "Why"], rows, "llrrr")
 
 
 def _counters(arms: Arms) -> str:

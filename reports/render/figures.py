@@ -11,16 +11,17 @@ MIN_GAUGE_RISE = 0.05  # as a share of the gauge's early readings
 
 
 def interval(run: Run) -> str:
-    """An inconclusive run has none to show: it would read as a bound on the leak."""
-    if not run.interval or run.verdict == "inconclusive":
+    """Only a leak has one to show.
+
+    With any other verdict it is that of the whole heap, one-off steps included, and would read as a bound.
+    """
+    if not run.interval or run.verdict != "leak":
         return "-"
     return f"{units.size(run.interval[0])} to {units.rate(run.interval[1], run.unit)}"
 
 
 def slope(arm: Arm) -> str:
-    if arm.verdict in NO_LEAK:
-        return units.rate(arm.typical.bytes_per_unit, arm.first.unit)
-    return arm.growth
+    return "none found" if arm.verdict in NO_LEAK else arm.growth
 
 
 def hazards(arm: Arm) -> str:
@@ -31,7 +32,7 @@ def hazards(arm: Arm) -> str:
 # What a verdict rests on. The full report and the summary both show these.
 EVIDENCE: dict[str, Callable[[Arm], str]] = {
     "Growth at rest": slope,
-    "Interval": lambda arm: interval(arm.typical) if arm.verdict in ("leak", *NO_LEAK) else "-",
+    "Interval": lambda arm: interval(arm.typical) if arm.verdict == "leak" else "-",
     "Detection floor": lambda arm: units.rate(arm.floor, arm.first.unit),
     "Hazards fired": hazards,
     "Covers": lambda arm: arm.coverage or "-",

@@ -124,8 +124,8 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, r
         " ".join(filter(None, origin)),
         setting.of_comparison(comparison, runs),
         gallery.memory(name, dict(zip(labels, (before, after), strict=True))),
+        detail.evidence(arms, gallery, "peak-reduced" in comparison.effects),
         _what_ran(arms),
-        detail.evidence(arms, gallery),
         _repeat(
             comparison.command
             or "\n".join(dict.fromkeys([before.first.command, after.first.command])).strip()
@@ -135,17 +135,17 @@ def _comparison(comparison: Comparison, runs: Sequence[Run], gallery: Gallery, r
 
 def _case_section(arm: Arm, gallery: Gallery, restate: bool) -> str:
     caveats = detail.caveats({"Measured": arm}) if restate else ""
-    return blocks(f"## {text(arm.first.case)}", caveats, _case(arm, gallery))
+    return blocks(f"## {text(arm.first.case)}", caveats, _case(arm, gallery, is_alone=not restate))
 
 
-def _case(arm: Arm, gallery: Gallery, steps: bool = True) -> str:
+def _case(arm: Arm, gallery: Gallery, steps: bool = True, is_alone: bool = False) -> str:
     """Return the body of one case's section."""
     arms = {"Measured": arm}
     return blocks(
         f"{setting.sentence(arm)}.",
         gallery.memory(arm.first.case, {arm.first.case: arm}),
+        detail.evidence(arms, gallery, is_about_the_peak=is_alone),
         _what_ran(arms, steps),
-        detail.evidence(arms, gallery),
         _repeat(arm.first.command),
     )
 

@@ -1,4 +1,4 @@
-"""The first screen of a report, which the full and the short form share."""
+"""The first screen of a report, which the short form has folded."""
 
 from collections.abc import Sequence
 
@@ -38,15 +38,21 @@ def caveat_list(caveats: Caveats) -> str:
 
 def answer(results: Results) -> list[str]:
     """Return what opens a report: the title, the verdicts and their caveats."""
-    caveats = Caveats()
     return [
         "# schedleak report",
         *(f"**{text(finding.message)}**" for finding in results.findings if finding.revision),  # from bisect
+        *verdicts(results),
+        "" if results.runs or results.findings else "Nothing was found.",
+    ]
+
+
+def verdicts(results: Results) -> list[str]:
+    caveats = Caveats()
+    return [
         _comparison_table(results, caveats),
         _case_table(by_case(results.runs, results.comparisons), caveats),
         holder_tables(results),
         caveat_list(caveats),
-        "" if results.runs or results.findings else "Nothing was found.",
     ]
 
 
@@ -75,7 +81,7 @@ def _case_table(cases: dict[str, Arm], caveats: Caveats) -> str:
         [text(case), state(arm, caveats), text(arm.growth), units.size(arm.peak_bytes), top[case]]
         for case, arm in cases.items()
     ]
-    headers = ["Case", "Verdict", "Growth", "Peak", "Top holder"]
+    headers = ["Case", "Verdict", "Growth", "Peak above rest", "Top holder"]
     return table(headers[:columns], [row[:columns] for row in rows], "llrr")
 
 

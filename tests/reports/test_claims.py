@@ -41,7 +41,9 @@ def one_night(runs, *earlier, **fields):
 def test_a_caveat_travels_with_its_verdict(drawn, make, format):
     page = drawn(make([run(), run(seed=1, caveats=[CAVEAT])]), format)
     assert CAVEAT in page
-    if format in ("terminal", "markdown", "summary"):
+    if format == "summary" and make is not one_night:
+        assert CAVEAT in page.partition("<details>")[0]
+    elif format in ("terminal", "markdown", "summary"):
         assert page.index("caveat 1") < page.index(CAVEAT) < page.index("caveat 1") + 500
 
 
@@ -103,4 +105,4 @@ def test_the_commit_that_a_bisection_found_comes_first(drawn, format):
         kind="regression", run=0, message="abc123 is the first commit that leaks.", revision="abc123"
     )
     page = drawn(results([run("leak")], findings=[found]), format)
-    assert page.startswith(f"# schedleak report\n\n**{found.message}**\n")
+    assert page.removeprefix("# schedleak report\n\n").partition("\n")[0].endswith(f"**{found.message}**")

@@ -82,7 +82,10 @@ def test_effects(name):
             "It no longer leaks 400 goroutines. Neither arm leaks memory",
         ),
         ("a failed after run", "The after arm failed: The worker died."),
-        ("a peak 20% lower", "The peak falls from 97.7 KiB to 78.1 KiB (-20%). Neither arm leaks."),
+        (
+            "a peak 20% lower",
+            "The peak above rest falls from 97.7 KiB to 78.1 KiB (-20%). Neither arm leaks.",
+        ),
         ("equal totals at two rates", "Victims deleted go from 5 to 2.5 a round."),
         ("less is stranded", "It still strands capacity: deleted pods are still charged for 0.001 CPU."),
         ("a counter that is no outcome", "No effect was shown."),

@@ -23,6 +23,7 @@ from schedleak.reports.record import (
     Growth,
     Holder,
     Nightly,
+    PeakHolder,
     Program,
     Shift,
     Site,
@@ -52,6 +53,18 @@ def fix():
         masks=["other-fix"],
         command="schedleak compare done-on-skip",
     )
+
+
+def peak(path="Queue.inFlight"):
+    def side(peak, holders, *stacks):
+        flame = [Growth(["main", name], size) for name, size in stacks]
+        sites = [Site(f"{name} (queue.go:7)", size) for name, size in stacks]
+        found = {"peak_holders": holders, "peak_sites": sites, "peak_flame": flame}
+        return [run(source="binary", peak_bytes=peak, rest_bytes=5_000_000, **found, **EVIDENCE)]
+
+    pods = PeakHolder("cache.pods", 50_000, 10)
+    before = side(1_000_000, [PeakHolder(path, 900_000, 250), pods], (path, 900_000), ("addPod", 50_000))
+    return compared(before, side(60_000, [pods], ("addPod", 50_000)), fix="done-before-bind")
 
 
 def binaries():
@@ -157,10 +170,10 @@ def nightly(name="churn", nights=4):
 
 @pytest.mark.parametrize(
     ("make", "format"),
-    [(make, "markdown") for make in (fix, binaries, holders, bounded, cases, hunt, nightly)]
+    [(make, "markdown") for make in (fix, peak, binaries, holders, bounded, cases, hunt, nightly)]
     + [(holders, format) for format in ("summary", "issue", "junit")]
     + [(fix, format) for format in render.FORMATS[1:]]
-    + [(nightly, "summary"), (night_of_holders, "summary"), (binaries, "summary")],
+    + [(nightly, "summary"), (night_of_holders, "summary"), (binaries, "summary"), (peak, "summary")],
 )
 def test_reports_match_their_golden_files(tmp_path, make, format):
     """After a change that is meant, run with UPDATE_GOLDEN=1 and read the difference."""
@@ -169,6 +182,36 @@ def test_reports_match_their_golden_files(tmp_path, make, format):
     if os.environ.get("UPDATE_GOLDEN"):
         golden.write_bytes(written.read_bytes())
     assert written.read_bytes() == golden.read_bytes()
+
+
+@pytest.mark.parametrize("make", [fix, peak, binaries, holders, bounded, cases, hunt, lambda: hostile()])
+def test_a_summary_shows_at_most_fifteen_lines(make):
+    assert len(render.draw(make(), "summary")["summary.md"].partition("<details>")[0].splitlines()) <= 15
+
+
+def test_a_summary_of_many_cases_shows_those_that_need_attention():
+    runs = [run("leak" if n == 40 else "clean", case=f"case-{n}", caveats=[f"No {n}."]) for n in range(50)]
+    page = render.draw(results(runs, findings=findings.collect(runs, [])), "summary")["summary.md"]
+    lead = page.partition("<details>")[0].splitlines()
+    assert len(lead) <= 15 and "Of 50 cases, 1 needs attention" in lead[0] and "case-40" in lead[4]
+
+
+def test_the_flame_graph_of_two_peaks_has_only_their_difference():
+    (picture,) = (svg for name, svg in render.draw(peak()).items() if name.endswith("-peak.svg"))
+    assert "Queue.inFlight" in picture and "addPod" not in picture
+
+
+@pytest.mark.parametrize("format", ["markdown", "summary"])
+def test_the_holder_of_a_peak_stays_text(format):
+    for name, source in render.draw(peak(HOSTILE), format).items():
+        assert "<script" not in (source if name.endswith(".svg") else GITHUB.render(source))
+
+
+@pytest.mark.parametrize("format", ["markdown", "summary"])
+def test_a_sound_run_shows_its_floor_and_no_interval_above_it(format):
+    record = results([run(bytes_per_unit=70.0, interval=(41.0, 99.0), detectable_bytes_per_unit=27.0)])
+    *_, page = render.draw(record, format).values()
+    assert "27 B/pod" in page and "99 B" not in page and "70 B" not in page
 
 
 def test_a_night_has_the_keys_and_lines_of_an_excused_leak_too(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import dropwhile
+from itertools import compress, dropwhile
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -99,6 +99,12 @@ class ExactHeap:
         for number in np.setdiff1d(walk.paths[~judged], paths).tolist():  # such as the list of all threads
             walk.containers.pop(self.walker.paths.all[number].name, None)
         buckets, paths = distinct[pairs >> 32], pairs & 0xFFFFFFFF
+        origins = np.where(buckets == 0, NO_ORIGIN, buckets)
+        if self._sampling_rate != 1:
+            is_cache = self.walker.runtime_caches()  # with every stack, `_judged` has left those out
+            origins = np.where(is_cache[paths], NO_ORIGIN, paths)
+            for path in compress(self.walker.paths.all, is_cache):
+                walk.containers.pop(path.name, None)
         census = Census(
             int(sizes.sum()) + walk.live.stack_bytes,
             walk.goroutines,
@@ -109,7 +115,7 @@ class ExactHeap:
             walk.worked_on,
             buckets=buckets,
             paths=paths,
-            origins=np.where(buckets == 0, NO_ORIGIN, buckets) if self._sampling_rate == 1 else paths,
+            origins=origins,
             objects=objects,
             sizes=np.bincount(rows, sizes).astype(np.int64),
         )

@@ -1,11 +1,13 @@
 """One control plane serves one run after another."""
 
+from contextlib import closing
+
 import psutil
 import pytest
 
 from schedleak.bench.cluster import releases
 from schedleak.bench.cluster.client import Client
-from schedleak.bench.cluster.control_plane import ControlPlane
+from schedleak.bench.cluster.kept import KeptPlane
 from schedleak.bench.job import Job, SchedulerOptions
 from schedleak.bench.targets import kinds, spec
 from schedleak.bench.targets.kube_scheduler.target import Kube
@@ -56,32 +58,41 @@ def fill_the_node(target):
 
 def test_two_schedulers_take_turns_on_one_control_plane_and_nothing_is_carried_over(tmp_path):
     first, second = job("kube@1.34.3", DEFINITION, QUOTA), job("yunikorn@1.9.0")
-    with ControlPlane.open(releases.binaries(first.target), [], tmp_path, 240, lambda: None) as plane:
-        servers, files = (plane.etcd.pid, plane.api.pid), set(plane.folder.iterdir())
-        client = Client(plane.api)
-        plane.objects.ensure_namespace("default")
+    with closing(KeptPlane()) as kept:
+
+        def lent(*flags):
+            return kept.lend(releases.binaries(first.target), flags, tmp_path, 240, lambda: None)
 
         def assert_as_new():
+            client = Client(plane.api)
             for kind in ("Node", "Pod", "CustomResourceDefinition"):
                 assert client.list_all(kind) == []
             assert [
                 each for each in client.list_all("Event") if each["involvedObject"]["kind"] == "Pod"
             ] == []
             assert client.get("Namespace", "team") is client.get("ConfigMap", "yunikorn-configs") is None
-            assert "marked" not in client.get("Namespace", "default")["metadata"]["labels"]
+            assert all("marked" not in each["metadata"]["labels"] for each in client.list_all("Namespace"))
             assert set(plane.folder.iterdir()) == files
+            assert (plane.etcd.pid, plane.api.pid) == servers
             assert not psutil.pid_exists(scheduler)
 
-        with plane.lent():
+        with lent() as plane:
+            servers, files = (plane.etcd.pid, plane.api.pid), set(plane.folder.iterdir())
             fill_the_node(target := Kube(first, plane, tmp_path))
             assert target.create("Namespace", "default", "namespace", {"marked": "yes"})
-            assert client.get("Quota", "team/mine") and client.list_all("Event")
+            assert Client(plane.api).get("Quota", "team/mine") and Client(plane.api).list_all("Event")
             scheduler = target.scheduler.pid
-        assert_as_new()
-        with plane.lent():
+        with lent() as plane:
+            assert_as_new()
             fill_the_node(target := YuniKorn(second, plane, tmp_path))
             scheduler = target.scheduler.pid
-        assert_as_new()
-        Kube(job("kube@1.34.3", DEFINITION), plane, tmp_path)
-        assert Client(plane.api).list_all("Quota") == []  # a definition alone would bring orphans back
-        assert (plane.etcd.pid, plane.api.pid) == servers
+        with lent() as plane:
+            assert_as_new()
+            Kube(job("kube@1.34.3", DEFINITION), plane, tmp_path)
+            assert Client(plane.api).list_all("Quota") == []  # a definition alone would bring orphans back
+
+        with pytest.raises(ZeroDivisionError), lent("--profiling=false") as plane:
+            assert not any(map(psutil.pid_exists, servers))  # other flags take another plane
+            servers = plane.etcd.pid, plane.api.pid
+            raise ZeroDivisionError
+        assert not any(map(psutil.pid_exists, servers))  # and none is kept after an error

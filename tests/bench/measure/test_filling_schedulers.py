@@ -82,3 +82,12 @@ def test_deleted_pods_past_the_end_of_a_nodes_list_are_bounded(tmp_path, nodes, 
     (holder,) = at(run, "cacheImpl.nodes[].info.Pods")
     assert (run["verdict"], holder["capacity_per"]) == ("bounded", "node")
     assert holder["known"] == "deleted-pods-past-slice-end"
+
+
+def test_a_comparison_shows_that_the_deleted_pods_are_gone(tmp_path):
+    sides = "--before", "kube@1.35.12", "--after", "kube@1.37.2", "--seeds", "1"
+    size = "--set", "nodes=500", "--set", "residents=500"
+    finished(
+        schedleak("compare", "--workload", "steady-churn", *sides, *size, "--out", tmp_path), tmp_path, 0
+    )
+    assert "cacheImpl.nodes[].info.Pods" in results(tmp_path)["comparisons"][0]["gone"]
