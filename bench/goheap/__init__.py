@@ -2,7 +2,7 @@
 
 memory, live, snapshot                       the bytes that it is handed: of a process, or from a file
 executable, functions, descriptors, names    what the executable says
-runtime, spans, specials                     a copy of the heap, with what the runtime knows about it
+runtime, spans, specials, shelf              a copy of the heap, with what the runtime knows about it
 objects, goroutines, pools, graph            which objects are live
 missed                                       whether the collector agrees
 paths, containers, typed, untyped            a name for each object, and the containers' lengths

@@ -16,9 +16,12 @@ MAX_COMPONENTS_OF_A_TYPE = 4  # more than this is data
 CONFIGURED_INTERFACES = ("framework.Plugin", "framework.Framework")
 
 
-def _live_pointers(graph: Graph, live: Flags) -> Ints:
-    """Return the positions of the pointers in roots and in live objects."""
-    return graph.sources[np.where(graph.holder < 0, True, live[graph.holder])]
+def _pairs(graph: Graph, live: Flags, targets: list[int] | None) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the word before each pointer in a root or a live object, and the pointer, many at a time."""
+    for part in graph.copy.among(graph.sources):
+        sources = graph.sources[part][(graph.holder[part] < 0) | live[graph.holder[part]]]
+        sources = sources if targets is None else sources[np.isin(graph.copy.words[sources], targets)]
+        yield graph.copy.words[sources - 1], graph.copy.words[sources]
 
 
 def structs_behind_interfaces(graph: Graph, live: Flags, only: list[int] | None) -> Counter[tuple[int, Type]]:
@@ -30,19 +33,17 @@ def _interface_values(
     graph: Graph, live: Flags, only: list[int] | None = None
 ) -> Iterator[tuple[tuple[int, Type], bool]]:
     """Yield each one's struct, and whether it is configured. Only such a struct may be held by value."""
-    types, words = graph.runtime.types, graph.copy.words
-    sources = _live_pointers(graph, live)
-    itabs = words[sources - 1]
-    sources = sources[(itabs >= types.addresses.start) & (itabs < types.addresses.stop)]
-    sources = sources if only is None else sources[np.isin(words[sources], only)]
-    for itab, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
-        if not (kind := types.in_itab(itab)):
-            continue
-        is_configured = types.interface_of(itab).name in CONFIGURED_INTERFACES
-        if kind.kind == POINTER and kind.element.kind == STRUCT:
-            yield (address, kind.element), is_configured
-        elif is_configured and kind.kind == STRUCT and not kind.is_direct:
-            yield (address, kind), True
+    types = graph.runtime.types
+    for itabs, addresses in _pairs(graph, live, only):
+        known = (itabs >= types.addresses.start) & (itabs < types.addresses.stop)
+        for itab, address in zip(itabs[known].tolist(), addresses[known].tolist(), strict=True):
+            if not (kind := types.in_itab(itab)):
+                continue
+            is_configured = types.interface_of(itab).name in CONFIGURED_INTERFACES
+            if kind.kind == POINTER and kind.element.kind == STRUCT:
+                yield (address, kind.element), is_configured
+            elif is_configured and kind.kind == STRUCT and not kind.is_direct:
+                yield (address, kind), True
 
 
 def components(
@@ -92,13 +93,12 @@ def _behind_assertions(graph: Graph, live: Flags, structs: Mapping[int, Type]) -
 
     Their itabs are outside the executable, so they can be recognised only where the type is known.
     """
-    types, words = graph.runtime.types, graph.copy.words
-    sources = _live_pointers(graph, live)
-    sources = sources[np.isin(words[sources], list(structs))]
+    types = graph.runtime.types
     found: Counter[tuple[int, Type]] = Counter()
-    for before, address in zip(words[sources - 1].tolist(), words[sources].tolist(), strict=True):
-        if before > 0 and before not in types.addresses:
-            kind = types.in_known_itab(before)
-            if kind and kind.kind == POINTER and kind.element is structs[address]:
-                found[address, kind.element] += 1
+    for itabs, addresses in _pairs(graph, live, list(structs)):
+        for before, address in zip(itabs.tolist(), addresses.tolist(), strict=True):
+            if before > 0 and before not in types.addresses:
+                kind = types.in_known_itab(before)
+                if kind and kind.kind == POINTER and kind.element is structs[address]:
+                    found[address, kind.element] += 1
     return found

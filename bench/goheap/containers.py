@@ -1,16 +1,12 @@
 """The insides of Go's maps, lists and `sync.Map`s."""
 
-import tempfile
 from collections.abc import Iterator
-
-import numpy as np
 
 from .descriptors import Type
 from .memory import WORD
 from .runtime import Copy
 
 SAME_SIZE_GROWTH = 8  # in the flags of a map before Go 1.24
-MAX_UNSHELVED_BYTES = 64 << 20
 
 
 class Containers:
@@ -20,15 +16,6 @@ class Containers:
         self.base = copy.base
         self.words = memoryview(copy.words)  # type: ignore[arg-type]
         self.bytes = self.words.cast("B")[: copy.heap_words * WORD]
-
-    @classmethod
-    def shelved(cls, copy: Copy) -> "Containers":
-        """Return those of a copy that is kept for later questions. A large one goes to a nameless file."""
-        if copy.words.nbytes <= MAX_UNSHELVED_BYTES:
-            return cls(copy)
-        with tempfile.TemporaryFile() as file:
-            file.write(copy.words.data)
-            return cls(copy._replace(words=np.memmap(file, np.int64, "r")))
 
     def follow(self, word: int) -> int:
         """Return the word that a word points at, or 0 if that is not in the heap."""

@@ -111,6 +111,11 @@ class Type:
         return named[1] if named else re.split(r"[ \[]", self.name)[0] or "slice"
 
     @cached_property
+    def guessed_slot(self) -> Slot:
+        """Return a pointer to such a value that no field declares."""
+        return Slot(Kind.POINTER, self, f".({self.short_name})" if self.kind == Kind.STRUCT else "")
+
+    @cached_property
     def element(self) -> "Type":
         return self._linked(48)
 
@@ -170,7 +175,7 @@ class Type:
         """Return which words are pointers. A large type has no stored mask: see `runtime.buildGCMask`."""
         count, mask = self.pointer_bytes // WORD, np.zeros(max(1, self.words), np.uint8)
         if not (self._flags & FLAG_MASK_ON_DEMAND or self._kind & KIND_MASK_PROGRAM):
-            stored = np.frombuffer(self._executable.bytes(self._mask, count // 8 + 1), np.uint8)
+            stored = np.frombuffer(self._executable.read(self._mask, count // 8 + 1), np.uint8)
             mask[:count] = np.unpackbits(stored, count=count, bitorder="little") if count else 0
         elif self.kind == Kind.ARRAY:
             return np.tile(self.element.pointer_mask, self.words // self.element.words)
@@ -257,7 +262,7 @@ class Types:
     def runtime_struct(self, name: str) -> Type:
         """Find a struct of the runtime by its name, which it shares with the pointer to it."""
         executable, start = self.executable, self.addresses.start
-        section = executable.bytes(start, len(self.addresses) // WORD * WORD)
+        section = executable.read(start, len(self.addresses) // WORD * WORD)
         text = f"*runtime.{name}".encode()
         offset = section.find(bytes([len(text)]) + text) - 1
         for index in np.flatnonzero(np.frombuffer(section, "<i4")[::2] == offset):

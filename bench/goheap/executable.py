@@ -3,11 +3,13 @@
 import re
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .memory import WORD, Memory, WalkError
+from .memory import WORD, File, Memory, WalkError
+from .shelf import put_back, shelve
 
 KNOWN_GO_MINORS = range(22, 28)
 ELF_AMD64 = re.compile(rb"\x7fELF\x02\x01.{12}\x3e\x00", re.DOTALL)
@@ -17,6 +19,7 @@ MAX_FUNCTION_HEADER_BYTES = 256
 INLINE_MARKS_FUNCTION = b"runtime.(*spanInlineMarkBits)."  # only with the "Green Tea" collector
 PT_LOAD, PF_WRITE, SHT_SYMTAB, STT_OBJECT = 1, 2, 2, 1
 SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("address", "<i8"), ("size", "<i8")])
+PIECE_BYTES = 4 << 20
 MODULE_WORDS = 96  # more than `runtime.moduledata` has
 
 
@@ -78,15 +81,15 @@ class Executable:
         # What may differ from the file, even if the loader has made it read-only since.
         self.loaded = [(each.address + slide, each.address + slide + each.memory_size) for each in writable]
         # Constants come from the file: reading them from the process would add them to its RSS.
-        self.image = bytearray(max(each.address + each.memory_size for each in segments) + slide - self.base)
-        for each in segments:
-            at = each.address + slide - self.base
-            self.image[at : at + each.file_size] = memoryview(file)[each.offset :][: each.file_size]
+        size = max(each.address + each.memory_size for each in segments) + slide - self.base
+        self.image = shelve(size, _pieces(file, segments, slide - self.base))
         self.variables, module = self._find_module(memory, writable, slide)
         self.module = Module(*(module[index] for index in _module_word_indexes(self.go_minor)))
         if slide:  # the loader has rewritten the pointers between type descriptors
-            types = memoryview(self.image)[self.module.types - self.base : self.module.etypes - self.base]
-            memory.read_into(types, self.module.types)
+            for at in range(self.module.types, self.module.etypes, PIECE_BYTES):
+                end = min(at + PIECE_BYTES, self.module.etypes)
+                memory.read_into(memoryview(self.image)[at - self.base : end - self.base], at)
+                put_back(self.image)
         names = self.module.funcnametab - self.base, self.module.cutab - self.base
         self.has_inline_marks = self.image.find(INLINE_MARKS_FUNCTION, *names) >= 0
         self.pointer_variables = self._pointer_variables(memory, module)
@@ -95,13 +98,13 @@ class Executable:
     def unpack(self, layout: str, address: int) -> tuple[int, ...]:
         return struct.unpack_from(layout, self.image, address - self.base)
 
-    def bytes(self, address: int, size: int) -> bytearray:
+    def read(self, address: int, size: int) -> bytes:
         return self.image[address - self.base : address - self.base + size]
 
     def text(self, address: int) -> str:
         """Return the string that ends at the next zero byte."""
         at = address - self.base
-        return self.image[at : self.image.index(0, at)].decode(errors="replace")
+        return self.image[at : self.image.find(b"\0", at)].decode(errors="replace")
 
     def holds(self, address: int) -> bool:
         return 0 <= address - self.base < len(self.image)
@@ -125,7 +128,7 @@ class Executable:
             inside = (words >= self.base) & (words < self.base + len(self.image))
             gaps = np.diff(words)
             for index in np.flatnonzero(inside[:-1] & (gaps > 0) & (gaps <= MAX_FUNCTION_HEADER_BYTES)):
-                if self.bytes(int(words[index]), WORD) == FUNCTION_TABLE_MAGIC:
+                if self.read(int(words[index]), WORD) == FUNCTION_TABLE_MAGIC:
                     return range(start, start + words.nbytes), words[index : index + MODULE_WORDS].tolist()
         raise WalkError("the runtime's module table was not found")
 
@@ -145,7 +148,15 @@ class Executable:
         return np.concatenate(found)
 
 
-def _go_minor(file: bytes, writable: list[Segment]) -> int:
+def _pieces(file: File, segments: list[Segment], shift: int) -> Iterator[tuple[int, memoryview]]:
+    for each in segments:
+        for at in range(0, each.file_size, PIECE_BYTES):
+            end = min(at + PIECE_BYTES, each.file_size)
+            yield each.address + shift + at, memoryview(file)[each.offset + at : each.offset + end]
+            put_back(file)
+
+
+def _go_minor(file: File, writable: list[Segment]) -> int:
     matches = (GO_VERSION.search(file, each.offset, each.offset + each.file_size) for each in writable[::-1])
     match = next(filter(None, matches), None)
     if not match:
@@ -158,7 +169,7 @@ def _go_minor(file: bytes, writable: list[Segment]) -> int:
     return int(match[1])
 
 
-def _data_symbols(file: bytes, variables: range, slide: int) -> list[tuple[int, int, str]]:
+def _data_symbols(file: File, variables: range, slide: int) -> list[tuple[int, int, str]]:
     """Return the address, size and name of each variable, in order. A stripped program has none."""
     table, count = struct.unpack_from("<Q", file, 40)[0], struct.unpack_from("<H", file, 60)[0]
     if table + 64 * count > len(file):
@@ -172,7 +183,11 @@ def _data_symbols(file: bytes, variables: range, slide: int) -> list[tuple[int, 
             wanted &= (addresses >= variables.start) & (addresses < variables.stop)
             names = sections[names_section][1]
             return sorted(
-                (address + slide, size, file[names + at : file.index(0, names + at)].decode(errors="replace"))
+                (
+                    address + slide,
+                    size,
+                    file[names + at : file.find(b"\0", names + at)].decode(errors="replace"),
+                )
                 for at, address, size in symbols[wanted][["name", "address", "size"]].tolist()
             )
     return []

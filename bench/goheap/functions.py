@@ -1,6 +1,7 @@
 """What Go's function table says about a program counter. Stripping leaves the table, since panics need it."""
 
 import re
+from array import array
 from bisect import bisect_right
 from collections.abc import Collection
 from functools import cache
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .executable import Executable
-from .memory import WORD, Flags, Ints
+from .memory import WORD, File, Flags, Ints
 from .pprof import Frame
 
 # Indexes of a function's tables, from internal/abi/symtab.go.
@@ -65,9 +66,9 @@ class FrameLayout(NamedTuple):
 class Functions:
     def __init__(self, executable: Executable) -> None:
         self._executable, module = executable, executable.module
-        table = np.frombuffer(executable.bytes(module.ftab, 8 * module.nftab), "<u4").reshape(-1, 2)
-        self._entries: list[int] = table[:, 0].tolist()
-        self._records: list[int] = table[:, 1].tolist()
+        table = np.frombuffer(executable.read(module.ftab, 8 * module.nftab), "<u4").reshape(-1, 2)
+        self._entries: array[int]
+        self._entries, self._records = (array("q", column.astype(np.int64).tobytes()) for column in table.T)
         self.frame, self.layout, self.name = cache(self._frame), cache(self._layout), cache(self._name)
 
     def holds(self, pc: int) -> bool:
@@ -81,7 +82,7 @@ class Functions:
         text = self._executable.module.text
         number = bisect_right(self._entries, pc - text)
         start, end = self._entries[number - 1 : number + 1]
-        return text + start, bytes(self._executable.bytes(text + start, end - start))
+        return text + start, self._executable.read(text + start, end - start)
 
     def lie_in(self, pcs: Ints, names: Collection[str]) -> Flags:
         """Say which program counters are in one of some functions."""
@@ -92,13 +93,13 @@ class Functions:
 
     def allocated_type(self, return_address: int) -> int | None:
         """Return the address that the call which returns here was given, if it looks like `new(T)`."""
-        match = NEW_OBJECT.search(self._executable.bytes(return_address - NEW_OBJECT_BYTES, NEW_OBJECT_BYTES))
+        match = NEW_OBJECT.search(self._executable.read(return_address - NEW_OBJECT_BYTES, NEW_OBJECT_BYTES))
         return match and return_address - len(match[2]) + int.from_bytes(match[1], "little", signed=True)
 
     def variables_in(self, name: str, instruction: re.Pattern[bytes]) -> list[int]:
         """Return the addresses of the variables that one kind of instruction names in a function."""
         executable, module = self._executable, self._executable.module
-        names = executable.bytes(module.funcnametab, module.cutab - module.funcnametab)
+        names = executable.read(module.funcnametab, module.cutab - module.funcnametab)
         offset = names.find(f"\0{name}\0".encode()) + 1
         if not offset:
             return []
@@ -107,7 +108,7 @@ class Functions:
         found = []
         for number in np.flatnonzero(name_offsets == offset).tolist():
             start, end = (module.text + each for each in self._entries[number : number + 2])
-            for match in instruction.finditer(executable.bytes(start, end - start)):
+            for match in instruction.finditer(executable.read(start, end - start)):
                 found.append(start + match.end() + int.from_bytes(match[1], "little", signed=True))
         return [each for each in found if each in executable.variables and not each % WORD]
 
@@ -168,7 +169,7 @@ class Functions:
         return count, self._set_bits(table + 8 + min(index, maps - 1) * ((count + 7) // 8), count)
 
     def _set_bits(self, address: int, count: int) -> list[int]:
-        bits = int.from_bytes(self._executable.bytes(address, (count + 7) // 8), "little")
+        bits = int.from_bytes(self._executable.read(address, (count + 7) // 8), "little")
         return [bit for bit in range(count) if bits >> bit & 1]
 
     def _function(self, pc: int) -> Function:
@@ -203,7 +204,7 @@ class Functions:
         return -1
 
 
-def varint(data: bytearray, at: int) -> tuple[int, int]:
+def varint(data: File, at: int) -> tuple[int, int]:
     """Return a number and the position after it."""
     value = shift = 0
     while (byte := data[at]) > 127:

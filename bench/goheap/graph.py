@@ -34,35 +34,52 @@ class Graph(Objects):
         super().__init__(runtime, copy)
         self.stacks = Stacks(runtime, copy)
         self.goroutines = self.stacks.goroutines()
-        in_heap, guessed_in_heap = self.heap_pointers()
-        is_pointer, is_exact = np.zeros((2, len(copy.words)), np.bool_)
         on_stacks = [word for each in self.goroutines for word in each.pointers]
-        for words in (in_heap, self.variable_words, on_stacks):
-            is_pointer[words] = is_exact[words] = True
-        is_pointer[guessed_in_heap] = is_pointer[copy.variables.stop :] = True
-        is_pointer[[word for each in self.goroutines for word in each.guesses]] = True
+        guesses = [word for each in self.goroutines for word in each.guesses]
         pools = pool_contents(self)
         self._pooled = self.at(copy.words[pools])
-        is_pointer[pools] = False
+        exact, guessed, pooled = (
+            np.sort(np.array(each, np.int64)) for each in ([*self.variable_words, *on_stacks], guesses, pools)
+        )
+        columns = list(
+            zip(*(self._pointers(each, exact, guessed, pooled) for each in copy.chunks()), strict=True)
+        )
+        self.sources, self.targets, self.holder, self._is_exact, self._dangling = (
+            np.concatenate(columns.pop(0)) for _ in range(len(columns))
+        )
+        self._first_pointer = np.searchsorted(self.sources, self.start).astype(self.short)
+        self._pointer_count = np.bincount(self.holder + 1, minlength=len(self.size) + 1)[1:].astype(
+            self.short
+        )
 
-        sources = np.flatnonzero(is_pointer)
+    def _pointers(self, chunk: range, exact: Ints, guessed: Ints, pooled: Ints) -> tuple[np.ndarray, ...]:
+        """Return each pointer's word, target, holder and exactness, then the holders of dangling ones."""
+
+        def inside(words: Ints) -> Ints:
+            return words[slice(*np.searchsorted(words, [chunk.start, chunk.stop]))] - chunk.start
+
+        copy, (in_heap, guessed_in_heap) = self.copy, self.heap_pointers(chunk)
+        is_exact = np.zeros(len(chunk), np.bool_)
+        is_exact[inside(in_heap)] = is_exact[inside(exact)] = True
+        is_pointer = is_exact.copy()
+        is_pointer[inside(guessed_in_heap)] = is_pointer[inside(guessed)] = True
+        is_pointer[max(0, copy.variables.stop - chunk.start) :] = True
+        is_pointer[inside(pooled)] = False
+        sources, is_exact = chunk.start + np.flatnonzero(is_pointer), is_exact[is_pointer]
         targets = self.at(copy.words[sources])
-        holders = self.at(copy.base + sources * WORD)  # -1 for a root
+        holders = self.at(copy.address(sources))  # -1 for a root
         leads = (targets >= 0) & self.allocated[targets]
-        self._dangling = holders[(targets >= 0) & ~leads & is_exact[sources]]
-        self.sources, self.targets, self.holder = sources[leads], targets[leads], holders[leads]
-        self._is_exact = is_exact[self.sources]
-        self._pointer_count = np.bincount(self.holder + 1, minlength=len(self.span) + 1)[1:]
-        self._first_pointer = np.searchsorted(self.sources, self.start)
+        kept = (each[leads].astype(self.short) for each in (sources, targets, holders))
+        return *kept, is_exact[leads], holders[(targets >= 0) & ~leads & is_exact]
 
     def mark(self, without: Collection[int] = (), pools: bool = False) -> Marks:
         """Find what is live, if the pointers at some addresses are left out.
 
         A guessed pointer may lead to garbage, and on to what has been freed. An exact one never does.
         """
-        followed = ~np.isin(self.copy.base + self.sources * WORD, list(without))
+        followed = ~np.isin(self.sources, (np.array(list(without), np.int64) - self.copy.base) // WORD)
         is_root = (self.holder < 0) & (self.sources < self.copy.registers.stop)
-        live = np.zeros(len(self.span), np.bool_)
+        live = np.zeros(len(self.size), np.bool_)
         self._spread(live, self.targets[is_root & self._is_exact], followed & self._is_exact)
         if self.copy.at_rest and ((self._dangling < 0) | live[self._dangling]).any():
             raise WalkError("a live pointer leads to memory that the runtime has freed")
@@ -72,7 +89,7 @@ class Graph(Objects):
 
     def held_by_any_hook(self) -> Flags:
         """Return what the hooks keep through the next collection, even if their objects are garbage."""
-        held = np.zeros(len(self.span), np.bool_)
+        held = np.zeros(len(self.size), np.bool_)
         pointers = [each.held.ravel() for each in self.copy.hooks]
         self._spread(held, self.at(np.concatenate(pointers)), np.ones(len(self.sources), np.bool_))
         return held
@@ -103,7 +120,7 @@ class Graph(Objects):
 
     def _spread(self, live: Flags, reached: Ints, followed: Flags) -> None:
         """Mark some objects, and all that they lead to."""
-        seen_at = np.empty(len(self.span), np.int64)
+        seen_at = np.empty(len(self.size), self.short)
         reached = reached[(reached >= 0) & self.allocated[reached]]
         while len(reached := reached[~live[reached]]):
             live[reached] = True

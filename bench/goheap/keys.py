@@ -85,5 +85,5 @@ class Keys:
     def _string(self, address: int, length: int) -> str:
         length, offset = min(length, MAX_PART_BYTES), address - self._containers.base
         if self._executable.holds(address):
-            return self._executable.bytes(address, length).decode(errors="replace")
+            return self._executable.read(address, length).decode(errors="replace")
         return str(self._containers.bytes[offset : offset + length], errors="replace") if offset > 0 else ""

@@ -1,5 +1,6 @@
 """The memory of a running process. Nothing else in this package knows /proc or signals."""
 
+import mmap
 import os
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .memory import Memory, WalkError
+from .memory import File, Memory, WalkError
 
 STOP_TIMEOUT_SECONDS = 30.0
 
@@ -25,9 +26,10 @@ class LiveMemory(Memory):
     def __init__(self, pid: int) -> None:
         self.pid, self._folder = pid, Path(f"/proc/{pid}")
 
-    def executable(self) -> tuple[bytes, int]:
+    def executable(self) -> tuple[File, int]:
         path = self._folder / "exe"
-        file, name = path.read_bytes(), str(path.readlink())
+        with path.open("rb") as opened:
+            file, name = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ), str(path.readlink())
         return file, next(start for start, _, _, mapped in self.mappings() if mapped == name)
 
     def writable(self) -> list[tuple[int, int]]:

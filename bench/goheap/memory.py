@@ -1,5 +1,6 @@
 """Turns addresses into bytes, and knows nothing of Go."""
 
+import mmap
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ BLOCK_BYTES = 64 << 10  # what `Scattered` reads at a time
 
 Ints = NDArray[np.int64]  # user addresses are below 2**47, so signed words hold them
 Flags = NDArray[np.bool_]
+File = bytes | mmap.mmap
 
 
 class WalkError(Exception):
@@ -36,7 +38,7 @@ class Memory(ABC):
     retry_delays_seconds: Sequence[float] = ()  # between attempts to find the process at rest
 
     @abstractmethod
-    def executable(self) -> tuple[bytes, int]:
+    def executable(self) -> tuple[File, int]:
         """Return the program's file, and the address at which it starts."""
 
     @abstractmethod

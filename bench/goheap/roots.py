@@ -34,7 +34,7 @@ def from_goroutines(walk: UntypedWalk) -> dict[Path, RuntimeList]:
         groups[paths.named(f"(goroutines in {short_function_name(each.function)})")].append(each)
     for path, group in groups.items():
         targets = graph.at(graph.copy.words[[word for each in group for word in each.pointers]])
-        size, buckets = sum(each.stack_bytes for each in group), graph.bucket[targets[targets >= 0]]
+        size, buckets = sum(each.stack_bytes for each in group), graph.bucket(targets[targets >= 0])
         lists[path] = RuntimeList("goroutine", len(group), size, group[-1].started_at, buckets.tolist())
         if callers := max((each.callers for each in group), key=len):
             frames = paths.step(path, ".frames")

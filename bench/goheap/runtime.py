@@ -1,8 +1,9 @@
 """Copies the heap of a Go process, with what the runtime knows about it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from .descriptors import Type, Types
 from .executable import Executable
 from .functions import STORE, Functions
-from .memory import WORD, Ints, Memory, Scattered, WalkError
+from .memory import WORD, File, Ints, Memory, Scattered, WalkError
 from .pprof import Stack
+from .shelf import put_back, shelve
 from .spans import PAGE_BYTES, SPAN_IN_USE, SPAN_OF_STACKS, Spans, read_field, read_spans
 from .specials import Hooks, Specials
 
@@ -23,6 +25,8 @@ MIN_SPAN_TABLE_CAPACITY = 8192  # what `runtime.recordspan` starts with
 MAX_UNUSED_ADDRESS_BYTES = 4 << 30  # between the first span and the last
 BUCKET_WORDS = 6  # `runtime.bucket`: the last two are the size of its objects and the depth of its stack
 INNERMOST_FRAMES = 6  # the allocator's own, and its caller
+MAX_COPIED_GAP_BYTES = 64 << 10  # between two spans
+CHUNK_WORDS = 1 << 18  # what is worked on at a time
 
 T = TypeVar("T")
 
@@ -41,6 +45,23 @@ class Copy(NamedTuple):
     buckets: Ints  # for each of those, its stack's bucket in the memory profile
     hooks: list[Hooks]
     at_rest: bool  # no goroutine was running
+    shelf: File  # where `words` lies
+
+    def chunks(self) -> Iterator[range]:
+        """Yield all the words, a part at a time. Only that part stays in memory."""
+        for first in range(0, len(self.words), CHUNK_WORDS):
+            yield range(first, min(first + CHUNK_WORDS, len(self.words)))
+            put_back(self.shelf)
+
+    def among(self, words: Ints) -> Iterator[slice]:
+        """Cut some sorted words into such parts."""
+        firsts = np.arange(CHUNK_WORDS, len(self.words), CHUNK_WORDS, dtype=words.dtype)
+        cuts = np.searchsorted(words, firsts).tolist()
+        for _, start, stop in zip(self.chunks(), [0, *cuts], [*cuts, len(words)], strict=True):
+            yield slice(start, stop)
+
+    def address(self, words: Ints) -> Ints:
+        return self.base + words.astype(np.int64) * WORD
 
 
 class Runtime:
@@ -124,13 +145,15 @@ class Runtime:
         outside = np.concatenate([registers, *(each.held.ravel() for each in hooks)])
 
         variables = range(size // WORD, (size + len(self.executable.variables)) // WORD)
-        words = np.empty(variables.stop + len(outside), np.int64)
-        self.memory.read_into(words[: variables.start], base)
-        self.memory.read_into(words[variables.start : variables.stop], self.executable.variables.start)
-        words[variables.stop :] = np.where((outside >= base) & (outside < base + size), outside, 0)
+        rest = np.append(
+            self.memory.words(self.executable.variables.start, len(variables)),
+            np.where((outside >= base) & (outside < base + size), outside, 0),
+        )
+        heap = self._pieces(starts, starts + pages * PAGE_BYTES)
+        shelf = shelve(size + rest.nbytes, chain(heap, [(size, rest.data)]))
         return Copy(
             base=base,
-            words=words,
+            words=np.frombuffer(shelf, np.int64),
             heap_words=variables.start,
             variables=variables,
             registers=range(variables.stop, variables.stop + len(registers)),
@@ -140,7 +163,17 @@ class Runtime:
             buckets=buckets,
             hooks=hooks,
             at_rest=at_rest,
+            shelf=shelf,
         )
+
+    def _pieces(self, starts: Ints, ends: Ints) -> Iterator[tuple[int, memoryview]]:
+        """Yield the memory of some spans, with each piece's offset from the first. Wide gaps are left out."""
+        buffer, base = memoryview(bytearray(CHUNK_WORDS * WORD)), int(starts[0])
+        gaps = np.flatnonzero(starts[1:] - ends[:-1] > MAX_COPIED_GAP_BYTES)
+        for start, end in zip(starts[[0, *gaps + 1]].tolist(), ends[[*gaps, -1]].tolist(), strict=True):
+            for at in range(start, end, len(buffer)):
+                self.memory.read_into(piece := buffer[: end - at], at)
+                yield at - base, piece
 
     def _vector_registers(self, scattered: Scattered, goroutines: Ints) -> Ints:
         """Before Go 1.26 they are saved on the stack, like the others."""

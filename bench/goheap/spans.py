@@ -28,16 +28,25 @@ class Spans(NamedTuple):
 
     def survivors(self) -> Flags:
         """Say, for each slot of each span, whether the collector marked it before the span's last sweep."""
-        words = -(-self.slots // BITS)
-        bits = np.unpackbits(self.survivor_bits.view(np.uint8), bitorder="little").view(np.bool_)
-        return np.asarray(bits[ranges(BITS * (np.cumsum(words) - words), self.slots)])
+        return _unpacked(self.survivor_bits)[_unpacked(self._first_bits(self.slots))]
 
     def in_use(self) -> Flags:
         """Say which slots are allocated. In a span that was caught in the middle of a sweep, any may be."""
-        span = np.repeat(np.arange(len(self.slots)), self.slots)
-        used = self.survivors() | (ranges(0 * self.slots, self.slots) < self.next_free[span])
-        changing = np.bincount(span[used], minlength=len(self.slots)) != self.allocated
-        return np.asarray(used | changing[span])
+        slots, words = self._first_bits(self.slots), -(-self.slots // BITS)
+        used = (self.survivor_bits | self._first_bits(self.next_free)) & slots
+        counts = _unpacked(used).reshape(-1, BITS).sum(axis=1)
+        changing = np.add.reduceat(counts, np.cumsum(words) - words) != self.allocated
+        return _unpacked(np.where(np.repeat(changing, words), slots, used))[_unpacked(slots)]
+
+    def _first_bits(self, counts: Ints) -> Ints:
+        """Return words like `survivor_bits`, in which so many of each span's first bits are set."""
+        words = -(-self.slots // BITS)
+        left = np.repeat(counts, words) - BITS * ranges(0 * words, words)
+        return np.where(left >= BITS, -1, (1 << np.clip(left, 0, BITS - 1)) - 1)
+
+
+def _unpacked(words: Ints) -> Flags:
+    return np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_)
 
 
 def read_spans(scattered: Scattered, addresses: Ints, span: Type) -> Spans:

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 
-from .containers import Containers
 from .descriptors import Kind, Type
 from .keys import SIGNED_KINDS, UNSIGNED_KINDS
 from .memory import WORD
@@ -22,11 +20,9 @@ STEP = re.compile(r"\[\]|\.\w+")
 
 
 class Surroundings:
-    def __init__(
-        self, walk: TypedWalk, containers: Containers, tally: Tally, variable_arrays: Mapping[Path, int]
-    ) -> None:
+    def __init__(self, walk: TypedWalk, tally: Tally, variable_arrays: Mapping[Path, int]) -> None:
         self._variable_arrays = variable_arrays
-        self._containers, self._largest = containers, tally.largest
+        self._containers, self._largest = walk.containers, tally.largest
         self._instances, self._entered, self._values = tally.instances, tally.entered, tally.latest_value
         self._variables = walk.graph.runtime.executable.variables, walk.graph.copy.variables
 
@@ -124,7 +120,6 @@ def _is_anothers(label: str, kind: Type, path: Path) -> bool:
     return has_containers and inner not in path.name and not SETTINGS.search(inner)
 
 
-@cache
 def _integer_fields(kind: Type) -> list[tuple[str, int, int]]:
     """Return the label, offset and size of each integer in a value. An array's first item stands for all."""
     if kind.name.startswith(NO_LIMITS) or not kind.size:

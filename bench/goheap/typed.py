@@ -32,7 +32,7 @@ class TypedWalk:
         self.graph, self.paths, self.types = graph, paths, graph.runtime.types
         self.containers = Containers(graph.copy)
         self.words, self.base = self.containers.words, graph.copy.base
-        self._objects = np.flatnonzero(live)
+        self._objects = np.flatnonzero(live).astype(graph.short)
         kept = (graph.holder < 0) | live[graph.holder]
         self._holders, self._targets = graph.holder[kept], graph.targets[kept]
         # Memory views give Python integers, several times as fast as NumPy gives its own.
@@ -40,7 +40,7 @@ class TypedWalk:
         self.start, self.size, self.has_pointers = graph.start.data, graph.size.data, graph.has_pointers.data
 
         self.owner = array("i", [UNOWNED]) * len(live)  # the number of each object's path
-        self.typed_words = array("q", [0]) * len(live)  # of the largest type that it was reached as
+        self.typed_words = np.zeros(len(live), graph.short).data  # of the largest type that it was reached as
         self.is_internal = bytearray(len(live))  # to a map, a channel or a list
         self.followed = bytearray(len(self._holders))
         self.exempt_pointers: list[int] = []  # addresses
@@ -145,9 +145,9 @@ class TypedWalk:
 
     def first_word(self, target: int) -> int:
         """Return where an object's value starts, after any header."""
-        size, spans = self.size[target], self.graph.copy.spans
-        has_header = size > MAX_BYTES_WITHOUT_HEADER and self.has_pointers[target]
-        return int(self.start[target]) + bool(has_header and spans.size_class[self.graph.span[target]])
+        start = int(self.start[target])
+        has_header = self.size[target] > MAX_BYTES_WITHOUT_HEADER and self.has_pointers[target]
+        return start + bool(has_header and self.graph.is_small(start))
 
     def point(self, pointer: int, kind: Type, parent: Path, slot: Slot) -> None:
         """Follow a pointer to one value. A pointer to a whole struct takes it from one to a field of it."""

@@ -5,16 +5,17 @@ is still live, with the same contents, keeps its paths and its counts. The walk 
 that branch, and under the same path. If it does not, the branch is given up and the walk is made again.
 """
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from .graph import Graph
 from .memory import WORD, Flags, Ints
+from .runtime import CHUNK_WORDS, Copy
 from .tally import VIA
 
 NOBODY = -1
-CHUNK_WORDS = 1 << 17
 _WEIGHTS = np.random.default_rng(0).integers(1 << 63, size=CHUNK_WORDS, dtype=np.uint64) * 2 + 1
 
 
@@ -43,7 +44,7 @@ class Contents(NamedTuple):
     @classmethod
     def of(cls, graph: Graph, objects: Ints) -> "Contents":
         start, size = graph.start[objects], graph.size[objects]
-        sums = _sums_before(graph.copy.words, np.stack([start, start + size // WORD], axis=1).ravel())
+        sums = _sums_before(graph.copy, np.stack([start, start + size // WORD], axis=1).ravel())
         return cls(graph.copy.base, start, sums[1::2] - sums[::2], graph.has_pointers[objects], size)
 
 
@@ -52,7 +53,7 @@ class Unchanged:
 
     def __init__(self, earlier: Contents, naming: Naming, later: Contents) -> None:
         self._earlier, self._naming, self._count = earlier, naming, len(later.start)
-        self._new = np.minimum(np.searchsorted(later.start, earlier.start), self._count - 1)
+        self._new = np.minimum(np.searchsorted(later.start, earlier.start), self._count - 1).astype(np.int32)
         self._is_there = (later.start[self._new] == earlier.start) & (earlier.base == later.base)
         self._is_kept = np.ones(len(earlier.start), np.bool_)  # with its whole branch
         # What an object with no pointers holds changes no path. But such a channel has its length there.
@@ -117,12 +118,11 @@ class Unchanged:
         return new
 
 
-def _sums_before(words: Ints, ends: Ints) -> Ints:
+def _sums_before(copy: Copy, ends: Ints) -> Ints:
     """Return a weighted sum of all the words before each of some sorted positions. It wraps around."""
     sums, carried = np.zeros(len(ends), np.uint64), np.zeros(1, np.uint64)
-    for first in range(0, int(ends[-1]), CHUNK_WORDS):
-        chunk = words[first : first + CHUNK_WORDS].view(np.uint64)
-        running = np.cumsum((chunk ^ chunk >> np.uint64(32)) * _WEIGHTS[: len(chunk)]) + carried
-        inside = slice(*np.searchsorted(ends, [first, first + CHUNK_WORDS], "right"))
-        sums[inside], carried = running[ends[inside] - first - 1], running[-1:]
+    for first, inside in zip(count(0, CHUNK_WORDS), copy.among(ends)):
+        chunk = copy.words[first : first + CHUNK_WORDS].view(np.uint64)
+        running = np.cumsum(np.append(carried, (chunk ^ chunk >> np.uint64(32)) * _WEIGHTS[: len(chunk)]))
+        sums[inside], carried = running[ends[inside] - first], running[-1:]
     return sums.view(np.int64)

@@ -3,11 +3,9 @@
 Their targets often give their types away, and the typed walk then goes on from there.
 """
 
-from functools import cache
-
 import numpy as np
 
-from .descriptors import Slot, Type
+from .descriptors import Type
 from .graph import Graph
 from .memory import WORD, Flags
 from .names import short_function_name
@@ -23,7 +21,7 @@ FIRST_GO_WITH_SWISS_MAPS = 24
 class UntypedWalk(TypedWalk):
     def __init__(self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None = None) -> None:
         super().__init__(graph, live, paths, unchanged)
-        self._runtime, self._bucket = graph.runtime, graph.bucket.data
+        self._runtime, self._buckets, self._record = graph.runtime, graph.buckets.data, graph.record.data
 
     def follow_all(self) -> None:
         """Go on until nothing is left. A type is always preferred to a guess, however long its way."""
@@ -66,7 +64,7 @@ class UntypedWalk(TypedWalk):
         self.via = pointer
         first, start = (self.words[word] - self.base) // WORD, self.first_word(target)
         room = self.size[target] - (first - self.start[target]) * WORD
-        bucket = self._bucket[target]
+        bucket = self._buckets[self._record[target]]
         made = self._runtime.allocated_type(bucket) if bucket else None
         made = made if made and _fills(made.size, self.size[target]) else None
         noted = self._noted_type(target)
@@ -95,7 +93,7 @@ class UntypedWalk(TypedWalk):
             self.enter(target, start, whole, path, 1 if made else count)
         elif boxed and (not boxed.is_direct or boxed.kind == POINTER):
             value = boxed.element if boxed.is_direct else boxed
-            self.point(pointer, value, path, _slot_for(value))
+            self.point(pointer, value, path, value.guessed_slot)
         else:
             self.claim(target, path)
 
@@ -106,7 +104,7 @@ class UntypedWalk(TypedWalk):
         return self.types.find(int(self.graph.header_types(np.array([target]))[0]))
 
     def _as_type(self, path: Path, kind: Type) -> Path:
-        return self.paths.step(path, _slot_for(kind).label, kind if kind.kind == STRUCT else None)
+        return self.paths.step(path, kind.guessed_slot.label, kind if kind.kind == STRUCT else None)
 
     def _boxed_type(self, word: int, room: int) -> Type | None:
         """Return the type of the interface value that a word may be the second half of."""
@@ -161,8 +159,3 @@ class UntypedWalk(TypedWalk):
 def _fills(size: int, room: int) -> bool:
     """Say whether the allocator would have given `room` bytes for `size`."""
     return size <= room <= size * 1.25 + 2 * WORD
-
-
-@cache
-def _slot_for(kind: Type) -> Slot:
-    return Slot(POINTER, kind, f".({kind.short_name})" if kind.kind == STRUCT else "")

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .components import components, namesakes, structs_behind_interfaces
-from .containers import Containers
 from .descriptors import Type
 from .graph import Graph, Marks
 from .keys import Keys
@@ -22,6 +21,7 @@ from .names import in_go_library, short_function_name
 from .paths import Path, Paths
 from .roots import RuntimeList, from_goroutines, from_hooks
 from .runtime import Runtime
+from .shelf import put_back
 from .surroundings import Surroundings
 from .tally import Instance, Tally
 from .typed import UNOWNED, TypedWalk
@@ -62,7 +62,7 @@ class Walk(NamedTuple):
     worked_on: dict[str, Counter[int]]  # by path of goroutines, the pointers from their stacks to each bucket
     live: Live
     paths: Ints  # for each live object, a position in `Walker.paths.all`
-    keys: Keys  # it keeps the whole copy of the heap, in a file if that is large
+    keys: Keys  # it keeps the whole copy of the heap, in a file
     surroundings: Surroundings  # likewise
 
 
@@ -175,7 +175,10 @@ class Walker:
 
     def _from_processors(self, walk: UntypedWalk, live: Flags) -> None:
         """The runtime's processors hold the timers. The way to them changes, so they get a fixed name."""
-        objects, path = np.flatnonzero(live), self.paths.named(RUNTIME)
+        objects, path = (
+            np.flatnonzero(live & (walk.graph.size >= self.runtime.p.size)),
+            self.paths.named(RUNTIME),
+        )
         for target in objects[walk.graph.header_types(objects) == self.runtime.p.address].tolist():
             walk.claim(target, path)
             walk.typed_words[target] = self.runtime.p.words
@@ -214,7 +217,7 @@ class Walker:
     def _summary(
         self, walk: UntypedWalk, naming: Naming, live: Flags, lists: dict[Path, RuntimeList]
     ) -> Walk:
-        graph, paths, owners = walk.graph, self.paths.all, naming.owner.astype(np.int64)
+        graph, paths, owners = walk.graph, self.paths.all, naming.owner.copy()
         tally = Tally(naming.containers, naming.values, self.paths, self.runtime.types)
         tally.lengths.update({path: each.length for path, each in lists.items()})
         owners[owners == UNOWNED] = self.paths.named(RUNTIME).number
@@ -242,7 +245,8 @@ class Walker:
             elif path.is_recursive and objects[path.number]:
                 containers[path.name] = Container(objects[path.number], size, "linked nodes")
         judged = np.array([not path.exemption for path in paths])[owners]
-        shelved = Containers.shelved(graph.copy)
+        put_back(graph.copy.shelf)
+        put_back(self.runtime.executable.image)
         return Walk(
             containers,
             exempt_bytes,
@@ -252,8 +256,8 @@ class Walker:
             {path.name: Counter(each.worked_on) for path, each in lists.items() if each.worked_on},
             _live(graph, np.flatnonzero(live)[judged]),
             owners[judged],
-            Keys(self.runtime, shelved, {path.name: each for path, each in tally.largest.items()}),
-            Surroundings(walk, shelved, tally, self._variable_arrays),
+            Keys(self.runtime, walk.containers, {path.name: each for path, each in tally.largest.items()}),
+            Surroundings(walk, tally, self._variable_arrays),
         )
 
 
@@ -271,7 +275,7 @@ def _live(graph: Graph, objects: Ints) -> Live:
     defers = [record for each in graph.goroutines for record in each.defers]
     return Live(
         graph.size[objects],
-        graph.bucket[objects],
+        graph.bucket(objects),
         np.isin(graph.start[objects], defers),
         sum(each.used_bytes for each in graph.goroutines),
     )

@@ -92,13 +92,9 @@ class ExactHeap:
         walk = self.walker.walk(meanwhile)
         judged = self._judged(walk.live)
         buckets, paths, sizes = walk.live.buckets[judged], walk.paths[judged], walk.live.sizes[judged]
-        distinct, bucket_numbers = np.unique(buckets, return_inverse=True)
-        pairs, rows, objects = np.unique(
-            bucket_numbers << 32 | paths, return_inverse=True, return_counts=True
-        )
+        buckets, paths, objects, sizes = _rows(buckets, paths, sizes)
         for number in np.setdiff1d(walk.paths[~judged], paths).tolist():  # such as the list of all threads
             walk.containers.pop(self.walker.paths.all[number].name, None)
-        buckets, paths = distinct[pairs >> 32], pairs & 0xFFFFFFFF
         origins = np.where(buckets == 0, NO_ORIGIN, buckets)
         if self._sampling_rate != 1:
             is_cache = self.walker.runtime_caches()  # with every stack, `_judged` has left those out
@@ -117,7 +113,7 @@ class ExactHeap:
             paths=paths,
             origins=origins,
             objects=objects,
-            sizes=np.bincount(rows, sizes).astype(np.int64),
+            sizes=sizes,
         )
         self.latest_keys = walk.keys
         if checkpoint:
@@ -226,6 +222,19 @@ class ExactHeap:
         self._seen_buckets = np.concatenate([self._seen_buckets, new])
         self._runtime_caches = np.concatenate([self._runtime_caches, caches])
         return np.asarray(live.deferred | ~np.isin(buckets, self._runtime_caches))
+
+
+def _rows(buckets: Ints, paths: Ints, sizes: Ints) -> Ints:
+    """Return the bucket, path, objects and bytes of each pair of the first two. Sorting is for the few."""
+    plain = buckets == 0
+    objects, totals = np.bincount(paths[plain]), np.bincount(paths[plain], sizes[plain])
+    used = np.flatnonzero(objects)
+    distinct, numbers = np.unique(buckets[~plain], return_inverse=True)
+    pairs, rows, counts = np.unique(numbers << 32 | paths[~plain], return_inverse=True, return_counts=True)
+    recorded = distinct[pairs >> 32], pairs & 0xFFFFFFFF, counts, np.bincount(rows, sizes[~plain])
+    return np.hstack(
+        [np.array(x, np.int64) for x in ((0 * used, used, objects[used], totals[used]), recorded)]
+    )
 
 
 def _table(origins: Ints, censuses: Sequence[Census], paths: Flags | None = None) -> Ints:

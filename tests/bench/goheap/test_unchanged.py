@@ -1,10 +1,14 @@
 """A walk that is spared what has not changed gives what a whole one does."""
 
+import gc
+
 import numpy as np
+import psutil
 import pytest
 
 from schedleak.bench.calibration.go_heap import cases
-from schedleak.bench.goheap import LiveMemory, Walker, containers, typed
+from schedleak.bench.goheap import LiveMemory, Walker, runtime, typed, unchanged
+from schedleak.bench.goheap.snapshot import Snapshot
 
 pytestmark = pytest.mark.go
 
@@ -51,11 +55,28 @@ def test_what_has_not_changed_is_not_followed_again(start, monkeypatch):
     assert len(claims) - first < first / 4
 
 
-def test_the_keys_of_a_large_heap_are_read_from_its_file(start, monkeypatch):
-    program = start("map-entry=1")
+def test_it_does_not_matter_where_the_copy_is_cut_into_parts(start, monkeypatch):
+    program = start(cases.argument(LEAKS))
+    program.advance(300)
+    snapshot = Snapshot.take(LiveMemory(program.pid))
+    usual, fine = Walker(snapshot), Walker(snapshot)
+    expected = usual.walk()
+    for module in (runtime, unchanged):
+        monkeypatch.setattr(module, "CHUNK_WORDS", 1021)
+    walk = fine.walk()
+    assert walk.containers == expected.containers != {}
+    assert bytes_by_path(fine, walk) == bytes_by_path(usual, expected)
+
+
+def test_a_walker_that_is_dropped_keeps_no_copy(start):
+    """One worker makes many runs, and each copy of an executable takes some 80 MiB of disk."""
+    program = start(cases.argument(LEAKS))
     program.advance(30)
+    gc.collect()
+    before = psutil.Process().num_fds()
     walker = Walker(LiveMemory(program.pid))
-    kept = walker.walk()
-    monkeypatch.setattr(containers, "MAX_UNSHELVED_BYTES", 0)
-    (path,) = (each for each in kept.containers if each.endswith(".seen"))
-    assert walker.walk().keys.of(path) == kept.keys.of(path) != []
+    surroundings = walker.walk().surroundings
+    assert any(map(surroundings.integers, walker.paths.all))
+    del walker, surroundings
+    gc.collect()
+    assert psutil.Process().num_fds() == before
