@@ -62,18 +62,26 @@ def _several(results: Results) -> tuple[str, str]:
         before, after = before_and_after(each, runs)
         verdicts = f"{overview.state(before)} → {overview.state(after)}"
         cells = [web_link(title(each, runs), each.upstream), verdicts, ", ".join(each.effects) or "no effect"]
+        cells.append(_path([after, before], before if "peak-reduced" in each.effects else None))
         rows.append((troubled.isdisjoint([*each.before, *each.after]), cells))
     for case, arm in (cases := by_case(runs, results.comparisons)).items():
-        rows.append(
-            (troubled.isdisjoint(arm.indexes), [text(_short(case)), overview.state(arm), text(arm.growth)])
-        )
+        cells = [text(_short(case)), overview.state(arm), text(arm.growth), _path([arm], None)]
+        rows.append((troubled.isdisjoint(arm.indexes), cells))
     shown = [cells for _, cells in sorted(rows, key=lambda row: row[0])[:MAX_ROWS]]
-    shown += [[f"and {len(rows) - MAX_ROWS:,} more", "", ""]] if rows[MAX_ROWS:] else []
+    shown += [[f"and {len(rows) - MAX_ROWS:,} more", "", "", ""]] if rows[MAX_ROWS:] else []
     counts = {"change": len(results.comparisons), "case": len(cases)}
     what = units.series([units.count(amount, noun) for noun, amount in counts.items() if amount])
     need = sum(not is_fine for is_fine, _ in rows)
     claim = what and f"**Of {what}, {need or 'none'} {'need' if need > 1 else 'needs'} attention.**"
-    return claim, table(["", "Verdict", "Result"], shown)
+    columns = 4 if any(cells[-1] for cells in shown) else 3
+    return claim, table(["", "Verdict", "Result", "Holder"][:columns], [cells[:columns] for cells in shown])
+
+
+def _path(arms: Sequence[Arm], peaking: Arm | None) -> str:
+    """Return the holder of the first arm that leaks, or else of a peak."""
+    paths = [arm.holders[0][0].path for arm in arms if arm.leaking and arm.leaks]
+    paths += [run.peak_holders[0].path] if peaking and (run := peak.explained(peaking)) else []
+    return code(_short(paths[0])) if paths else ""
 
 
 def _support(arms: Mapping[str, Arm], chart: str, *sentences: str) -> str:

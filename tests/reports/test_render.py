@@ -353,3 +353,16 @@ def test_beside_a_binary_a_row_of_the_model_says_so(tmp_path):
     record = fix()
     record.runs += binaries().runs
     assert "| model: **leak** " in render.write(record, tmp_path).read_text()
+
+
+def test_a_summary_of_several_changes_names_the_holder_of_each(tmp_path):
+    results, other = fix(), peak()
+    (second,) = other.comparisons
+    second.before, second.after = (
+        [len(results.runs) + at for at in x] for x in (second.before, second.after)
+    )
+    results.runs += other.runs
+    results.comparisons.append(second)
+    shown = render.write(results, tmp_path, "summary").read_text().partition("<details>")[0]
+    assert "`scheduler.queue.in_flight.events`" in shown
+    assert "`Queue.inFlight`" in shown
