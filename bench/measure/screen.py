@@ -6,6 +6,7 @@ the signs of its capacity, so a run that has anything to explain is made again w
 
 from schedleak.reports.record import Run
 
+from ..probes.go.exact import NO_CONTAINER
 from ..probes.go.tracks import filled
 from ..subject import Spreading
 from ..verdict import Judgement
@@ -16,7 +17,7 @@ MAX_UNSURE_HORIZONS = 3
 
 
 class NeedsStacks(Exception):
-    """Raised as soon as that is plain, to save the rest of the try."""
+    """Raised as soon as that is plain, to save the rest of the try. The message says what grows."""
 
 
 def stands(run: Run) -> bool:
@@ -27,14 +28,21 @@ def stands(run: Run) -> bool:
 
 def check_reading(lab: Lab) -> None:
     exact = lab.probe.exact
-    if not exact or (not _is_spread(lab) and filled(exact.checkpoints)):
-        raise NeedsStacks
+    if not exact:
+        raise NeedsStacks("the heap cannot be walked")
+    for place in [] if _is_spread(lab) else filled(exact.checkpoints):
+        first, second, third = (
+            x.containers.get(place.path, NO_CONTAINER).length for x in exact.checkpoints[-3:]
+        )
+        if first < second < third:
+            raise NeedsStacks(f"{place.path} grows")
 
 
 def check_look(lab: Lab, heap: Judgement) -> None:
     is_stuck = heap.verdict == "inconclusive" and lab.work >= MAX_UNSURE_HORIZONS * lab.subject.horizon
-    if not _is_spread(lab) and (is_stuck or any(each.grows for each in lab.tracks)):
-        raise NeedsStacks
+    growing = [each.path for each in lab.tracks if each.grows]
+    if not _is_spread(lab) and (is_stuck or growing):
+        raise NeedsStacks(f"{growing[0] if growing else 'the heap'} grows")
 
 
 def _is_spread(lab: Lab) -> bool:

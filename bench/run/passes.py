@@ -1,7 +1,6 @@
 """The worker that makes one pass over one job, or over several jobs on real schedulers in turn."""
 
 import time
-from contextlib import suppress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -80,12 +79,17 @@ def _screened(job: Job, blank: Run, channel: Channel) -> Run | None:
     if has_something_to_explain or not job.screened or sampling_rate(job.workload) != EVERY_ALLOCATION:
         return None
     sampled = replace(job, sampling_bytes=screen.SAMPLING_BYTES)
-    with open_subject(sampled, channel.artefacts, channel.heartbeat) as subject, suppress(screen.NeedsStacks):
+    with open_subject(sampled, channel.artefacts, channel.heartbeat) as subject:
         channel.plan(subject.horizon)
-        run = verdict_pass(subject, job.limits, blank, channel.heartbeat, screening=True)
-        if screen.stands(known.label(run)):
-            return conclude(subject.explain(run).added_to(run)) if job.attribution else run
-    status.measured.info("something grows, so it starts again with every allocation's stack")
+        try:
+            run = verdict_pass(subject, job.limits, blank, channel.heartbeat, screening=True)
+            if screen.stands(known.label(run)):
+                return conclude(subject.explain(run).added_to(run)) if job.attribution else run
+            cause = "there is growth to explain"
+        except screen.NeedsStacks as sign:
+            cause = str(sign)
+    channel.plan(0)
+    status.measured.info("it starts again with every allocation's stack, since %s", cause)
     return None
 
 

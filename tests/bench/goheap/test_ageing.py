@@ -157,7 +157,7 @@ def test_a_known_cache_needs_no_trial_of_its_lifetime(start, known):
     run = program.run()
     (cache,) = run.holders
     assert (run.verdict, cache.verdict, cache.lifetime_seconds) == ("bounded", "bounded", 600)
-    assert (program.work, run.exemptions) == (480 + 3 * program.stride, [])
+    assert (program.work, run.exemptions) == (480 + program.stride, [])
 
 
 @pytest.mark.parametrize(

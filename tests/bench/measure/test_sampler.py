@@ -32,7 +32,7 @@ class Formula:
     def heap(self):
         return self.at_rest(self.work) + self.held
 
-    def read(self, checkpoint=True):
+    def read(self, checkpoint=True, meanwhile=None):
         return Reading(self.heap(), 0, 0, {})
 
     def gauges(self):
@@ -73,6 +73,8 @@ def test_one_odd_round_does_not_decide_the_peak_of_a_real_process(held):
         def advance(self, work, sample_peak=None):
             self.busy = next(rounds) if sample_peak else 0
             return super().advance(work, sample_peak)
+
+        heap_at_peak = Formula.heap
 
     subject = Uneven(lambda work: 100, 1200, stride=100)
     sampler = SparseSampler(subject, subject, lambda work: None)
