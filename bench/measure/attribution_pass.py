@@ -19,7 +19,8 @@ from ..probes.python.containers import Route
 from ..subject import Attribution, Subject, has_growth_to_explain
 from ..verdict.shapes import WARM_UP, Point, judge, lowest
 from .beside import beside
-from .holder_pass import Settled, distinct
+from .holder_pass import distinct
+from .settled import Settled
 from .tracer import Tracer
 
 SHORT_STRETCH_UNITS = 1000  # where work comes in rounds

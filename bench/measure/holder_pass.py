@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from schedleak.reference_impl.paths import covers, is_among
@@ -27,6 +26,7 @@ from ..verdict.allowed import is_expected
 from ..verdict.holders import settled
 from .beside import beside
 from .function_trials import MAX_TRIED, TELLING_ENTRIES, Trials, Tried, age
+from .settled import Settled
 from .tracer import Tracer
 from .verdict_pass import ceilings_of, sample_until_sure
 from .weigher import Weigher
@@ -35,22 +35,6 @@ MINOR_SHARE = 0.05  # of a leak's growth: full caches that hold less cannot acco
 UNKNOWN_LIFETIME_SECONDS = 1800  # for a holder that ageing emptied once, but not each time
 CYCLES = 3  # of a holder that empties itself, that a horizon must span
 BUDGET_SHARE, MIN_HORIZON_SHARE = 0.6, 0.25  # the second horizon shrinks to fit that of the time left
-
-
-class Settled(Struct):
-    """What the attribution pass needs to look past the holders that have their verdicts."""
-
-    routes: dict[str, list[str]] = {}  # by path. They may have keys that are not to be stored
-    work: int = 0  # that the verdict pass did, if a second sampling has taken the place of its samples
-
-
-def has_holders_to_try(job: Job, run: Run) -> bool:
-    """The model has no cache that outlasts a round, so only an excuse can change its verdict."""
-    if not (job.target.traits.in_process and run.stop) or run.verdict == "clean":
-        return False
-    if run.stop.cause == "budget" or run.stop.series not in ("", "heap"):
-        return False
-    return job.workload is None or (run.verdict != "bounded" and bool(run.allow or run.expected))
 
 
 def holder_pass(

@@ -10,11 +10,10 @@ from schedleak.reports.record import Run
 from .. import status
 from ..drive.subjects import open_subject
 from ..job import Job
-from ..measure.holder_pass import Settled, has_holders_to_try, holder_pass
+from ..measure.settled import Settled, has_holders_to_try
 from ..measure.verdict_pass import verdict_pass
 from ..subject import has_peak_to_explain
 from ..verdict import conclude
-from . import known
 from .worker import Channel, serve
 
 
@@ -41,6 +40,8 @@ def make_pass(request: Request, channel: Channel) -> Reply:
         channel.pass_on(status.doing, status.measured)
         if screened := _screened(job, run, channel):
             return Reply(screened)
+    if job.workload is None or job.allow or job.expected:
+        from ..measure.holder_pass import holder_pass  # before a function's folder is on the path
     with open_subject(job, folder, channel.heartbeat) as subject:
         channel.plan(subject.horizon)
         deadline = time.monotonic() + job.limits.budget
@@ -73,11 +74,14 @@ def _screened(job: Job, blank: Run, channel: Channel) -> Run | None:
     """Return the run if it could be made with sampled stacks, where it would have recorded them all."""
     from ..measure import screen
     from ..probes.go.probe import EVERY_ALLOCATION, sampling_rate
+    from . import known
 
     assert job.workload
     has_something_to_explain = job.allow or job.expected or job.flame_graph
     if has_something_to_explain or not job.screened or sampling_rate(job.workload) != EVERY_ALLOCATION:
         return None
+    if any(each.get("extenders") for each in (job.target.options.config, job.workload.scheduler_config)):
+        return None  # a second try would meet whatever the first had left in them
     sampled = replace(job, sampling_bytes=screen.SAMPLING_BYTES)
     with open_subject(sampled, channel.artefacts, channel.heartbeat) as subject:
         channel.plan(subject.horizon)
