@@ -34,6 +34,7 @@ def test_the_model_s_peak_is_its_in_flight_events(tmp_path, fix):
 def test_so_is_a_real_scheduler_s(tmp_path):
     before, after, lead = compared(tmp_path, "done-before-bind", "--real")
     assert_fills_the_peak("inFlightEvents", before, after, lead, 250)
+    assert results(tmp_path)["comparisons"][0]["effects"] == ["peak-reduced"]
     assert "model" not in lead
 
 

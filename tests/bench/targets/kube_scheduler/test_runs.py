@@ -75,15 +75,6 @@ def test_1_32_fixes_the_terminating_pod_leak(tmp_path):
     assert before["stranded"] == after["stranded"] == {}
 
 
-def test_1_32_lowers_the_peak_of_a_slow_bind(tmp_path):
-    effects, before, after = compare("in-flight-events", tmp_path, "--no-attribution")
-    assert effects == ["peak-reduced"], "\n".join(
-        str((run["peak_bytes"], run["samples"]["heap"], run["samples"]["noise"], run["caveats"]))
-        for run in (before, after)
-    )
-    assert {before["verdict"], after["verdict"]} <= {"clean", "bounded"}
-
-
 def test_a_users_build_of_1_34_leaks_on_a_tiny_round_and_the_holder_is_named(tmp_path, newest):
     (tmp_path / "mine").symlink_to(releases.binaries(newest).scheduler)
     (tmp_path / "case.yaml").write_text(REPLACED_POD)
