@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from schedleak.reports.record import Holder
 
 from ...goheap.pprof import Stack
+from ...goheap.walker import TIMERS
 from ..supplied import Quoter
 from .exact import Census, ExactHeap
 from .sites import describe, own_frame
@@ -18,6 +19,7 @@ from .sites import describe, own_frame
 INSERTING = re.compile(
     r"runtime\.(mapassign|growslice)|internal/runtime/maps\.|container/list\.|(internal/)?sync\.|bytes\.|strings\."
 )
+STARTING_A_TIMER = re.compile(r"time\.(AfterFunc|NewTimer|NewTicker)$")
 
 
 def with_keys(holder: Holder, exact: ExactHeap, quoter: Quoter) -> Holder:
@@ -44,9 +46,15 @@ def _inserted_at(name: str, exact: ExactHeap, early: Census, late: Census) -> st
         # A library starts these goroutines. Whoever asked it to has made what they work on.
         before, after = (each.worked_on.get(name, Counter()) for each in (early, late))
         return _main_line(exact, (after - before).items())
+    if name.startswith(TIMERS):  # every timer of the program goes there, so any may have made it larger
+        before, after = (_by_bucket(each) for each in (early, late))
+        gained = (after - before).items()
+        return _main_line(exact, (each for each in gained if _calls(exact.stack(each[0]), STARTING_A_TIMER)))
     is_recursive = exact.walker.paths.by_name[name].is_recursive
     storage = _storage(name, exact, late)
-    return _main_line(exact, (each for each in storage if is_recursive or _inserts(exact.stack(each[0]))))
+    return _main_line(
+        exact, (each for each in storage if is_recursive or _calls(exact.stack(each[0]), INSERTING))
+    )
 
 
 def _storage(name: str, exact: ExactHeap, late: Census) -> Iterable[tuple[int, int]]:
@@ -64,6 +72,14 @@ def _main_line(exact: ExactHeap, weights: Iterable[tuple[int, int]]) -> str:
     return max(lines, key=lines.__getitem__, default="")
 
 
-def _inserts(stack: Stack) -> bool:
+def _by_bucket(census: Census) -> Counter[int]:
+    objects: Counter[int] = Counter()
+    for bucket, count in zip(census.buckets.tolist(), census.objects.tolist(), strict=True):
+        objects[bucket] += count * bool(bucket)
+    return objects
+
+
+def _calls(stack: Stack, functions: re.Pattern[str]) -> bool:
+    """Say whether the scheduler's own line allocated through one of some functions."""
     frame = own_frame(stack)
-    return any(INSERTING.match(each.function) for each in takewhile(lambda each: each != frame, stack))
+    return any(functions.match(each.function) for each in takewhile(lambda each: each != frame, stack))
