@@ -11,6 +11,7 @@ from schedleak.reports.record import Run
 pytestmark = pytest.mark.go
 
 LEAKS = [case for case in cases.LEAKS_FOR_EACH_POD if case.name != "metric-labels"]
+LEAKS += [case for case in (*cases.SLOW_LEAKS, *cases.BY_COUNT, *cases.BY_TIME) if case.holder]
 
 
 def screened(start, planted):
@@ -33,8 +34,4 @@ def test_a_sound_program_has_the_same_floor_as_with_every_stack(start):
 
 @pytest.mark.parametrize("case", LEAKS, ids=lambda case: case.name)
 def test_each_leak_alone_asks_for_stacks(start, case):
-    assert screened(start, cases.argument({case: case.parameter[0]})) is None
-
-
-def test_so_does_one_of_an_entry_in_twenty_pods(start):
-    assert screened(start, "map-entry=20") is None
+    assert screened(start, cases.argument({case: case.parameter[1]})) is None
