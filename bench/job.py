@@ -29,7 +29,7 @@ class Traits(Struct, kw_only=True, frozen=True):
     exclusive: bool  # a run needs the machine to itself
     in_process: bool  # it lives in the worker, so attribution is a second pass under memray
     scheduler_options: bool = False  # it takes the `SchedulerOptions` of the command line
-    abilities: tuple[str, ...] = ()  # the stages at which it can hold a pod, "drop-watch" and "standby"
+    abilities: tuple[str, ...] = ()  # the stages at which it can hold, and those of `targets.base`
     applications: bool = False  # it groups pods into applications, which ask for queues
     work_counter: str = "pods_scheduled"  # a run in which this one stays at 0 shows nothing
 
@@ -46,6 +46,8 @@ class TargetSpec(Struct, kw_only=True, frozen=True):
     search_path: list[str] = []  # for a callable: the caller's sys.path
     python: str = ""  # for a callable: the interpreter of the user's environment, if it is not ours
     fixes: dict[str, bool] = {}
+    description: Manifest = {}  # of a described target; once it is prepared, with its binaries and CRDs
+    process: str = ""  # the one of its processes that is measured
     options: SchedulerOptions = field(default_factory=SchedulerOptions)
 
 

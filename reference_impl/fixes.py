@@ -1,4 +1,4 @@
-"""The catalogue of upstream fixes. Each is one branch in the core, at the place where the real fix went."""
+"""The catalogue of upstream fixes. One with a model is a branch in the core, where the real fix went."""
 
 from dataclasses import dataclass, field
 
@@ -39,6 +39,7 @@ class Fix:
     target: str = "reference"
     older_than_presets: bool = False  # in place of `releases`, where the first one is not known
     real: RealPair | None = None
+    holders: tuple[str, ...] = ()  # of what it ends, for a fix that has no model
 
     def shipped(self, release: Release) -> bool:
         if self.older_than_presets or (self.releases and release >= self.releases[-1]):
@@ -187,7 +188,44 @@ _FIXES = (
     ),
 )
 
+_KUEUE_PULL, _KUEUE_PAIR = (
+    "https://github.com/kubernetes-sigs/kueue/pull/",
+    RealPair("kueue@0.17.0", "kueue@0.17.8"),
+)
+_UNMODELLED = (
+    Fix(
+        "forget-deleted-pod-status",
+        "https://github.com/kai-scheduler/KAI-Scheduler/pull/1999",
+        "KAI forgets an update of a pod's status that fails because the pod is gone.",
+        "deleted-before-status",
+        ((0, 17, 0),),
+        target="kai",
+        real=RealPair("kai@0.15.2", "kai@0.19.0"),
+        holders=("defaultStatusUpdater.inFlightPods",),
+    ),
+    Fix(
+        "forget-workloads-on-standby",
+        _KUEUE_PULL + "10521",
+        "Every replica of Kueue takes a deleted Workload out of its queue, where only the leader used to.",
+        "standby-pending",
+        ((0, 17, 1),),
+        target="kueue",
+        real=_KUEUE_PAIR,
+    ),
+    Fix(
+        "release-without-topology",
+        _KUEUE_PULL + "12752",
+        "Kueue gives back a deleted Workload's room on its nodes even while its queue lacks a Topology.",
+        "missing-topology",
+        ((0, 17, 7),),
+        target="kueue",
+        real=_KUEUE_PAIR,
+    ),
+)
+
 CATALOGUE = {fix.name: fix for fix in _FIXES}
+UNMODELLED = {fix.name: fix for fix in _UNMODELLED}  # only `--real` compares these
+ALL_FIXES = CATALOGUE | UNMODELLED
 OLDEST_PRESET, NEWEST_PRESET = (1, 30), (1, 37)
 
 

@@ -28,6 +28,7 @@ class Kept:
     lifetime_seconds: float | None = None  # the longest, with the wait for a sweep
     capacity: int | None = None  # entries
     capacity_per: str = ""  # what `capacity` is for each of
+    listed: bool = False  # it is among a run's holders, like one with a lifetime, as it can grow large
     by_design: bool = False  # its bound is of no help, but upstream means it so
     shared: bool = False  # leaks fill the same holder, so only a measurement can tell that this is the cause
     program: str = ""  # empty for a library, which any Go program may have
@@ -57,6 +58,15 @@ EVENT_CACHE = Kept(
 
 KEPT = (
     EVENT_CACHE,
+    Kept(
+        "event-correlator",
+        "client-go's older recorder remembers its latest Events in three caches, to merge and to limit them.",
+        ("EventCorrelator",),
+        fields=("(*eventBroadcasterImpl).StartRecordingToSink.func",),  # only that closure has them
+        functions=("k8s.io/client-go/tools/record.",),
+        capacity=3 * 4096,
+        listed=True,
+    ),
     Kept(
         "native-histogram-buckets",
         "A native histogram of Prometheus adds a bucket when it first sees a value of that size.",

@@ -6,7 +6,7 @@ The entries label what a run has found. They have no part in finding it.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .fixes import CATALOGUE, Release
+from .fixes import CATALOGUE, UNMODELLED, Release
 from .paths import is_among
 from .signatures import IN_FLIGHT_EVENTS, SIGNATURES
 
@@ -31,6 +31,7 @@ class UnfixedLeak:
     gauge: str = ""  # with no holder: the one that counts the pods which it strands
     first_release: Release = (0, 0, 0)  # of Kubernetes
     fixed_in: Release | None = None
+    program: str = ""  # of a described target; its releases are then that program's
 
     @property
     def field(self) -> str:
@@ -39,7 +40,7 @@ class UnfixedLeak:
 
     def is_in(self, release: Release | None) -> bool:
         """Say whether a release of Kubernetes, or with None YuniKorn, can have it."""
-        if (release is None) != self.target.startswith("yunikorn"):
+        if self.program or (release is None) != self.target.startswith("yunikorn"):
             return False
         return release is None or (
             release >= self.first_release and (self.fixed_in is None or release < self.fixed_in)
@@ -162,6 +163,14 @@ UNFIXED = (
         _YUNIKORN,
         gauge="pods_charged_only_to_queues",
     ),
+    UnfixedLeak(
+        "volcano-placeholder-nodes",
+        "Volcano keeps a placeholder for every node that is deleted before its pod.",
+        "node-before-pod",
+        "volcano@1.14.1",
+        ("SchedulerCache.Nodes",),
+        program="volcano",
+    ),
 )
 
 # Where the releases keep what the fixes of `IN_FLIGHT_EVENTS` let go.
@@ -191,6 +200,16 @@ def known_at(
             fixes = (CATALOGUE[each] for each in (name, signature.closed_by) if each)
             found += [] if any(fix.shipped(release) for fix in fixes) else [name]
     return found
+
+
+def known_in(program: str, holder: str, release: Release) -> list[str]:
+    """The same for a described target. A build with no release may have any of its program's."""
+    found = {
+        name: fix.holders
+        for name, fix in UNMODELLED.items()
+        if fix.target == program and not fix.shipped(release)
+    } | {leak.name: leak.holders for leak in UNFIXED if leak.program == program}
+    return [name for name, holders in found.items() if is_among(holder, holders)]
 
 
 def _passes(stack: Sequence[str], functions: tuple[str, ...]) -> bool:

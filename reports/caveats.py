@@ -45,7 +45,6 @@ class Kind(Enum):
     NO_CONTROLLER = "No controller makes the pods of a {}. Create them in the workload."
     NO_ADMISSION = "No admission plugin applies a {} to pods."
     NO_PRIORITY_CLASS = "Nothing creates the PriorityClass {}, so its pods have priority 0."
-    WATCH_KEPT = "Only the watches on pods and device claims can be dropped. Writes to {} arrived at once."
     GATES_SET = "The workload set {}, which stock {} may have otherwise."
     GATE_OVERRIDDEN = "The workload asks for {}, and ran with the opposite."
     IGNORED = "{} ignored the workload's {}."

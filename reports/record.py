@@ -167,6 +167,7 @@ class Holder(Struct):
     capacity_per: str = ""  # a kind of object, such as node, if `capacity` is for each one that exists
     lifetime_seconds: float | None = None  # after which an entry goes
     ceiling_bytes: int | None = None  # at its capacity, or over its lifetime at ten units a second
+    label: str = ""  # for the series of a metric, the label that has the most values. `keys` are of those
 
 
 class PeakHolder(Struct):

@@ -21,9 +21,14 @@ IN_CI = [
     yunikorn.main_for("1.9.0"),
     "examples/plugin",
     "tests/plugins",
+    "tests/bench/targets/described/cases/extender",
 ]
-# The hold plugin's other variants, and the other example. Each compiles a further release of Kubernetes.
-FURTHER = [*map(plugin.main_for, ["1.30.14", "1.33.13", "1.34.3", "1.35.4"]), "examples/coscheduling"]
+# The hold plugin's other variants, and the other examples. Each compiles a further release of Kubernetes.
+FURTHER = [
+    *map(plugin.main_for, ["1.30.14", "1.33.13", "1.34.3", "1.35.4"]),
+    "examples/coscheduling",
+    "examples/operator",
+]
 
 
 def unformatted() -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from . import hazards, turnover, unfixed
+from . import batch, hazards, turnover, unfixed
 from .errors import unknown
 from .ops import Value, Workload
 from .params import Param
@@ -21,6 +21,12 @@ TURNOVER = (
 )
 CONTROL = Param("control", "no", "leave out the part that leaks", choices=("no", "yes"))
 UNFIXED = (replace(PODS, default=20), replace(HAZARD_RATE, default=1.0), CONTROL)
+BATCH = (
+    replace(PODS, default=10, real=10),
+    replace(NODE_UPDATES, real=5),
+    replace(HAZARD_RATE, default=1.0),
+    CONTROL,
+)
 
 BUILTINS = {
     "steady-churn": Recipe("Pods come and go while nodes are updated. The control."),
@@ -148,6 +154,30 @@ BUILTINS = {
         unfixed.fail_pod_group,
         params=UNFIXED,
         target="go:.",
+    ),
+    "node-before-pod": Recipe(
+        "A node with a new name is deleted before the pod that runs on it.",
+        batch.delete_node_before_pod,
+        params=BATCH,
+        target="volcano@1.14.1",
+    ),
+    "deleted-before-status": Recipe(
+        "A pod that fits nowhere is deleted while the scheduler writes that in its status.",
+        batch.delete_before_status,
+        params=BATCH,
+        target="kai@0.19.0",
+    ),
+    "standby-pending": Recipe(
+        "Pods that fit nowhere are deleted, while the replica that is measured only stands by.",
+        batch.delete_pending,
+        params=BATCH[:-1],
+        target="kueue@0.17.8",
+        standby=True,
+    ),
+    "missing-topology": Recipe(
+        "Workloads of Kueue's are deleted while a Topology that their queue needs is missing.",
+        traffic=batch.missing_topology,
+        target="kueue@0.17.8",
     ),
 }
 # The others need something that only a real scheduler has.

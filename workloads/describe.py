@@ -29,6 +29,8 @@ PLACES = {
     "prebind": "in PreBind",
     "bind": "in Bind",
     "allocation-reply": "while the core's reply is on its way",
+    "write": "before the scheduler's next write to it",
+    "reply": "once the scheduler's next write to it has taken effect",
 }
 FAILURES = {
     "filter": "Let Filter reject {} on every node",
@@ -39,6 +41,8 @@ FAILURES = {
     "prebind": "Make PreBind fail for {}",
     "bind": "Make Bind fail for {}",
     "allocation-reply": "Deliver the reply for {}, and make its binding fail",
+    "write": "Make the write to {} fail",
+    "reply": "Tell the scheduler that its write to {} has failed",
 }
 _ON_A_STAGE = ops.Hold | ops.Await | ops.Release | ops.Fail
 
@@ -91,8 +95,8 @@ def manifests(workload: Workload) -> list[Manifest]:
 def operation(op: Op) -> str:
     """Return an operation in a few words, by which its line can be found: `await web at filter`."""
     words = [str(op.__struct_config__.tag)]
-    if isinstance(op, ops.Update | ops.Delete) and op.kind != "Pod":
-        words.append(op.kind)
+    if (kind := getattr(op, "kind", "Pod")) != "Pod":
+        words.append(kind)
     if name := getattr(op, "name", ""):
         words.append(name)
     if isinstance(op, _ON_A_STAGE):
@@ -156,7 +160,7 @@ def _single_steps(workload: Workload, sequence: list[Any]) -> Iterator[tuple[Has
 def _subject(workload: Workload, op: Op) -> tuple[str, str] | None:
     if isinstance(op, ops.Write):
         return workload.kind(op), op.name
-    return ("Pod", op.name) if isinstance(op, _ON_A_STAGE) else None
+    return (op.kind, op.name) if isinstance(op, _ON_A_STAGE | ops.Until) else None
 
 
 def _shape(op: Op) -> Hashable:
@@ -173,7 +177,7 @@ def _likeness(workload: Workload, story: list[Any]) -> tuple[Hashable, bool]:
     if all(isinstance(op, ops.Update) for op in story):
         return None, False
     shapes = tuple(map(_shape, story))
-    if any(isinstance(op, _ON_A_STAGE) for op in story):
+    if any(isinstance(op, _ON_A_STAGE | ops.Until) for op in story):
         return shapes, True
     made = [op for op in story[:1] if isinstance(op, ops.Create)]
     features = [tuple(wording.features(workload.templates[op.template], op.labels)) for op in made]
@@ -229,6 +233,8 @@ def _sentence(workload: Workload, step: _Step) -> str:
             return f"Wait until the scheduler has tried {who}{_hazard(op)}"
         case ops.Await(stage=stage):
             return f"Wait until {who} is {f'held {PLACES[stage]}' if stage in PLACES else stage}{_hazard(op)}"
+        case ops.Until():
+            return f"Wait until {wording.noun(op.kind)} {who} {_state(op)}{_hazard(op)}"
         case ops.Release():
             return f"Let {who} go on"
         case ops.Fail(stage=stage):
@@ -282,7 +288,13 @@ def _nested(workload: Workload, sequence: list[Any]) -> str:
     return "; ".join(map(_lower, _tell(workload, _group(workload, sequence, in_full=4))))
 
 
-def _hazard(op: ops.Await) -> str:
+def _state(op: ops.Until) -> str:
+    if not (what := op.field or op.condition):
+        return "is gone" if op.gone else "exists"
+    return f"{'no longer ' * op.gone}has {what}" + ("" if op.value is None else f" {op.value}")
+
+
+def _hazard(op: ops.Await | ops.Until) -> str:
     return ": this is the hazard" if op.hazard else ""
 
 

@@ -111,6 +111,8 @@ def strays(workload: Workload) -> list[str]:
     """Return the objects that operations name and none creates. That is valid, but most often a slip."""
     made = {(workload.kind(op), op.name) for op in workload.ops() if isinstance(op, ops.Create)}
     named = ((getattr(op, "kind", "Pod"), op.name) for op in workload.ops() if isinstance(op, _NEED_OBJECT))
+    theirs = {(op.kind, op.name) for op in workload.ops() if isinstance(op, ops.Until | ops.Hold)}
+    made |= {each for each in theirs if each[0] != "Pod"}  # the scheduler may create these
     return [" ".join(each) for each in dict.fromkeys(named) if each not in made]
 
 
@@ -171,8 +173,12 @@ def _op_fault(workload: Workload, op: Op) -> str | None:
             return f"template {op.template!r} is a {kind}; add 'kind: {kind}' to update one"
     elif isinstance(op, ops.Update) and op.resize:
         return "resize needs a template with the new requests"
-    if isinstance(op, ops.Update | ops.Delete) and not names.is_kind(op.kind):
-        return f"{op.kind!r} is not a kind such as Pod or Node"
+    if not names.is_kind(kind := getattr(op, "kind", "Pod")):
+        return f"{kind!r} is not a kind such as Pod or Node"
+    if kind != "Pod" and getattr(op, "stage", "write") not in ops.API_STAGES:
+        return f"only a pod has that stage; a {kind} has {' and '.join(ops.API_STAGES)}"
+    if isinstance(op, ops.Until) and (op.field if op.condition else not op.field and op.value is not None):
+        return "give either a condition or a field"
     if (name := getattr(op, "name", None)) is not None:
         namespace, slash, short = fresh.sample(name).rpartition("/")
         if not names.is_name(short) or (slash and not names.is_namespace(namespace)):

@@ -51,6 +51,10 @@ class Scene:
     def number(self, name: str) -> int:
         return int(self.params[name])
 
+    @property
+    def is_control(self) -> bool:
+        return self.params["control"] == "yes"
+
     def variant(self, template: str, suffix: str, part: str, **fields: object) -> str:
         """Add a copy of a template with `fields` set in its `part`, and return the copy's name."""
         base = self.templates[template]

@@ -16,8 +16,11 @@ Value = str | int | float | bool
 Template = str | Manifest  # what a target is given: a template's name, or its content for this round
 
 Stage = Literal[
-    "filter", "preempt", "reserve", "permit", "prebind-preflight", "prebind", "bind", "allocation-reply"
-]
+    "filter", "preempt", "reserve", "permit", "prebind-preflight", "prebind", "bind", "allocation-reply",
+    "write", "reply",
+]  # fmt: skip
+# The scheduler's next write to an object of any kind: before the API server has it, and after it took effect.
+API_STAGES = ("write", "reply")
 # "attempted" means bound, found unschedulable, or gated, as in scheduler_perf.
 Outcome = Literal["bound", "attempted"]
 
@@ -75,6 +78,7 @@ class Hold(_Op, tag="hold", frozen=True):
 
     name: str
     stage: Stage
+    kind: str = "Pod"  # any other only at the `API_STAGES`, here and in the next three operations
 
 
 class Await(_Op, tag="await", frozen=True):
@@ -86,6 +90,7 @@ class Await(_Op, tag="await", frozen=True):
     name: str
     stage: Stage | Outcome
     hazard: bool = False
+    kind: str = "Pod"
 
 
 class Release(_Op, tag="release", frozen=True):
@@ -93,6 +98,7 @@ class Release(_Op, tag="release", frozen=True):
 
     name: str
     stage: Stage
+    kind: str = "Pod"
 
 
 class Fail(_Op, tag="fail", frozen=True):
@@ -100,10 +106,33 @@ class Fail(_Op, tag="fail", frozen=True):
 
     name: str
     stage: Stage
+    kind: str = "Pod"
+
+
+class Until(_Op, tag="until", frozen=True):
+    """Wait until an object of any kind exists and is as stated, or the scheduler goes quiet.
+
+    `field` is a path such as `status.phase`, which must have `value`, or else any that is not empty.
+    """
+
+    name: str
+    kind: str = "Pod"
+    condition: str = ""  # the type of one in its status, whose own status must be `value`, or else True
+    field: str = ""
+    value: Value | None = None
+    gone: bool = False  # wait for the opposite
+    hazard: bool = False
+
+    def is_met(self, found: Manifest | None) -> bool:
+        now = field_of(found, self.field) if self.field else found
+        if self.condition:
+            now = condition_of(found, self.condition)
+            return (now.lower() == str(True if self.value is None else self.value).lower()) != self.gone
+        return (bool(now) if self.value is None else str(now) == str(self.value)) != self.gone
 
 
 class DropWatch(_Op, tag="drop-watch", frozen=True):
-    """The scheduler hears of no change until `Relist`. Its own writes still succeed."""
+    """Until `Relist`, the scheduler hears of no change to pods, or to a kind that is written meanwhile."""
 
 
 class Relist(_Op, tag="relist", frozen=True):
@@ -149,7 +178,19 @@ class Repeat(_Op, tag="repeat", frozen=True):
 
 Write = Create | Update | Delete
 Op = (
-    Write | Hold | Await | Release | Fail | DropWatch | Relist | Wait | Settle | Barrier | Background | Repeat
+    Write
+    | Hold
+    | Await
+    | Release
+    | Fail
+    | Until
+    | DropWatch
+    | Relist
+    | Wait
+    | Settle
+    | Barrier
+    | Background
+    | Repeat
 )
 
 
@@ -190,13 +231,23 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
         """Return the names that the pods' templates are addressed to."""
         return {scheduler_of(each) for each in self.templates.values() if each["kind"] == "Pod"}
 
-    def stages(self) -> set[str]:
-        """Return the stages that a target must be able to hold. Gangs wait at Permit."""
+    def unheard_kinds(self) -> set[str]:
+        """Return the kinds whose watches `DropWatch` drops."""
+        dropped, kinds = False, {"Pod"}
+        for op in self.ops():
+            if isinstance(op, DropWatch | Relist):
+                dropped = isinstance(op, DropWatch)
+            elif dropped and isinstance(op, Write):
+                kinds.add(self.kind(op))
+        return kinds
+
+    def stages(self, gangs_wait_at_permit: bool = True) -> set[str]:
+        """Return the stages that a target must be able to hold."""
         found: set[str] = set()
         for op in self.ops():
             if isinstance(op, Hold | Await | Release | Fail):
                 found.add(op.stage)
-            elif isinstance(op, Create):
+            elif isinstance(op, Create) and gangs_wait_at_permit:
                 labels = (self.templates[op.template].get("metadata") or {}).get("labels") or {}
                 if "gang-size" in op.labels or "gang-size" in labels:
                     found.add("permit")
@@ -205,6 +256,19 @@ class Workload(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
 
 def scheduler_of(pod: Manifest) -> str:
     return str((pod.get("spec") or {}).get("schedulerName") or DEFAULT_PROFILE)
+
+
+def field_of(found: Any, path: str) -> Any:
+    """Return what is at a path such as `status.phase`, or None."""
+    for step in path.split("."):
+        found = found.get(step) if isinstance(found, dict) else None
+    return found
+
+
+def condition_of(found: Manifest | None, type: str) -> str:
+    """Return the status of one of an object's conditions, or nothing."""
+    conditions = field_of(found, "status.conditions") or []
+    return next((str(each.get("status")) for each in conditions if each.get("type") == type), "")
 
 
 def has_finished(pod: Manifest) -> bool:

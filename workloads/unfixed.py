@@ -48,7 +48,7 @@ def fail_preflight_of_waiter(pod: Create, scene: Scene) -> list[Op]:
     waiter = f"waiter-{scene.index}"
     scene.templates["waiter"] = traffic.pod()
     ending: list[Op] = [Fail(waiter, "prebind-preflight")]
-    if _is_control(scene):
+    if scene.is_control:
         ending = [Release(waiter, "prebind-preflight"), Release(waiter, "permit"), Await(waiter, "bound")]
     return [
         pod,
@@ -63,7 +63,7 @@ def fail_preflight_of_waiter(pod: Create, scene: Scene) -> list[Op]:
 
 def fail_pod_group(pod: Create, scene: Scene) -> list[Op]:
     """A new PodGroup of two gets only one member. In the control it gets both, and runs."""
-    group, members = f"group-{scene.index}-{ROUND}", 2 if _is_control(scene) else 1
+    group, members = f"group-{scene.index}-{ROUND}", 2 if scene.is_control else 1
     scene.templates["pod-group"] = {"apiVersion": POD_GROUP_API, "kind": "PodGroup", "spec": {"minMember": 2}}
     scene.templates["member"] = traffic.pod()
     names = [f"member-{scene.index}-{number}" for number in range(members)]
@@ -72,15 +72,11 @@ def fail_pod_group(pod: Create, scene: Scene) -> list[Op]:
         pod,
         Create(group, "pod-group"),
         *(Create(name, "member", {POD_GROUP_LABEL: group}) for name in names),
-        *(Await(name, "bound" if _is_control(scene) else "attempted", hazard=True) for name in names),
+        *(Await(name, "bound" if scene.is_control else "attempted", hazard=True) for name in names),
         *map(Delete, names),
         Delete(group, "PodGroup"),
     ]
 
 
-def _is_control(scene: Scene) -> bool:
-    return scene.params["control"] == "yes"
-
-
 def _name(stem: str, scene: Scene) -> str:
-    return f"{stem}-{scene.index}" + ("" if _is_control(scene) else f"-{ROUND}")
+    return f"{stem}-{scene.index}" + ("" if scene.is_control else f"-{ROUND}")

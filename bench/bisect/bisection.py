@@ -16,7 +16,7 @@ from ..builds.own import BuildError
 from ..job import Job
 from ..run import journal, machine, plan, session
 from ..run.runner import Outcome
-from ..targets import go_package
+from ..targets import go_address
 from ..targets import spec as targets
 from .search import Answer, Boundary, search
 
@@ -26,7 +26,7 @@ MAX_NAMED_COMMITS = 10  # in the message for a range that could not be narrowed 
 class Bisection:
     def __init__(self, workload: str, target: str, good: str, bad: str, setup: plan.Setup, out: Path) -> None:
         """Refuse what can be refused without a build. Raises InputError."""
-        self._address = go_package.address(target.strip())
+        self._address = go_address.address(target.strip())
         if self._address.revision:
             raise InputError(f"--target {target}: leave out the revision, which --good and --bad give")
         self._repository = Repository(self._address.path)

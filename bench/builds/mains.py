@@ -25,12 +25,13 @@ _NO_SUCH_VERSION = re.compile(r"\b(403|404|410) [A-Z]|unknown revision|invalid v
 
 
 class Main(NamedTuple):
-    """A main package and the modules that it is built against. Only the first four fields key the cache."""
+    """A main package and the modules that it is built against. Only the first five fields key the cache."""
 
     name: str  # of the binary, and in progress and error messages
     files: Sequence[Path]  # Go source files, which are copied into one folder
     requires: Mapping[str, str]  # module to version. The first one's go and replace lines are repeated
     covered: Sequence[str] = ()  # patterns of the packages that get Go's coverage counters
+    variant: str = ""  # tells it from others of the same name and modules
     package: str = "."  # or one of the modules' own commands, with no `files`
     flags: Sequence[str] = ()  # for go build
     inner_version: str = ""  # of the modules that the first one replaces by its own folders, as published
@@ -44,7 +45,7 @@ def build_main(main: Main, heartbeat: cache.Heartbeat = cache.no_heartbeat) -> P
     Raises InputError if the version does not exist, and TargetError if the build fails.
     """
     sources = {file.name: file.read_text(encoding="utf-8") for file in main.files}
-    inputs = [sources, list(main.requires.items()), *main.covered]
+    inputs = [sources, list(main.requires.items()), *main.covered, *filter(None, [main.variant])]
     stem = f"{main.name}-{hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]}"
     if not toolchain.user_has_a_go() and (binary := _by_any_go(stem)):
         return binary
@@ -81,6 +82,18 @@ def published_versions(module: str) -> list[str]:
         except GoError as error:
             raise TargetError(f"cannot list the versions of {module}: {error}") from error
     return [version.removeprefix("v") for version in listing.split()[1:]]
+
+
+def module_folder(module: str, scratch: Path) -> Path:
+    """Return where Go keeps the files of MODULE@VERSION."""
+    with toolchain.working(f"Reading {module}", scratch) as go:
+        (scratch / "go.mod").write_text(f"module {OWN_MODULE}\n")
+        try:
+            return Path(
+                json.loads(go.run(scratch, "mod", "download", "-json", module, env=STANDALONE))["Dir"]
+            )
+        except GoError as error:
+            raise TargetError(f"cannot read {module}: {error}") from error
 
 
 def write_module(main: Main, go: Go) -> Path:

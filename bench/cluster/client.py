@@ -33,6 +33,9 @@ class Resource(NamedTuple):
         scope = f"/namespaces/{quote(namespace_of(name), safe='')}" if self.namespaced else ""
         return f"{_root(self.version)}{scope}/{self.plural}"
 
+    def everywhere(self) -> str:
+        return f"{_root(self.version)}/{self.plural}"
+
     def path(self, name: str) -> str:
         return f"{self.collection(name)}/{quote(own_name(name), safe='')}"
 
@@ -71,8 +74,7 @@ class Client:
         return self.list_of(self.resource(kind))
 
     def list_of(self, resource: Resource) -> list[Manifest]:
-        path = f"{_root(resource.version)}/{resource.plural}"
-        listing = self.send("GET", path, None, f"a list of {resource.plural}")
+        listing = self.send("GET", resource.everywhere(), None, f"a list of {resource.plural}")
         return list((listing or {}).get("items") or [])
 
     def post(self, kind: str, name: str, body: Manifest) -> Manifest | None:

@@ -56,6 +56,10 @@ class Component:
         assert self._process
         return self._process.pid
 
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None
+
     def start(self, command: Sequence[str | Path], env: Mapping[str, str]) -> None:
         self.stop()
         self.log.unlink(missing_ok=True)

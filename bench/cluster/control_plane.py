@@ -106,6 +106,16 @@ class ControlPlane:
                 plane.api.check()
                 raise
 
+    def pids(self) -> list[int]:
+        """Return those of the programs that are running."""
+        parts = (self.etcd, self.api, *self._parts)
+        return [each.pid for each in parts if isinstance(each, Component) and each.is_started]
+
+    def revision(self) -> int:
+        """Return the number of the latest write by anyone. Events have no cache, so etcd itself answers."""
+        listing = json.loads(self.api.get("/api/v1/namespaces/kube-node-lease/events?limit=1"))
+        return int(listing["metadata"]["resourceVersion"])
+
     def contents(self) -> Contents:
         return contents(Client(self.api))
 

@@ -28,10 +28,10 @@ class Objects:
         self.nodes: dict[str, str] = {}  # the resource version of each
         self.node_events = 0  # writes that changed a node; nobody else makes any
         self.templates: Mapping[str, Manifest] = {}  # those that writes may name
-        self._client, self._counting = Client(api), Lock()
-        self.send, self.serves = self._client.send, self._client.serves
-        self._volumes = Volumes(self._client, keep)
-        self._claims = Claims(self._client, self._volumes)
+        self.client, self._counting = Client(api), Lock()
+        self.send, self.serves = self.client.send, self.client.serves
+        self._volumes = Volumes(self.client, keep)
+        self._claims = Claims(self.client, self._volumes)
         self._namespaces: set[str] = set()  # known to exist
         self._classes: dict[str, Manifest] = {name: {"value": top} for name, top in SYSTEM_PRIORITIES.items()}
 
@@ -39,7 +39,7 @@ class Objects:
         self, kind: str, name: str, template: Template, labels: dict[str, str], holdable: bool
     ) -> bool:
         manifest = self.manifest(template)
-        resource = self._client.resource(kind, manifest.get("apiVersion", ""))
+        resource = self.client.resource(kind, manifest.get("apiVersion", ""))
         if resource.namespaced:
             self.ensure_namespace(namespace_of(name))
         body = self._build(resource, name, manifest, labels, holdable)
@@ -66,12 +66,12 @@ class Objects:
         manifest = self.manifest(template) if template else {}
         if manifest.get("kind", kind) != kind:
             return False
-        resource = self._client.resource(kind, manifest.get("apiVersion", ""))
+        resource = self.client.resource(kind, manifest.get("apiVersion", ""))
         if template and not (resize and kind == "Pod"):
             return self._replace(resource, kind, name, manifest, labels)
         answer = self._resize(resource, name, manifest) if template else None
         if labels:
-            answer = self._client.patch(kind, name, metadata={"labels": labels})
+            answer = self.client.patch(kind, name, metadata={"labels": labels})
             self._count_node_event(kind, name, answer)
         return answer is not None
 
@@ -81,12 +81,12 @@ class Objects:
             return self._delete_namespace(name)
         if kind == "Pod" and name not in self.uids:
             return False
-        left = self._client.delete(kind, name)
+        left = self.client.delete(kind, name)
         if left and left["metadata"].get("finalizers"):
             self._count_node_event(kind, name, left)
             if not force:
                 return True
-            self._client.patch(kind, name, metadata={"finalizers": None})
+            self.client.patch(kind, name, metadata={"finalizers": None})
         if kind == "Pod":
             del self.uids[name]
             self._claims.owner_deleted(kind, name)
@@ -107,14 +107,14 @@ class Objects:
 
     def ensure_namespace(self, name: str) -> None:
         if name not in self._namespaces:
-            self._client.post("Namespace", name, {})
+            self.client.post("Namespace", name, {})
             self._namespaces.add(name)
 
     def _delete_namespace(self, name: str) -> bool:
         """The caller has emptied it."""
-        if name == "default" or not (terminating := self._client.delete("Namespace", name)):
+        if name == "default" or not (terminating := self.client.delete("Namespace", name)):
             return False
-        self._client.finalize_namespace(terminating)
+        self.client.finalize_namespace(terminating)
         self._namespaces.discard(name)
         return True
 

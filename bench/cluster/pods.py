@@ -61,6 +61,7 @@ class Pods:
         self.placed: dict[str, str] = {}  # the node of each pod that was bound, until someone takes them
         self.sentinel = 0  # how many of the sentinel's creations and deletions have been seen
         self.bindings = self.victims = self.finished = 0
+        self.attempts = 0  # pods that were bound or found unschedulable
         self._api = api
         self.watch = Watch(api, "/api/v1/pods", self._changed, self._listed)
 
@@ -98,6 +99,7 @@ class Pods:
             self.placed[name] = pod.spec.node_name
         if (gone or meta.deletion_timestamp) and not (old and old.metadata.deletion_timestamp):
             self.victims += any(each.reason == "PreemptionByScheduler" for each in pod.status.conditions)
+        self.attempts += pod.has("attempted") and not (old and old.has("attempted"))
         waits = not (gone or pod.spec.node_name or pod.status.phase in FINISHED_PHASES)
         (self.unbound.add if waits else self.unbound.discard)(name)
         if gone:

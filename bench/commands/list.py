@@ -3,7 +3,7 @@
 
 def main() -> None:
     """Show the fixes, the workloads with their parameters, the targets and the report formats."""
-    from schedleak.reference_impl.fixes import CATALOGUE
+    from schedleak.reference_impl.fixes import ALL_FIXES, UNMODELLED
     from schedleak.reference_impl.kept import KEPT
     from schedleak.reference_impl.unfixed import UNFIXED
     from schedleak.reports.render import FORMATS
@@ -26,9 +26,10 @@ def main() -> None:
         return f"{f'{param.name}={param.default}':<20} {param.help}{choices}{real}"
 
     say("Fixes", "bold")
-    for fix in CATALOGUE.values():
+    for fix in ALL_FIXES.values():
         since = f"; from {'.'.join(map(str, fix.releases[0]))}" if fix.releases else ""
         masks = f"; masked by {', '.join(fix.masked_by)}" if fix.masked_by else ""
+        masks += "; only with --real" if fix.name in UNMODELLED else ""
         entry(fix.name, fix.summary, fix.upstream, f"shown by {fix.workload}{since}{masks}")
     say("\nFindings in upstream's code", "bold")
     for leak in UNFIXED:

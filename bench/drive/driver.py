@@ -12,7 +12,7 @@ from schedleak.workloads.ops import DEFAULT_PROFILE, ROUND, Manifest, Op, Stage,
 from schedleak.workloads.wording import plural
 
 from .. import status
-from ..targets.base import DroppingWatch, Holding, Profiled, Target
+from ..targets.base import DroppingWatch, Holding, Profiled, Target, Waiting
 from .evidence import Evidence
 
 BARRIER_POLL_SECONDS = 1.0  # as in scheduler_perf
@@ -276,24 +276,31 @@ class Driver:
     def _control(self, op: Op, place: int) -> None:
         target, evidence = self.target, self._evidence
         match op:
-            case ops.Hold(name, stage):
-                pod = self._pod(name)
+            case ops.Hold(name, stage, kind):
+                pod = self._subject(kind, name)
                 self._holds.setdefault((pod, stage), place)
                 evidence.record(
                     place, self._holds[pod, stage] != place
                 )  # the first such hold answers for both
                 self._holding.hold(pod, stage)
-            case ops.Await(name, goal, hazard):
-                pod = self._pod(name)
+            case ops.Until(name, kind):
+                reached = cast(Waiting, target).until(self._subject(kind, name).rpartition(" ")[2], op)
+                evidence.record(place, reached)
+                if op.hazard:
+                    self.counters["hazards_fired" if reached else "hazards_missed"] += 1
+            case ops.Await(name, goal, hazard, kind):
+                pod = self._subject(kind, name)
                 reached = target.reach(pod, goal)
                 evidence.record(place, reached)
                 if reached and (pod, goal) in self._holds:
                     self._seen_held.add((pod, goal))
                 if hazard:
                     self.counters["hazards_fired" if reached else "hazards_missed"] += 1
-            case ops.Release(name, stage) | ops.Fail(name, stage):
+            case ops.Release(name, stage, kind) | ops.Fail(name, stage, kind):
                 self._report_progress()
-                evidence.record(place, self._release(self._pod(name), stage, isinstance(op, ops.Fail)))
+                evidence.record(
+                    place, self._release(self._subject(kind, name), stage, isinstance(op, ops.Fail))
+                )
             case ops.DropWatch():
                 self._dropped = True
                 self._watch.drop_watch()
@@ -358,6 +365,9 @@ class Driver:
                 made = made | {"spec": made["spec"] | {"schedulerName": self._profile}}
             self._filled[name] = made
         return self._filled[name]
+
+    def _subject(self, kind: str, name: str) -> str:
+        return self._pod(name) if kind == "Pod" else f"{kind} {self._fill(name)}"
 
     def _pod(self, name: str) -> str:
         full = name if "/" in name else f"default/{name}"

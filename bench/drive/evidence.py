@@ -15,6 +15,7 @@ _WHY_IDLE: dict[type[Op], str] = {
     ops.Hold: "no pod of that name ever got there",
     ops.Release: "no pod of that name was ever held there",
     ops.Fail: "no pod of that name was ever held there",
+    ops.Until: "that never came about",
     ops.Barrier: "so many pods never got there",
     ops.Relist: "the watch was never dropped",
 }
@@ -37,7 +38,7 @@ class Evidence:
         awaits = [
             (name, self.hits[place], self.misses[place])
             for place, name, op in self._operations()
-            if place >= self.round_start and isinstance(op, ops.Await) and op.hazard
+            if place >= self.round_start and isinstance(op, ops.Await | ops.Until) and op.hazard
         ]
         missing = [
             f"{name}, which missed {misses:,} of {hits + misses:,} times"

@@ -3,9 +3,9 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 
 import psutil
 
@@ -125,21 +125,25 @@ def _explained() -> Iterator[None]:
         raise Immovable(f"the memory of a child process is out of reach ({error})") from error
 
 
-def is_asleep(*pids: int) -> bool:
-    """Threads are read one by one, so it takes two equal looks to show that all slept at once."""
-    first = [thread for pid in pids for thread in _threads(pid)]
-    if not first or any(state not in b"SZX" for state, _ in first):
-        return False
-    return first == [thread for pid in pids for thread in _threads(pid)]
+def is_asleep(*pids: int, threads: Collection[int] = ()) -> bool:
+    """Threads are read one by one, so it takes two equal looks to show that all slept at once.
+
+    `threads` are some of this process's own.
+    """
+
+    def look() -> list[bytes] | None:
+        found = []
+        for folder in chain(*map(_threads, pids), (f"/proc/self/task/{each}" for each in threads)):
+            with suppress(FileNotFoundError, ProcessLookupError), open(f"{folder}/status", "rb", 0) as file:  # noqa: PTH123
+                status = file.read(1 << 14)
+                if status.partition(b"\nState:\t")[2][:1] not in b"SZX":
+                    return None
+                found.append(status.partition(b"\nvoluntary_ctxt")[2])  # they show whether it has run
+        return found
+
+    return bool(first := look()) and first == look()
 
 
-def _threads(pid: int) -> list[tuple[bytes, bytes]]:
-    """Return each thread's state, and its counts of context switches, which show whether it has run."""
-    found = []
-    for thread in Path(f"/proc/{pid}/task").glob("*"):
-        try:
-            status = (thread / "status").read_bytes()
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        found.append((status.partition(b"\nState:\t")[2][:1], status.partition(b"\nvoluntary_ctxt")[2]))
-    return found
+def _threads(pid: int) -> Iterator[str]:
+    with suppress(FileNotFoundError, ProcessLookupError), os.scandir(f"/proc/{pid}/task") as entries:
+        yield from [each.path for each in entries]

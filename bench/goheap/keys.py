@@ -6,6 +6,7 @@ from itertools import islice
 from .containers import Containers
 from .descriptors import TRIE, Kind, Type
 from .memory import WORD
+from .metrics import Metrics
 from .runtime import Runtime
 from .tally import Instance
 
@@ -21,19 +22,36 @@ Key = tuple[str, ...]  # its parts, straight from the heap: they may be secrets
 
 
 class Keys:
-    def __init__(self, runtime: Runtime, containers: Containers, largest: Mapping[str, Instance]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        containers: Containers,
+        largest: Mapping[str, Instance],
+        vectors: Mapping[str, tuple[int, Type]] = {},
+    ) -> None:
         self._executable, self._types = runtime.executable, runtime.types
-        self._containers, self._largest = containers, largest
+        self._containers, self._largest, self._vectors = containers, largest, vectors
 
     def of(self, path: str) -> list[Key]:
         """Return the keys of the largest map at a path. The items of a slice or a list stand in for keys."""
         instance = self._largest.get(path)
         if not instance or not instance.type:
             return []
+        if (label := self.label_of(path))[0]:
+            return [(value,) for value in label[1]]
         has_keys = instance.type.kind != Kind.SLICE and not instance.type.is_list
         values = islice(self._values(instance.word, instance.type, instance.length), MAX_KEYS_READ)
         keys = (tuple(islice(self._parts(*value, has_keys), MAX_PARTS)) for value in values)
         return [key for key in keys if key]
+
+    def label_of(self, path: str) -> tuple[str, list[str]]:
+        """For the series of a metric, return the label that has the most values, with those."""
+        vector, instance = self._vectors.get(path.removesuffix(".metrics")), self._largest.get(path)
+        if not (vector and instance and instance.type and instance.type.kind == Kind.MAP):
+            return "", []
+        entries = islice(self._map_entries(instance.word, instance.type.group), MAX_KEYS_READ)
+        series = [value // WORD for _, _, value in entries]
+        return Metrics(self._executable, self._containers).widest_label(*vector, series)
 
     def _values(self, start: int, kind: Type, length: int) -> Iterator[tuple[int, Type]]:
         """Yield the offset in bytes and the type of each key or item."""
@@ -41,23 +59,28 @@ class Keys:
         if kind.kind == Kind.SLICE and kind.element.pointer_bytes:
             yield from ((start * WORD + n * kind.element.size, kind.element) for n in reversed(range(length)))
         elif kind.kind == Kind.MAP or kind.is_map_group:
-            yield from self._map_keys(start, kind if kind.is_map_group else kind.group)
+            entries = self._map_entries(start, kind if kind.is_map_group else kind.group)
+            yield from ((at, key) for at, key, _ in entries)
         elif kind.is_list:
             offset = kind.field("root", "Value").offset
             yield from ((element * WORD + offset, boxed) for element in containers.list_elements(start, kind))
         elif kind.name == TRIE:
             yield from ((key * WORD, boxed) for key in containers.trie_entries(start, kind))
 
-    def _map_keys(self, header: int, group: Type) -> Iterator[tuple[int, Type]]:
+    def _map_entries(self, header: int, group: Type) -> Iterator[tuple[int, Type, int]]:
+        """Yield the offset and the type of each key, and the offset of its value."""
         is_swiss = "slots" in group.fields
         array = group.field("slots" if is_swiss else "keys")
         entry = array.type.element
         key = entry.field("key").type if is_swiss else entry
+        values = array if is_swiss else group.field("elems")
+        first_value = values.offset + (entry.field("elem").offset if is_swiss else 0)
         for first, count in self._containers.map_groups(header, group):
             for at in range(first * WORD, first * WORD + count * group.size, group.size):
                 for index, control in enumerate(self._containers.bytes[at : at + GROUP_ENTRIES]):
                     if control < EMPTY_CONTROL_BIT if is_swiss else control >= MIN_FULL_TOP_HASH:
-                        yield at + array.offset + index * entry.size, key
+                        value = at + first_value + index * values.type.element.size
+                        yield at + array.offset + index * entry.size, key, value
 
     def _parts(self, offset: int, kind: Type, integers: bool, pointers_left: int = 2) -> Iterator[str]:
         """Yield the strings of a value, and its integers if asked, looking through a few pointers."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from .descriptors import Slot
+from .descriptors import Slot, Type
 
 
 class Path:
@@ -26,16 +26,27 @@ class Path:
 
 class Paths:
     def __init__(self, exempt_fields: Mapping[str, str]) -> None:
-        """`exempt_fields` gives the name of an exemption for fields written as `Struct.field`."""
+        """`exempt_fields` gives the name of an exemption for fields written as `Struct.field`.
+
+        A part of the name of a closure, which ends in `.func`, stands for all that it has captured.
+        """
         self.all: list[Path] = []  # a parent comes before its children
         self.by_name: dict[str, Path] = {}
         self.exempt_fields = exempt_fields
+        # The metrics of the first walk have paths of their own. Later ones are what some holder gains.
+        self.metrics: set[str] = set()
+        self.takes_metrics = True
+        self.vectors: dict[str, tuple[int, Type]] = {}  # by path, where each was last found
 
     def named(self, name: str, parent: Path | None = None) -> Path:
         if name not in self.by_name:
             self.by_name[name] = Path(name, len(self.all), parent)
             self.all.append(self.by_name[name])
         return self.by_name[name]
+
+    def exemption_of_closure(self, name: str) -> str:
+        parts = (each for each in self.exempt_fields if each.endswith(".func") and each in name)
+        return next((self.exempt_fields[each] for each in parts), "")
 
     def through(self, parent: Path, slot: Slot, target: object = None) -> Path:
         """Return the path of what a slot points at."""

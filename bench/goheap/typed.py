@@ -10,6 +10,7 @@ from .containers import Containers
 from .descriptors import Kind, Slot, Slots, Type
 from .graph import Graph
 from .memory import WORD, Flags, Ints
+from .metrics import VECTOR, Metrics, path_of
 from .objects import MAX_BYTES_WITHOUT_HEADER
 from .paths import Path, Paths
 from .tally import COLUMNS, VIA
@@ -157,11 +158,23 @@ class TypedWalk:
         ):
             return
         folds = kind.kind == STRUCT and not kind.is_list
-        path = self.paths.through(parent, slot, kind if folds else None)
+        word = (self.words[self.source[pointer]] - self.base) // WORD
+        path = self._metric(word, kind) if kind.name == VECTOR else None
+        path = path or self.paths.through(parent, slot, kind if folds else None)
         if not self.claim(target, path) and not path.exemption:
             self.owner[target] = path.number
         self.typed_words[target] = kind.words
-        self.enter(target, (self.words[self.source[pointer]] - self.base) // WORD, kind, path)
+        self.enter(target, word, kind, path)
+
+    def _metric(self, word: int, kind: Type) -> Path | None:
+        paths, name = self.paths, Metrics(self.graph.runtime.executable, self.containers).name(word, kind)
+        if name and paths.takes_metrics:
+            paths.metrics.add(name)
+        if name not in paths.metrics:
+            return None
+        path = paths.named(path_of(name))
+        paths.vectors[path.name] = word, kind
+        return path
 
     def enter_map(self, header: int, kind: Type, path: Path) -> None:
         """`kind` is the map's type, or failing that its groups'."""

@@ -72,6 +72,10 @@ class UntypedWalk(TypedWalk):
 
         if closure := self._closure_name(first) if first == start else "":
             self.claim(target, path := self.paths.step(path, f".(closure {closure})", closure))
+            if exemption := self.paths.exemption_of_closure(closure):
+                path.exemption = exemption
+                captured = range(start, self.start[target] + self.size[target] // WORD)
+                self.exempt_pointers += [self.base + each * WORD for each in captured]
             if made:
                 self.enter(target, start, made, path)
         elif boxed and boxed.is_direct and boxed.kind == MAP:

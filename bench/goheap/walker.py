@@ -139,7 +139,7 @@ class Walker:
                 if not unchanged or walk.agrees_with(unchanged, self.runtime_caches()):
                     break
                 unchanged = unchanged if attempt < SPARED_ATTEMPTS else None
-            naming = walk.naming()
+            naming, self.paths.takes_metrics = walk.naming(), False
             self._earlier, self._exempt_pointers = (contents, naming), walk.exempt_pointers
             return self._summary(walk, naming, marks.live, lists)
 
@@ -226,6 +226,7 @@ class Walker:
         retained = np.bincount(owners, sizes, len(paths)).astype(np.int64).tolist()
         exempt_bytes: Counter[str] = Counter()
         exempt_entries: Counter[str] = Counter()
+        in_lists: Counter[str] = Counter()  # an LRU's entries, which may lie under no type that names it
         containers = {}
         for path in reversed(paths):
             size = retained[path.number]
@@ -233,6 +234,8 @@ class Walker:
                 exempt_bytes[path.exemption] += size
                 if not (path.parent and path.parent.exemption):
                     exempt_entries[path.exemption] += tally.lengths[path]
+                if _type_name(tally.largest.get(path)) == "list.List":
+                    in_lists[path.exemption] += tally.lengths[path]
                 continue
             if path.parent:
                 retained[path.parent.number] += size
@@ -250,13 +253,18 @@ class Walker:
         return Walk(
             containers,
             exempt_bytes,
-            exempt_entries,
+            exempt_entries | in_lists,
             len(graph.goroutines),
             {path.name: each.added_at for path, each in lists.items() if each.added_at},
             {path.name: Counter(each.worked_on) for path, each in lists.items() if each.worked_on},
             _live(graph, np.flatnonzero(live)[judged]),
             owners[judged],
-            Keys(self.runtime, walk.containers, {path.name: each for path, each in tally.largest.items()}),
+            Keys(
+                self.runtime,
+                walk.containers,
+                {path.name: each for path, each in tally.largest.items()},
+                {**self.paths.vectors},
+            ),
             Surroundings(walk, tally, self._variable_arrays),
         )
 

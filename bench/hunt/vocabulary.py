@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from schedleak.workloads import traffic
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Create, DropWatch, Hold, Manifest, Op, Stage, Update, Workload
+from schedleak.workloads.ops import API_STAGES, Create, DropWatch, Hold, Manifest, Op, Stage, Update, Workload
 
 from ..builds.versions import release
 from ..job import TargetSpec
@@ -60,7 +60,7 @@ class Vocabulary(Struct, frozen=True):
         abilities = target.traits.abilities
         offered = [*FEATURES, *features_of_definitions(target.options.apply)]
         offered += APPLICATION_FEATURES if target.traits.applications else ()
-        stages = [stage for stage in get_args(Stage) if stage in abilities]
+        stages = [stage for stage in get_args(Stage) if stage in abilities and stage not in API_STAGES]
         resizes = target.traits.scheduler_options and release(target.version) >= FIRST_RELEASE_THAT_RESIZES
         whole = cls(
             {}, stages, DROP_WATCH in abilities, resizes, STANDBY in abilities, target.traits.virtual_time

@@ -20,6 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ..cluster import releases, tls
 from ..cluster.component import Component
 from ..cluster.control_plane import KUBECONFIG, SERVING_FLAGS, ControlPlane
+from ..cluster.proxy import THROUGH_PROXY, Proxy
 from ..errors import TargetError
 from ..targets import spec
 from ..targets.kube_scheduler.extender import Extender
@@ -51,6 +52,7 @@ KEPT_METRICS = (
 class Cluster(NamedTuple):
     plane: ControlPlane
     extender: Extender
+    proxy: Proxy
 
 
 def _binaries(release: str) -> releases.Binaries:
@@ -67,20 +69,21 @@ class Recording:
         self.scheduler = Component(
             scenario.name, cluster.plane.folder, cluster.plane.api.credentials, TIMEOUT_SECONDS
         )
-        self.traffic = Traffic(scenario, cluster.plane.api, cluster.extender)
+        self.traffic = Traffic(scenario, cluster.plane.api, cluster.extender, cluster.proxy)
         self._series: dict[tuple[tuple[str, str], ...], list[tuple[int, str]]] = defaultdict(list)
         self._restarting = threading.Lock()
         self._started = 0.0
 
     def start_scheduler(self) -> None:
         name = self.scenario.name
+        holds_binds = self.scenario.slow_bind or self.scenario.trigger == "duplicate"
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
-            "clientConnection": {"kubeconfig": KUBECONFIG},
+            "clientConnection": {"kubeconfig": THROUGH_PROXY if holds_binds else KUBECONFIG},
             "leaderElection": {"leaderElect": False},
             "profiles": [{"schedulerName": name}],
-            "extenders": [self.cluster.extender.entry(["filter", "bind"])],
+            "extenders": [self.cluster.extender.entry(["filter"])],
         }
         (self.cluster.plane.folder / f"{name}.json").write_text(json.dumps(config))
         gates = ["--feature-gates=SchedulerQueueingHints=true"] if self.scenario.hints else []
@@ -169,10 +172,10 @@ def start_cluster(stack: ExitStack) -> Cluster:
     plane = stack.enter_context(
         ControlPlane.open(_binaries(API_SERVER), [], parent, TIMEOUT_SECONDS, lambda: None)
     )
-    extender = plane.add(Extender(plane.api, tls.context(plane.folder, server=True)))
+    extender = plane.add(Extender(tls.context(plane.folder, server=True)))
     for index in range(10):
         add_node(plane.api, f"node-{index}")
-    return Cluster(plane, extender)
+    return Cluster(plane, extender, plane.add(Proxy(plane.api, plane.folder)))
 
 
 def record(scenarios: Sequence[Scenario], out: Path, speed: float = 1) -> bool:

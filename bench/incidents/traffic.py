@@ -12,6 +12,7 @@ from schedleak.workloads.ops import Manifest
 
 from ..cluster.component import Component
 from ..cluster.objects import HOLD_RESOURCE
+from ..cluster.proxy import Proxy, subject
 from ..errors import TargetError
 from ..targets.kube_scheduler.extender import Extender
 from .scenarios import Scenario
@@ -39,8 +40,8 @@ def add_node(api: Component, name: str, pool: str = "general") -> None:
 
 
 class Traffic:
-    def __init__(self, scenario: Scenario, api: Component, holds: Extender) -> None:
-        self.scenario, self._api, self._holds = scenario, api, holds
+    def __init__(self, scenario: Scenario, api: Component, extender: Extender, proxy: Proxy) -> None:
+        self.scenario, self._api, self._extender, self._proxy = scenario, api, extender, proxy
         self._numbers = count()
         self._random = random.Random(scenario.name)
         self._running: deque[tuple[float, str]] = deque()  # when each pod is to be deleted
@@ -112,14 +113,14 @@ class Traffic:
     def duplicate(self) -> None:
         """Update a pod in mid-cycle, and keep it binding until its second copy has been popped."""
         name, witness = f"{self.scenario.name}-victim", f"{self.scenario.name}-witness"
-        self._holds.arm(f"default/{name}", "bind")
+        self._proxy.arm(subject("pods", name), "bind")
         self._hold(name, "filter")
         send(self._api, "PATCH", f"{PODS}/{name}", {"metadata": {"labels": {"changed": "yes"}}})
         time.sleep(WATCH_DELAY_SECONDS)
         self._create(witness)
         self._release(name, "filter")
         self._finish(witness)
-        self._until(lambda: self._holds.holds(f"default/{name}", "bind"), f"{name} reached bind")
+        self._until(lambda: self._proxy.holds(subject("pods", name), "bind"), f"{name} reached bind")
         self._release(name, "bind")
         self._finish(name)
 
@@ -140,12 +141,19 @@ class Traffic:
         send(self._api, "DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
 
     def _hold(self, name: str, stage: str) -> None:
-        self._holds.arm(f"default/{name}", stage)
+        server, held = self._server(name, stage)
+        server.arm(held, stage)
         self._create(name, limits={HOLD_RESOURCE: "0"})
-        self._until(lambda: self._holds.holds(f"default/{name}", stage), f"{name} reached {stage}")
+        self._until(lambda: server.holds(held, stage), f"{name} reached {stage}")
 
     def _release(self, name: str, stage: str, fail: bool = False) -> None:
-        self._holds.release(f"default/{name}", stage, fail)
+        server, held = self._server(name, stage)
+        server.release(held, stage, fail)
+
+    def _server(self, name: str, stage: str) -> tuple[Extender | Proxy, str]:
+        return (
+            (self._proxy, subject("pods", name)) if stage == "bind" else (self._extender, f"default/{name}")
+        )
 
     def _finish(self, name: str) -> None:
         """Delete a pod once it is bound."""

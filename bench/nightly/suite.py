@@ -260,18 +260,20 @@ def _arms(
         workload = str(near(workload))
     planned = plan.for_run(workload, located or None, item.without or [], setup)
     suite.notes += [note for note in planned.notes if note not in suite.notes]
-    arms: dict[str, list[Job]] = {}
+    arms: dict[tuple[str, str], list[Job]] = {}
     for job in planned.jobs:
         assert job.workload
         # Where attribution is a second pass, it is made later, and only for a case that leaks.
         attribution = job.attribution and not job.target.traits.in_process
-        arms.setdefault(job.workload.name, []).append(replace(job, attribution=attribution))
-    for name, jobs in arms.items():
+        arms.setdefault((job.workload.name, job.target.name), []).append(
+            replace(job, attribution=attribution)
+        )
+    for (name, located_as), jobs in arms.items():
         stem = f"{item.name}/{name}" if item.name and item.labels else item.name or name
         if item.trace and not item.name:
             stem += f" over {Path(item.trace).name}"
         # As typed, so that a case stays the same one wherever the suite is checked out.
-        yield stem, target if own_build else jobs[0].target.name, jobs
+        yield stem, target + located_as.removeprefix(located) if own_build else located_as, jobs
 
 
 def _brackets(settings: dict[str, Value]) -> str:

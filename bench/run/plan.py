@@ -16,7 +16,7 @@ from schedleak.workloads.ops import Manifest, Value, Workload
 
 from ..job import Job, Limits, SchedulerOptions, TargetSpec
 from ..targets import spec as targets
-from ..targets.kinds import admit
+from ..targets.kinds import admit, each_process
 from ..targets.kube_scheduler.arm_options import read_config
 from .sides import on_releases, on_the_model
 
@@ -170,7 +170,8 @@ def for_run(workload: str, target: str | None, without: Sequence[str], setup: Se
         check_scheduler_options(setup, [spec])
         plan.notes += [note for note in targets.mask_warnings(spec) if note not in plan.notes]
         try:
-            plan.jobs += arm(workload, by_seed, spec, setup)
+            for each in each_process(spec):
+                plan.jobs += arm(workload, by_seed, each, setup)
         except InputError as error:
             refused.append(error)
     if not plan.jobs:
@@ -224,11 +225,21 @@ def for_targets(workload: str, before: str, after: str, setup: Setup) -> Plan:
         if real and not all(spec.traits.real for spec in specs):
             usual = cases(workload, replace(setup, seeds=1), False, 1)[place][0].params
             sizes = {key: value for key, value in by_seed[0].params.items() if usual.get(key) != value}
-        first, second = (
-            arm(workload, by_seed, spec, setup, {} if spec.traits.real else sizes) for spec in specs
-        )
-        plan.add_pair(first, second, Comparison(before=[], after=[], command=command))
+        for pair in _like_processes(*specs):
+            first, second = (
+                arm(workload, by_seed, spec, setup, {} if spec.traits.real else sizes) for spec in pair
+            )
+            plan.add_pair(first, second, Comparison(before=[], after=[], command=command))
     return plan
+
+
+def _like_processes(before: TargetSpec, after: TargetSpec) -> list[tuple[TargetSpec, TargetSpec]]:
+    old, new = each_process(before), each_process(after)
+    if len(old) == len(new) == 1:
+        return [(before, after)]
+    if pairs := [(one, other) for one in old for other in new if one.process == other.process]:
+        return pairs
+    raise InputError(f"{before.name} and {after.name} have no process in common. Choose with ,process=NAME")
 
 
 def check_scheduler_options(setup: Setup, specs: Sequence[TargetSpec]) -> None:

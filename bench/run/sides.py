@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from schedleak.reference_impl.fixes import CATALOGUE, Fix, RealPair
+from schedleak.reference_impl.fixes import ALL_FIXES, CATALOGUE, Fix, RealPair
 from schedleak.reports import units
 from schedleak.reports.caveats import Caveat, Kind
 from schedleak.workloads.errors import InputError
@@ -24,6 +24,8 @@ class Sides(NamedTuple):
 
 
 def on_the_model(fix: Fix) -> Sides:
+    if fix.name not in CATALOGUE:
+        raise InputError(f"{fix.name} has no model. Add --real to compare two releases, which are built once")
     after = targets.switch(targets.parse(fix.target), fix.masked_by, on=False)
     return Sides(targets.switch(after, [fix.name], on=False), after, fix.params, list(fix.masked_by))
 
@@ -45,8 +47,8 @@ def _what_else_differs(fix: Fix, pair: RealPair, before: TargetSpec, after: Targ
     old, new = release(before.version), release(after.version)
     others = [
         other.name
-        for other in CATALOGUE.values()
-        if other is not fix and other.shipped(new) != other.shipped(old)
+        for other in ALL_FIXES.values()
+        if other is not fix and other.target == fix.target and other.shipped(new) != other.shipped(old)
     ]
     step = "minor" if new[1] > old[1] else "patch"
     count = new[1] - old[1] or new[2] - old[2]

@@ -1,29 +1,37 @@
 """A `TargetKind` reads a target's name and starts it. The running `Target` carries out operations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import DropWatch, Outcome, Stage, Template, Workload
+from schedleak.workloads.ops import DropWatch, Outcome, Stage, Template, Until, Workload
 
 from ..job import Job, SchedulerOptions, TargetSpec, Traits
 from ..subject import Measured
 
-DROP_WATCH, STANDBY = "drop-watch", "standby"
+DROP_WATCH, STANDBY, UNTIL, GANGS = "drop-watch", "standby", "until", "gangs"
+CONDITIONS_MET = "conditions_met"  # a counter, of the times that an `until` was met
 LEADER = "leader"  # the replica that schedules
 # What every `live.LiveTarget` has in common.
 LIVE = Traits(
-    source="binary", deterministic=False, virtual_time=False, real=True, exclusive=True, in_process=False
+    source="binary",
+    deterministic=False,
+    virtual_time=False,
+    real=True,
+    exclusive=True,
+    in_process=False,
+    abilities=("bind", "write", "reply", DROP_WATCH, UNTIL),
 )
 
 
-def needs(workload: Workload) -> set[str]:
-    """Return the abilities that a target must have to carry out the workload."""
-    dropping = {DROP_WATCH for op in workload.ops() if isinstance(op, DropWatch)}
-    return workload.stages() | dropping | ({STANDBY} if workload.standby else set())
+def needs(workload: Workload, abilities: Collection[str] = ()) -> set[str]:
+    """Return the abilities that a target must have to carry out the workload, if it has these."""
+    special = {DropWatch: DROP_WATCH, Until: UNTIL}
+    found = {special[type(op)] for op in workload.ops() if type(op) in special}
+    return workload.stages(GANGS not in abilities) | found | ({STANDBY} if workload.standby else set())
 
 
 class TargetKind(ABC):
@@ -37,6 +45,10 @@ class TargetKind(ABC):
     def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
         """Return the error for a workload that needs abilities which this kind lacks."""
         return InputError(f"{workload.name} needs {', '.join(missing)}, which {spec.name} does not have")
+
+    def each_process(self, spec: TargetSpec) -> list[TargetSpec]:
+        """Return a target for each of its processes that is to have a verdict."""
+        return [spec]
 
     def check(self, spec: TargetSpec, workload: Workload) -> None:  # noqa: B027
         """Raise InputError if this release or these options rule the workload out. `prepare` does so too."""
@@ -101,7 +113,7 @@ class Target(Measured, Protocol):
 
 
 class Holding(Protocol):
-    """A target that has stages among its `Traits.abilities`."""
+    """A target that has stages among its `Traits.abilities`. Another object than a pod is `KIND NAME`."""
 
     def hold(self, pod: str, stage: Stage) -> None: ...
 
@@ -115,6 +127,13 @@ class DroppingWatch(Protocol):
     def drop_watch(self) -> None: ...
 
     def relist(self) -> None: ...
+
+
+class Waiting(Protocol):
+    """A target that has `UNTIL` among them."""
+
+    def until(self, name: str, op: Until) -> bool:
+        """Wait until the object of that name meets the condition, or the scheduler goes quiet. Say which."""
 
 
 @runtime_checkable

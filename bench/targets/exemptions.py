@@ -30,7 +30,7 @@ def exemptions(program: str) -> list[Exempt]:
             each.fields,
             each.functions,
             _BORROWED.get(each.name),
-            holder=each.holders[0] if each.lifetime_seconds else "",
+            holder=each.holders[0] if each.lifetime_seconds or each.listed else "",
         )
         for each in KEPT
         if each.fields and each.program in ("", program)

@@ -1,52 +1,19 @@
 """The kind `go:DIR[@REV]`: the user's own scheduler, built from source and run like any kube-scheduler."""
 
-from pathlib import Path
-from typing import NamedTuple
-
 from msgspec.structs import replace
 
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Workload
 
 from ..job import SchedulerOptions, TargetSpec
+from .described.checkout import Checkout, recognised
+from .go_address import address
 from .kube_scheduler import StockScheduler, arm_options, settings
-
-PREFIX = "go:"
-
-
-class Address(NamedTuple):
-    """The parts of a target's name."""
-
-    folder: str  # as typed
-    revision: str  # empty for the files as they stand
-    arm_options: str  # what follows, from its comma on
-
-    @property
-    def path(self) -> Path:
-        return Path(self.folder).expanduser().resolve()
-
-    def at(self, revision: str) -> str:
-        """Return the name of the same target at another revision."""
-        return f"{PREFIX}{self.folder}@{revision}{self.arm_options}"
-
-
-def address(text: str) -> Address:
-    """Split `go:DIR[@REV][,OPTION]...`. Raises InputError."""
-    name, _ = arm_options.split(text, SchedulerOptions())
-    rest = name.removeprefix(PREFIX)
-    # Both a folder and a revision may have an @ in them, so the longest folder that exists wins. One that
-    # exists at the revision only ends at the first @.
-    ends = [index for index, letter in enumerate(f"{rest}@") if letter == "@"]
-    end = next((each for each in reversed(ends) if Path(rest[:each]).expanduser().is_dir()), ends[0])
-    found = Address(rest[:end], rest[end + 1 :], text.removeprefix(name))
-    if not name.startswith(PREFIX) or not found.folder or (end < len(rest) and not found.revision):
-        raise InputError(f"target {text!r}: expected go:DIR or go:DIR@REVISION")
-    return found
 
 
 class GoPackage(StockScheduler):
     forms = {
-        "go:DIR": "your own scheduler's main package, built as it stands",
+        "go:DIR": "your kube-scheduler's main package, or a checkout of Volcano, KAI or Kueue, as it stands",
         "go:DIR@REV": "the same at a git revision, such as go:./cmd/scheduler@main",
     }
 
@@ -54,6 +21,8 @@ class GoPackage(StockScheduler):
         found = address(text)
         if not (found.revision or found.path.is_dir()):
             raise InputError(f"target {text!r}: {found.folder} is not a folder")
+        if recognised(found.path):
+            return Checkout().parse(text, options)
         return TargetSpec(
             name=text, kind="go", traits=self.traits, options=arm_options.split(text, options)[1]
         )

@@ -15,7 +15,12 @@ KINDS = {
     "kube": "kube_scheduler:StockScheduler",
     "kube-src": "kube_scheduler:PluginScheduler",
     "yunikorn": "yunikorn:RealYuniKorn",
+    "volcano": "described:BuiltIn",
+    "kai": "described:BuiltIn",
+    "kueue": "described:BuiltIn",
+    "controller": "described:Controller",
     "go": "go_package:GoPackage",
+    "go-controller": "described.checkout:Checkout",
 }
 
 
@@ -31,6 +36,10 @@ def forms() -> dict[str, str]:
     return {form: meaning for kind in KINDS for form, meaning in named(kind).forms.items()}
 
 
+def each_process(spec: TargetSpec) -> list[TargetSpec]:
+    return named(spec.kind).each_process(spec)
+
+
 def check(spec: TargetSpec, workload: Workload) -> None:
     """Refuse a workload that a prepared target cannot carry out. It starts no process."""
     _check_abilities(spec, workload)
@@ -44,5 +53,5 @@ def admit(spec: TargetSpec, workload: Workload) -> TargetSpec:
 
 
 def _check_abilities(spec: TargetSpec, workload: Workload) -> None:
-    if missing := sorted(needs(workload).difference(spec.traits.abilities)):
+    if missing := sorted(needs(workload, spec.traits.abilities).difference(spec.traits.abilities)):
         raise named(spec.kind).refusal(spec, workload, missing)

@@ -11,12 +11,14 @@ from typing import ClassVar, Self
 from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Program, Run
 from schedleak.workloads.fresh import HeldPods
-from schedleak.workloads.ops import Outcome, Stage, Template, Workload
+from schedleak.workloads.ops import Outcome, Stage, Template, Until, Workload
 
 from .. import status
-from ..cluster import bulk, releases
+from ..cluster import bulk, proxy, releases
 from ..cluster.apply import apply
-from ..cluster.control_plane import ControlPlane
+from ..cluster.component import Component
+from ..cluster.control_plane import KUBECONFIG, ControlPlane
+from ..cluster.hold_server import HoldServer
 from ..cluster.identity import programs
 from ..cluster.kept import KeptPlane
 from ..goclock import GoClock
@@ -25,7 +27,7 @@ from ..probes.go.attribution import attribute
 from ..probes.go.known import GaugeHolders
 from ..probes.go.probe import GoProbe, go_environment, sampling_rate
 from ..subject import Attribution, Observations
-from .base import LEADER, Target
+from .base import CONDITIONS_MET, DROP_WATCH, LEADER, UNTIL, Target, needs
 from .exemptions import exemptions
 from .quiescence import Quiescence
 
@@ -45,13 +47,15 @@ class LiveTarget(Target):
     probe: GoProbe
     clock: GoClock  # of all the replicas
 
-    def __init__(self, job: Job, cluster: ControlPlane, folder: Path) -> None:
+    def __init__(
+        self, job: Job, cluster: ControlPlane, folder: Path, scheduler: Component | None = None
+    ) -> None:
         """Nothing runs until `restart`. Artefacts go in `folder`."""
         assert job.workload
         self.cluster, self.spec, self.workload = cluster, job.target, job.workload
         self.clock = GoClock(self._waited, self._skipped)
         self.binaries = releases.binaries(job.target, cluster.heartbeat)
-        self.scheduler = cluster.program(self.program)
+        self.scheduler = scheduler or cluster.program(self.program)
         self.replicas = {LEADER: self.scheduler}  # by role. The last is the one measured
         self.probes: dict[str, GoProbe] = {}
         self._programs: list[Program] = []
@@ -60,6 +64,12 @@ class LiveTarget(Target):
         self._environment = go_environment(self._rate)
         self._holdable: HeldPods | tuple[()] = ()  # the pods that are marked with `HOLD_RESOURCE`
         self._send: Callable[[bulk.Write], bool] = call
+        self.proxy, self.kubeconfig = None, KUBECONFIG
+        self._needs = needs(job.workload)
+        if self._needs & {*proxy.STAGES, DROP_WATCH}:
+            self.proxy = cluster.add(proxy.Proxy(cluster.api, cluster.folder))
+            self.kubeconfig = proxy.THROUGH_PROXY
+        self._conditions_met = 0
         self.switch_to(job.workload)
         apply(job.target.options.apply, cluster)
 
@@ -74,7 +84,7 @@ class LiveTarget(Target):
             binaries, flags, folder.parent, job.limits.timeout, heartbeat
         ) as plane:
             target = cls(job, plane, folder)
-            status.doing.info("starting %s", cls.program)
+            status.doing.info("starting %s", target.program)
             target.restart()
             yield target
 
@@ -90,32 +100,60 @@ class LiveTarget(Target):
         """Return a pod's template, which may be empty, and its labels, as this scheduler needs them."""
         return template, labels
 
+    def hold(self, pod: str, stage: Stage) -> None:
+        server, *hold = self._hold_of(pod, stage)
+        server.arm(*hold)
+
     def is_held(self, pod: str, stage: Stage) -> bool:
-        return False
+        server, *hold = self._hold_of(pod, stage)
+        return server.holds(*hold)
+
+    def release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        server, name, at = self._hold_of(pod, stage)
+        if held := server.release(name, at, fail):
+            self.quiescence.changed()
+        return held
+
+    def drop_watch(self) -> None:
+        resource = self.cluster.objects.client.resource
+        self.quiescence.drop_watch([resource(kind).plural for kind in self._unheard_kinds])
+
+    def relist(self) -> None:
+        self.quiescence.relist()
+
+    def until(self, name: str, op: Until) -> bool:
+        def met() -> bool:
+            return op.is_met(self.cluster.objects.client.get(op.kind, name))
+
+        if not met():
+            self.quiescence.run(met)
+        self._conditions_met += (is_met := met())
+        return is_met
 
     def restart(self) -> None:
         """Replace the replicas by fresh ones on the same cluster, with no holds, and with new probes."""
         for replica in self.replicas.values():
             replica.stop()
         self.clock.detach()
+        self.quiescence.proxy = self.proxy
+        if self.proxy:
+            self.proxy.clear()
         self.launch()
         self.clock.attach(*(replica.pid for replica in self.replicas.values()))
-        self.probes = {
-            role: GoProbe(
-                replica, self._rate, self.quiescence.idle_token, exemptions(self.program), self.gauge_holders
-            )
-            for role, replica in self.replicas.items()
-        }
+        self.probes = {role: self._probe(replica) for role, replica in self.replicas.items()}
         self.probe = [*self.probes.values()][-1]
 
     def switch_to(self, workload: Workload) -> None:
         """Take the templates of another workload, which needs no ability that the first one did not."""
         self.cluster.objects.templates = workload.templates
+        self._unheard_kinds = workload.unheard_kinds()
 
     def serves(self, kind: str, version: str) -> bool:
         return self.cluster.objects.serves(kind, version)
 
     def default_horizon(self, stride: int) -> int:
+        if DROP_WATCH in self._needs and self.clock.immovable:
+            return stride * MIN_ROUNDS  # client-go waits longer before each relist, up to a minute
         return stride * min(max(MIN_ROUNDS, HORIZON_UNITS // stride), MAX_ROUNDS)
 
     def create(self, kind: str, name: str, template: Template, labels: dict[str, str]) -> bool:
@@ -184,12 +222,20 @@ class LiveTarget(Target):
 
     def rest(self) -> None:
         self.settle()
-        if self.cluster.objects.collect_garbage():
+        if self.collect_garbage():
             self.quiescence.changed()
             self.settle()
+        if self.proxy and self.proxy.idle:
+            self.proxy.close_idle()
+            self.quiescence.await_sleep()
+
+    def collect_garbage(self) -> bool:
+        """Delete what the scheduler has created for objects that are gone, and say whether there was any."""
+        return self.cluster.objects.collect_garbage()
 
     def counters(self) -> dict[str, int]:
-        return {"pods_scheduled": self.cluster.pods.bindings}
+        met = {CONDITIONS_MET: self._conditions_met} if UNTIL in self._needs else {}
+        return {"pods_scheduled": self.cluster.pods.bindings} | met
 
     def programs(self) -> list[Program]:
         self._programs = self._programs or programs(self.spec, self.binaries, self.program)
@@ -205,6 +251,18 @@ class LiveTarget(Target):
 
     def explain(self, run: Run) -> Attribution:
         return attribute(run, self.probe, self._folder, self.workload, self._show_keys)
+
+    def _probe(self, replica: Component) -> GoProbe:
+        return GoProbe(
+            replica, self._rate, self.quiescence.idle_token, exemptions(self.program), self.gauge_holders
+        )
+
+    def _hold_of(self, subject: str, stage: str) -> tuple[HoldServer, str, str]:
+        """Return the server that holds an object at a stage, and its own names for both."""
+        assert self.proxy
+        kind, _, name = subject.rpartition(" ")
+        plural = self.cluster.objects.client.resource(kind or "Pod").plural
+        return self.proxy, proxy.subject(plural, name), stage
 
     def _skipped(self) -> None:
         self.quiescence.skipped()

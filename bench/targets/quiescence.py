@@ -1,12 +1,18 @@
 """Knows when a real scheduler has seen the writes, and when it has gone quiet, without guessing at delays."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from ..cluster.component import Component
 from ..cluster.control_plane import ControlPlane
+from ..cluster.proxy import Proxy
 from ..cluster.sentinel import Sentinel
-from ..goclock import GoClock
+from ..goclock import GoClock, is_asleep
+
+# An informer whose watch has broken sleeps for up to a minute, and may have to do so twice.
+RELIST_STEPS_SECONDS = (1, 2, 4, 8, 16, 32)
+RELIST_TIMEOUT_SECONDS = 150.0
 
 
 class Quiescence(ABC):
@@ -17,6 +23,7 @@ class Quiescence(ABC):
     ) -> None:
         self.sentinel = Sentinel(cluster, scheduler_name)
         self._cluster, self._scheduler, self._clock = cluster, scheduler, clock
+        self.proxy: Proxy | None = None  # only where the workload needs one
         self._seen = self._quiet = False
         self._disturbances = 0
         scheduler.why_busy = self._why_busy
@@ -54,6 +61,51 @@ class Quiescence(ABC):
     @abstractmethod
     def awaits_only_timers(self) -> bool:
         """Return whether nothing would happen from now on, but for the scheduler's own timers."""
+
+    def drop_watch(self, plurals: Collection[str]) -> None:
+        assert self.proxy
+        if not self.proxy.dropped:
+            self.observe()
+            self.proxy.drop(plurals)
+
+    def relist(self) -> None:
+        """A sentinel made while the watch is down arrives with the list, and a later write after it."""
+        proxy, clock = self.proxy, self._clock
+        if not (proxy and proxy.dropped):
+            return
+        self._catch_up()
+        if not self.sentinel.exists:
+            self._catch_up()
+        proxy.relist(self._cluster.revision())
+        steps = [] if clock.immovable else sorted(RELIST_STEPS_SECONDS * 2)
+
+        def listed() -> bool:
+            if not self._all_asleep():
+                return False
+            if proxy.broken and steps:
+                clock.jump(steps.pop(0))
+                return False
+            return not proxy.broken
+
+        self._cluster.until(listed, self._scheduler, "list again what it had missed", RELIST_TIMEOUT_SECONDS)
+        self._await_delivery()
+        self.changed()
+        self.observe()
+
+    def await_sleep(self) -> None:
+        self._cluster.until(self._all_asleep, self._scheduler, "finish handling its events")
+
+    def _dropped(self) -> frozenset[str]:
+        return self.proxy.dropped if self.proxy else frozenset()
+
+    def _stopped_requests(self) -> int:
+        return self.proxy.stopped_requests() if self.proxy else 0
+
+    def _all_asleep(self) -> bool:
+        """Say whether no message is on its way: one that is sent over loopback wakes its reader at once."""
+        own = [each.native_id for each in threading.enumerate() if each.daemon and each.native_id]
+        own = [each for each in own if each != threading.get_native_id()]
+        return is_asleep(*reversed(self._cluster.pids()), threads=own)
 
     def _catch_up(self) -> None:
         """Return once the scheduler and the harness's own watch have every write so far."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from schedleak.reference_impl.fixes import CATALOGUE, Fix
+from schedleak.reference_impl.fixes import ALL_FIXES, CATALOGUE, UNMODELLED, Fix
 from schedleak.workloads.errors import InputError, unknown
 
 from ..job import SchedulerOptions, TargetSpec
@@ -14,11 +14,11 @@ from . import kinds
 
 def fix(name: str) -> Fix:
     """Find a fix by its name, or by its upstream number: `120586`, `#120586` or `YUNIKORN-677`."""
-    for each in CATALOGUE.values():
+    for each in ALL_FIXES.values():
         ticket = each.upstream.rpartition("/")[2]
         if name == each.name or name.upper().removeprefix("#") in (ticket, ticket.rpartition("-")[2]):
             return each
-    raise unknown("fix", name, CATALOGUE)
+    raise unknown("fix", name, ALL_FIXES)
 
 
 def parse(text: str, options: SchedulerOptions | None = None) -> TargetSpec:
@@ -31,6 +31,8 @@ def switch(spec: TargetSpec, names: Iterable[str], on: bool) -> TargetSpec:
     """Return the target with fixes turned on or off, under a name that `parse` reads back."""
     fixes = dict(spec.fixes)
     for name in names:
+        if fix(name).name in UNMODELLED:
+            raise InputError(f"{name} has no model, and so no toggle. Use: schedleak compare {name} --real")
         if fix(name).target != spec.kind:
             raise InputError(f"{name} is a toggle of the target {fix(name).target}, not of {spec.name}")
         fixes[fix(name).name] = on

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from schedleak.reference_impl.fixes import CATALOGUE, Release
+from schedleak.reference_impl.fixes import ALL_FIXES, CATALOGUE, Release
 from schedleak.reference_impl.kept import KEPT, Kept
-from schedleak.reference_impl.unfixed import UNFIXED, known_at
+from schedleak.reference_impl.unfixed import UNFIXED, known_at, known_in
 from schedleak.reports.record import Holder, Run
 
-NAMES = frozenset([*CATALOGUE, *(each.name for each in UNFIXED), *(each.name for each in KEPT)])
+NAMES = frozenset([*ALL_FIXES, *(each.name for each in UNFIXED), *(each.name for each in KEPT)])
 
 
 def leaks_at(run: Run, holder: Holder) -> list[str]:
     """Return the leaks that have a holder. Where several share it, a workload made for one picks that."""
     if not is_upstream(run):
-        return []
+        return known_in(run.programs[0].name, holder.path, _release(run)) if run.programs else []
     stacks = [growth.frames for growth in run.flame]
     found = known_at(holder.path, kubernetes_release(run), stacks, holder.inserted_at)
     return [name for name in found if name in CATALOGUE and CATALOGUE[name].workload == run.workload] or found

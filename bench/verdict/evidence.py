@@ -7,7 +7,10 @@ from schedleak.reports.record import UNBOUND_PODS, Run, Samples
 from .counts import first_judged
 
 HAZARD_WINDOWS = 4  # a hazard must fire in each of this many stretches of the judged work
-NO_WORK = {"pods_scheduled": "No pod was scheduled. Check that the workload's pods fit its nodes"}
+NO_WORK = {
+    "pods_scheduled": "No pod was scheduled. Check that the workload's pods fit its nodes",
+    "conditions_met": "No until of the workload was ever met, so nothing shows that the program did any work",
+}
 
 
 def missing_evidence(run: Run) -> str:

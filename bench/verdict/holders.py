@@ -70,7 +70,8 @@ def all_holders(run: Run, own: dict[str, Holder], rest_leaks: bool) -> list[Hold
 
 def bound_of(run: Run, track: Track) -> Bound | None:
     """Return the bound that the trials showed. Of several, one that helps, with the lowest ceiling."""
-    found = filter(None, [_lifetime(run, track), capacity.rule(track), sweeps.bound(track)])
+    rules = _lifetime(run, track), _known_capacity(run, track), capacity.rule(track), sweeps.bound(track)
+    found = filter(None, rules)
     return min(found, key=lambda each: (not each.helps, each.ceiling_bytes), default=None)
 
 
@@ -88,6 +89,15 @@ def trusted_lifetime(run: Run, track: Track) -> Bound | None:
         ):
             return None
     return _known_lifetime(run, track)
+
+
+def _known_capacity(run: Run, track: Track) -> Bound | None:
+    """Return the capacity of a library's cache that the walk keeps apart, unless it has outgrown that."""
+    known, most = known_bound(run, track.path), max(track.entries, default=0)
+    if not (known and known.listed and known.capacity) or most > known.capacity:
+        return None
+    ceiling = max(track.bytes) * known.capacity // (most or known.capacity)
+    return Bound(f"{known.summary} They hold {known.capacity:,} entries in all", ceiling, known.capacity)
 
 
 def _known_lifetime(run: Run, track: Track) -> Bound | None:
@@ -205,7 +215,7 @@ def _measured(run: Run, track: Track) -> Holder:
     )
     if told := next((each for each in run.holders if each.path == track.path), None):
         holder.keys, holder.quoting, holder.known = told.keys, told.quoting, told.known
-        holder.inserted_at, holder.made_at = told.inserted_at, told.made_at
+        holder.inserted_at, holder.made_at, holder.label = told.inserted_at, told.made_at, told.label
     return holder
 
 

@@ -81,7 +81,11 @@ def _holder_row(holder: Holder) -> list[str]:
 def _clues(holder: Holder, reason: str) -> str:
     clues = [f"is filled at {code(holder.inserted_at)}"] if holder.inserted_at else []
     clues += [f"is made at {code(holder.made_at)}"] if holder.made_at else []
-    clues += [f"gained keys such as {', '.join(map(code, holder.keys[:MAX_KEYS]))}"] if holder.keys else []
+    examples = f" such as {', '.join(map(code, holder.keys[:MAX_KEYS]))}" if holder.keys else ""
+    if holder.label:
+        clues.append(f"gains a series for each value of the label {code(holder.label)}{examples}")
+    elif examples:
+        clues.append(f"gained keys{examples}")
     if not clues:
         return reason and f"{code(holder.path)}: {reason}"
     return f"{code(holder.path)} {', and '.join(clues)}. {reason}".strip()

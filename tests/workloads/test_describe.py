@@ -49,9 +49,9 @@ def test_a_short_round_is_told_in_full():
 
 @pytest.mark.parametrize("name", BUILTINS)
 def test_every_built_in_is_short_and_shows_its_hazard(name):
-    steps = describe.steps(build(name, {"priorities": "0,5,50"}, 1, False))
+    steps = describe.steps(build(name, {} if BUILTINS[name].traffic else {"priorities": "0,5,50"}, 1, False))
     assert len(steps) <= 18
-    assert any("this is the hazard" in step for step in steps) == bool(BUILTINS[name].hazard)
+    assert any("this is the hazard" in step for step in steps) == (name != "steady-churn")
 
 
 def test_the_hazard_survives_in_a_round_where_nothing_is_alike():

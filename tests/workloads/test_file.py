@@ -19,7 +19,7 @@ def again(workload):
 
 def test_the_sample_of_format_1_is_read_written_and_run(one_round):
     workload = file.read(SAMPLE)
-    assert {type(op) for op in workload.ops()} == set(get_args(ops.Op))
+    assert {type(op) for op in workload.ops()} == set(get_args(ops.Op)) - {ops.Until}  # it is newer
     assert file.dumps(workload) == SAMPLE.read_text()
     counters = one_round(workload)
     assert (counters["hazards_fired"], counters["pods_scheduled"], counters["barriers_missed"]) == (1, 1, 0)

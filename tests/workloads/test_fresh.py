@@ -115,7 +115,7 @@ def test_only_names_that_recur_get_a_caveat():
     [caveat] = recurring(file.read(CASES / "node-turnover-one-name.yaml"))
     assert caveat == ("Node", ["spot"])
     assert recurring(file.read(CASES / "node-turnover.yaml")) == []
-    assert [name for name in BUILTINS if recurring(build(name, {}, 0, False))] == []
+    assert [name for name in BUILTINS if recurring(build(name, {}, 0, False))] == ["missing-topology"]
 
 
 def run_with_planted_dict(workload, folder, *options):

@@ -24,4 +24,4 @@ class Exempt(NamedTuple):
     paths: tuple[str, ...]  # fields, each as `Struct.field`. Whatever only they keep alive is exempt
     functions: tuple[str, ...] = ()  # where there is no walk, the stacks with a frame that starts so
     borrowed: Borrowed | None = None  # likewise only where there is no walk
-    holder: str = ""  # its path, if its entries expire: it then has a track and a verdict, like any holder
+    holder: str = ""  # its path, if it can grow large: it then has a track and a verdict, like any holder

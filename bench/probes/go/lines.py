@@ -27,7 +27,7 @@ def with_keys(holder: Holder, exact: ExactHeap, quoter: Quoter) -> Holder:
     *earlier, latest = (keys.of(holder.path) for keys in exact.keys)
     known = {key for keys in earlier for key in keys}
     keys, quoting = quoter.sample([key for key in latest if key not in known] or latest)
-    return replace(holder, keys=keys, quoting=quoting)
+    return replace(holder, keys=keys, quoting=quoting, label=exact.keys[-1].label_of(holder.path)[0])
 
 
 def with_lines(holder: Holder, exact: ExactHeap, early: Census, late: Census) -> Holder:

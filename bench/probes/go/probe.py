@@ -60,6 +60,7 @@ class GoProbe:
         """`idle_token` returns None while the process may be busy, or else a value that work changes."""
         self._process, self._rate, self._idle_token, self._exempt = process, rate, idle_token, exempt
         self.caveats: list[Caveat] = []
+        self.has_profiles = True  # without them, no collection can be forced to check the walk against
         self.exact: ExactHeap | None = None  # None before the first reading, and after a fall-back
         self.profiled = ProfiledHeap(process, rate, exempt, gauge_holders or {})
         self.latest: Census | None = None
@@ -113,6 +114,8 @@ class GoProbe:
         return self.exact.counts(since, self.latest if latest_only else None) if self.exact else None
 
     def missed(self) -> tuple[int, str] | None:
+        if not self.has_profiles:
+            return None
         return self._walking(lambda exact: exact.missed(lambda: self._process.get(PROFILE)))
 
     def exemptions(self) -> list[Exemption]:
@@ -120,7 +123,7 @@ class GoProbe:
         return [Exemption(each.name, self._exempt_bytes[each.name], each.reason) for each in fixed]
 
     def known_caches(self) -> list[Place]:
-        """Return the exempt holders whose entries expire, if they have gained any."""
+        """Return the exempt holders that can grow large, if they have gained any."""
         first = self._exempt_history[0]
         return [
             Place(each.holder, "map", exemption=each.name)

@@ -12,12 +12,14 @@ from schedleak.workloads.ops import Workload
 
 from ...builds import versions
 from ...job import Job, SchedulerOptions, TargetSpec
-from ..base import DROP_WATCH, LIVE, STANDBY, Target, TargetKind
+from ..base import LIVE, STANDBY, Target, TargetKind
 from . import arm_options, gates, settings
 
 
 class StockScheduler(TargetKind):
-    traits = replace(LIVE, scheduler_options=True, abilities=(*settings.EXTENDER_STAGES, STANDBY))
+    traits = replace(
+        LIVE, scheduler_options=True, abilities=(*LIVE.abilities, *settings.EXTENDER_STAGES, STANDBY)
+    )
     forms = {
         "kube@VERSION": "upstream's kube-scheduler, such as kube@1.34.3",
         "kube:PATH": "your own kube-scheduler binary",
@@ -40,9 +42,7 @@ class StockScheduler(TargetKind):
                 f"{workload.name} holds pods at {', '.join(foreign)}, which belongs to the YuniKorn shim."
                 f" {spec.name} does not have it"
             )
-        wanted = ", and ".join(
-            "uses drop-watch" if each == DROP_WATCH else f"waits at {each}" for each in missing
-        )
+        wanted = ", and ".join(f"waits at {each}" for each in missing)
         return InputError(
             f"{workload.name} {wanted}, which takes code compiled into the scheduler. {spec.name} can hold"
             f" pods only at filter, preempt and bind. Use kube-src@{spec.version or 'VERSION'}, which is"
@@ -76,7 +76,7 @@ class StockScheduler(TargetKind):
 class PluginScheduler(StockScheduler):
     traits = replace(
         StockScheduler.traits,
-        abilities=(*StockScheduler.traits.abilities, *settings.PLUGIN_STAGES, DROP_WATCH),
+        abilities=(*StockScheduler.traits.abilities, *settings.PLUGIN_STAGES),
     )
     forms = {
         "kube-src@VERSION": "that release, built with a plugin that holds pods anywhere and admits gangs"

@@ -1,4 +1,4 @@
-"""The scheduler extender through which pods are held at filter, preempt and bind."""
+"""The scheduler extender through which pods are held at filter and preempt."""
 
 import json
 import ssl
@@ -9,17 +9,13 @@ from typing import Any
 from schedleak.workloads.ops import Manifest
 
 from ...cluster import tls
-from ...cluster.component import Component
+from ...cluster.hold_server import REFUSAL, HoldServer
 from ...cluster.objects import HOLD_RESOURCE
 from ...errors import TargetError
-from .hold_server import HoldServer
-
-REFUSAL = "failed by the workload"
 
 
 class Extender(HoldServer):
-    def __init__(self, api: Component, credentials: ssl.SSLContext) -> None:
-        self._api = api
+    def __init__(self, credentials: ssl.SSLContext) -> None:
         super().__init__(_Handler, credentials)
 
     def entry(self, stages: Sequence[str]) -> Manifest:
@@ -36,9 +32,6 @@ class Extender(HoldServer):
 
     def answer(self, stage: str, call: dict[str, Any]) -> Manifest | None:
         """Return the answer to one call, once its pod is released. None stands for an error."""
-        if stage == "bind":
-            fail = self._wait(f"{call['PodNamespace']}/{call['PodName']}", stage)
-            return {"Error": REFUSAL if fail else self._bind(call)}
         fail = self._wait("{namespace}/{name}".format(**call["Pod"]["metadata"]), stage)
         if stage == "preempt":
             return None if fail else {"NodeNameToMetaVictims": call["NodeNameToMetaVictims"]}
@@ -49,19 +42,6 @@ class Extender(HoldServer):
     def _wait(self, pod: str, stage: str) -> bool:
         with self.catch(pod, stage) as hold:
             return hold is not None and hold.fails.result()
-
-    def _bind(self, call: dict[str, Any]) -> str:
-        """Make the request that the default binder would, and return the API server's objection."""
-        binding = {
-            "metadata": {"name": call["PodName"], "uid": call["PodUID"]},
-            "target": {"name": call["Node"]},
-        }
-        path = f"/api/v1/namespaces/{call['PodNamespace']}/pods/{call['PodName']}/binding"
-        try:
-            status, body = self._api.request("POST", path, json.dumps(binding).encode(), "application/json")
-        finally:
-            self._api.hang_up()
-        return "" if status < 300 else body.decode(errors="replace")
 
 
 class _Handler(BaseHTTPRequestHandler):

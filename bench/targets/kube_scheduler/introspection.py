@@ -26,9 +26,8 @@ _PERMIT_TIMEOUT = re.compile(rb'\] "Unable to schedule pod; no fit.*rejected due
 _VICTIM_REJECTED = re.compile(
     rb'\] "Preemptor (?:pod )?(?:rejected|preempted) a (?:waiting pod|pod in preBind)"'
 )
-# These two lines come from the code in `go/`.
+# This line comes from the code in `go/`.
 _GANG_WAIT = re.compile(rb'\] "Gang member waits( no longer)?" pod="([^"]*)"')
-_WATCH_STATE = re.compile(rb'\] "State of the watches" dropped=(\w+) stale=(\d+)')
 _DUMP_START, _DUMP_END = b'"Dump of cached NodeInfo"', b'"Dump of scheduling queue"'
 _USAGE = re.compile(
     rb"Requested Resources: &?\{MilliCPU:(-?\d+) Memory:(-?\d+).*?ScalarResources:map\[(.*?)\]\}"
@@ -45,7 +44,7 @@ _CALLS = (
     b"ClientConn).healthCheck",  # the ping of a silent connection, which a skip would time out
 )
 _INFORMER, _WATCHING = b"cache.(*Reflector).Run", b"cache.(*Reflector).ListAndWatch"
-_HELD_BY_PLUGIN = (b"main.(*heldPod).awaitRelease", b"main.awaitRelist")
+_HELD_BY_PLUGIN = b"main.(*heldPod).awaitRelease"
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
 _GAUGES = re.compile(
     rb"^(?:go_goroutines|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"
@@ -60,8 +59,6 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.node_events = self.attempts = self.permit_timeouts = self.victims_rejected = 0
         self.gang_waiters: set[str] = set()  # from a member's wait at Permit to the end of that wait
-        self.watch_dropped = False
-        self.stale_watches = 0  # those that were dropped, and have not listed again
         self.sentinel = 0  # its creations and deletions, numbered together
         # Since the last `forget`: the pods tried, and how often each ended in an error, which means a retry.
         self.tried: set[bytes] = set()
@@ -89,8 +86,6 @@ class Log:
             self.victims_rejected += len(_VICTIM_REJECTED.findall(text))
             for ended, pod in _GANG_WAIT.findall(text):
                 (self.gang_waiters.discard if ended else self.gang_waiters.add)(pod.decode())
-            for dropped, stale in _WATCH_STATE.findall(text):
-                self.watch_dropped, self.stale_watches = dropped == b"true", int(stale)
             if self._dumping or _DUMP_START in text:
                 self._dumping += text
                 if _DUMP_END in text:
@@ -132,7 +127,7 @@ def activity(stacks: bytes) -> Activity:
         found.binding += b"(*Scheduler).bindingCycle(" in stack
         found.between_watches += _INFORMER in stack and _WATCHING not in stack
         awake = _AWAKE.match(stack)
-        if not awake and any(frame in stack for frame in _HELD_BY_PLUGIN):
+        if not awake and _HELD_BY_PLUGIN in stack:
             continue
         found.prebinding += b").RunPreBindPlugins(" in stack
         if any(frame in stack for frame in _CALLS):

@@ -10,12 +10,11 @@ from schedleak.workloads.ops import Manifest
 from ...builds.mains import Main
 from ...builds.versions import release
 from ...cluster import kubernetes, tls
+from ...cluster.hold_server import HoldServer
 from ...cluster.objects import HOLD_RESOURCE
-from .hold_server import HoldServer
 
 SOURCES = Path(__file__).with_name("go")
 HOLD_PLUGIN, GANG_PLUGIN = "SchedleakHold", "SchedleakGang"
-DROPPABLE_WATCH = "schedleak-droppable-watch"  # the name under which a kubeconfig asks for it
 
 
 def main_for(version: str) -> Main:

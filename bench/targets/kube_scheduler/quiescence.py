@@ -1,6 +1,5 @@
 """kube-scheduler shows what it has seen in its log, and what it is doing in its goroutines."""
 
-import signal
 import time
 from collections.abc import Callable
 from typing import Literal
@@ -10,15 +9,14 @@ from schedleak.reports.caveats import Caveat
 from ...cluster import stacks
 from ...cluster.component import Component
 from ...cluster.control_plane import START_TIMEOUT_SECONDS, ControlPlane
+from ...cluster.hold_server import HoldServer
 from ...goclock import GoClock, is_asleep
 from ..quiescence import Quiescence
 from . import introspection
-from .hold_server import HoldServer
 from .relists import Relists
 
 RETRY_TIMEOUT_SECONDS = 25.0  # over twice the longest backoff: a pod that has retried this long will not fit
 PREBIND_TIMEOUT_SECONDS = 10.0  # upstream's plugins poll for a controller's answer every 1 or 5 seconds
-RELIST_TIMEOUT_SECONDS = 90.0  # client-go waits up to 60 seconds before it lists again
 BACKOFF_STEP_SECONDS = 1.0  # how often the scheduler looks for pods whose backoff is over
 NOTABLE_BACKLOG_SECONDS = 1.0
 NAP_SECONDS = 0.02  # within which a scheduler with nothing more to do is usually asleep
@@ -40,6 +38,7 @@ class KubeQuiescence(Quiescence):
         self._lines = 0  # how far the log had got when the scheduler was last found quiet
         self._largest_backlog, self._backlog_seconds = 0, 0.0  # of Events behind the client's rate limit
         self._left_in_prebind = 0
+        self._uncounted: frozenset[str] = frozenset()
 
     def attach(self) -> None:
         """Begin to follow a scheduler that has just started."""
@@ -129,29 +128,13 @@ class KubeQuiescence(Quiescence):
                 raise self._scheduler.hung(f"busy with no progress for {cluster.timeout:g} s")
             looked = time.monotonic()
 
-    def drop_watch(self) -> None:
-        if not self.log.watch_dropped:
-            self.observe()
-            self._toggle_watch()
-
     def relist(self) -> None:
-        """A sentinel made while the watch is down arrives with the list, and a later write after it."""
-        if not self.log.watch_dropped:
-            return
-        self._catch_up()
-        if not self.sentinel.exists:
-            self._catch_up()
-        self._toggle_watch()
-
-        def listed() -> bool:
+        """A list brings one event for each node that has changed, however often it has."""
+        self._uncounted = self._dropped() & {"nodes"}
+        super().relist()
+        if self._uncounted:
             self.log.read()
-            return self.log.sentinel == self.sentinel.writes and not self.log.stale_watches
-
-        if not self._clock.immovable:
-            self._relists.hasten(listed)
-        self._cluster.until(listed, self._scheduler, "list again what it had missed", RELIST_TIMEOUT_SECONDS)
-        self.changed()
-        self.observe()
+            self._cluster.objects.node_events, self._uncounted = self.log.node_events, frozenset()
 
     def await_log(self, done: Callable[[], bool], what: str) -> None:
         def logged() -> bool:
@@ -178,18 +161,17 @@ class KubeQuiescence(Quiescence):
             found.append(Caveat("left-in-prebind", words))
         return found
 
-    def _toggle_watch(self) -> None:
-        was = self.log.watch_dropped
-        self._scheduler.signal(signal.SIGUSR1)
-        self.await_log(lambda: self.log.watch_dropped != was, "answer SIGUSR1")
-
     def _changes(self) -> tuple[int, int]:
         return self._cluster.pods.bindings, self._cluster.pods.victims
 
     def _await_delivery(self) -> None:
+        unheard = self._dropped() | self._uncounted
+
         def logged() -> bool:
-            pods_seen = self.log.watch_dropped or self.log.sentinel == self.sentinel.writes
-            return pods_seen and self.log.node_events >= self._cluster.objects.node_events
+            pods_seen = "pods" in unheard or self.log.sentinel == self.sentinel.writes
+            return pods_seen and (
+                "nodes" in unheard or self.log.node_events >= self._cluster.objects.node_events
+            )
 
         self.await_log(logged, "log the events that it was sent")
 
@@ -215,7 +197,8 @@ class KubeQuiescence(Quiescence):
 
     def _look(self) -> tuple[bool, introspection.Activity]:
         """Return whether the scheduler is idle at this instant, and what it is doing."""
-        held = len(self._extender.held())  # first: it can only grow while the stacks are read
+        # This comes first, as it can only grow while the stacks are read.
+        held = len(self._extender.held()) + self._stopped_requests()
         now = self.activity()
         return not now.working and now.calling <= held, now
 

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from ...cluster.component import Component
 from ...cluster.control_plane import ControlPlane
 from ...goclock import GoClock
+from ..quiescence import RELIST_STEPS_SECONDS
 from .introspection import Activity
-
-STEPS_SECONDS = (1, 2, 4, 8, 16, 32)  # together, longer than any such sleep
 
 Look = Callable[[], tuple[bool, Activity]]  # whether a replica is idle at this instant, and what it is doing
 
@@ -17,13 +16,11 @@ class Relists:
         self._cluster, self._replica, self._clock, self._look = cluster, replica, clock, look
         self._hopeless = 0  # informers that fail however often they try, as one of an unserved kind does
 
-    def hasten(self, listed: Callable[[], bool] = bool) -> bool:
-        """Return once `listed`, or once the replica is idle with its watches open. Say whether it skipped."""
-        steps = list(STEPS_SECONDS)
+    def hasten(self) -> bool:
+        """Return once the replica is idle with its watches open. Say whether it skipped."""
+        steps = list(RELIST_STEPS_SECONDS)
 
         def done() -> bool:
-            if listed():
-                return True
             idle, activity = self._look()
             if not idle:
                 return bool(activity.throttled)  # a backlog may outlast any time-out
@@ -34,4 +31,4 @@ class Relists:
             return False
 
         self._cluster.until(done, self._replica, "come to rest after its timers")
-        return len(steps) < len(STEPS_SECONDS)
+        return len(steps) < len(RELIST_STEPS_SECONDS)

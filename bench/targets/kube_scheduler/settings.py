@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from schedleak.reports.caveats import Caveat, Kind
+from schedleak.reports.caveats import Caveat
 from schedleak.workloads import ops
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Manifest, Workload
@@ -14,7 +14,7 @@ from ...cluster import unserved
 from ...job import TargetSpec
 from . import gates, profiles
 
-EXTENDER_STAGES = ("filter", "preempt", "bind")
+EXTENDER_STAGES = ("filter", "preempt")
 PLUGIN_STAGES = ("reserve", "permit", "prebind-preflight", "prebind")
 VERBOSITY = 3  # from here on the log has a line for each pod added or deleted, and each attempt
 CLIENT_REQUESTS_PER_SECOND = 5000  # as in scheduler_perf; the default of 50 would set the pace
@@ -66,10 +66,6 @@ def check_options(spec: TargetSpec, workload: Workload) -> None:
         raise InputError(f"{source}: remove enableProfiling. The heap is read through those endpoints")
     if workload.standby and base.get("delayCacheUntilActive"):
         raise InputError(f"{source}: with delayCacheUntilActive, a standby replica has nothing to measure")
-    if "bind" in workload.stages() and any(each.get("bindVerb") for each in base.get("extenders") or []):
-        raise InputError(
-            f"{source}: only one extender may bind, and {workload.name} needs its own to hold pods there"
-        )
     if workload.target.startswith("reference-yunikorn"):
         raise InputError(f"{workload.name} is for the YuniKorn shim, which {spec.name} does not have")
 
@@ -133,21 +129,6 @@ def notes(spec: TargetSpec, workload: Workload) -> list[str]:
     return found
 
 
-def dropped_resources(workload: Workload) -> list[str]:
-    """Return what `drop-watch` cuts off. Each relist takes seconds, so claims are left out if they can be."""
-    return ["pods", *(["resourceclaims"] if "ResourceClaim" in _kinds_written_unseen(workload) else [])]
-
-
-def _kinds_written_unseen(workload: Workload) -> set[str]:
-    dropped, kinds = False, set()
-    for op in workload.ops():
-        if isinstance(op, ops.DropWatch | ops.Relist):
-            dropped = isinstance(op, ops.DropWatch)
-        elif dropped and isinstance(op, ops.Write):
-            kinds.add(workload.kind(op))
-    return kinds
-
-
 def caveats(spec: TargetSpec, workload: Workload) -> list[Caveat]:
     """Return what of the workload and the configuration this scheduler leaves out or does not measure."""
     base = _base(spec, workload)[0]
@@ -155,8 +136,6 @@ def caveats(spec: TargetSpec, workload: Workload) -> list[Caveat]:
     found += unserved.caveats(workload, {each["kind"] for each in spec.options.apply})
     if base.get("extenders"):
         found.append(Caveat("extender", "An extender is its own process, whose memory is not measured."))
-    if others := sorted(_kinds_written_unseen(workload) - {"Pod", "ResourceClaim"}):
-        found.append(Kind.WATCH_KEPT(", ".join(others)))
     labels = [op.labels for op in workload.ops() if isinstance(op, ops.Create)]
     labels += [(each.get("metadata") or {}).get("labels") or {} for each in workload.templates.values()]
     if not has_plugin(spec) and any("gang-size" in each for each in labels):

@@ -9,11 +9,6 @@ from . import introspection
 from .relists import Relists
 
 LEASE_NAME = "schedleak-leader"
-TAKEN_LEASE: Manifest = {
-    "apiVersion": "coordination.k8s.io/v1",
-    "kind": "Lease",
-    "spec": {"holderIdentity": "the other replica", "leaseDurationSeconds": 10**9},  # 31 years
-}
 
 
 def configuration(leader: Manifest) -> Manifest:

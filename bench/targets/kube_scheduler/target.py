@@ -8,16 +8,18 @@ from schedleak.workloads.fresh import HeldPods
 from schedleak.workloads.ops import Manifest, Outcome, Stage, Workload
 
 from ...builds.versions import release
-from ...cluster import tls
+from ...cluster import proxy, tls
 from ...cluster.component import Component
-from ...cluster.control_plane import KUBECONFIG, SERVING_FLAGS, ControlPlane
+from ...cluster.control_plane import SERVING_FLAGS, ControlPlane
+from ...cluster.hold_server import HoldServer
+from ...cluster.leases import TAKEN_LEASE
 from ...job import Job
 from ...subject import Observations
-from ..base import DROP_WATCH, STANDBY, needs
-from ..live import MIN_ROUNDS, LiveTarget
+from ..base import STANDBY
+from ..live import LiveTarget
 from . import gates, introspection, settings, standby
 from .extender import Extender
-from .plugin import DROPPABLE_WATCH, PluginHolds
+from .plugin import PluginHolds
 from .quiescence import KubeQuiescence
 
 GAUGES = ("pending_pods", "assumed_pods", "cached_pods", "cached_nodes")
@@ -39,7 +41,7 @@ class Kube(LiveTarget):
 
     def __init__(self, job: Job, cluster: ControlPlane, folder: Path) -> None:
         super().__init__(job, cluster, folder)
-        self.extender = cluster.add(Extender(cluster.api, tls.context(cluster.folder, server=True)))
+        self.extender = cluster.add(Extender(tls.context(cluster.folder, server=True)))
         self.plugin = cluster.add(PluginHolds(tls.context(cluster.folder, server=True)))
         if self.workload.standby:
             self.replicas[STANDBY] = cluster.program(f"{self.program}-standby")
@@ -59,7 +61,7 @@ class Kube(LiveTarget):
         config = self._configuration()
         self._start(self.scheduler, config)
         if replica := self.replicas.get(STANDBY):
-            self.cluster.objects.create("Lease", standby.LEASE_NAME, standby.TAKEN_LEASE, {}, False)
+            self.cluster.objects.create("Lease", standby.LEASE_NAME, TAKEN_LEASE, {}, False)
             self._start(replica, standby.configuration(config))
             self._standby = standby.Standby(self.cluster, replica, self.clock)
         self.quiescence.attach()
@@ -71,34 +73,15 @@ class Kube(LiveTarget):
     def profiles(self) -> list[str]:
         return settings.taking_profiles(self.spec, self.workload)
 
-    def default_horizon(self, stride: int) -> int:
-        if DROP_WATCH in needs(self.workload) and self.clock.immovable:
-            return stride * MIN_ROUNDS  # client-go waits longer before each relist, up to a minute
-        return super().default_horizon(stride)
-
-    def hold(self, pod: str, stage: Stage) -> None:
-        self._holds_at(stage).arm(pod, stage)
-
     def is_held(self, pod: str, stage: Stage) -> bool:
         in_gang = stage == "permit" and pod in self.quiescence.log.gang_waiters
-        return in_gang or self._holds_at(stage).holds(pod, stage)
+        return in_gang or super().is_held(pod, stage)
 
     def reach(self, pod: str, stage: Stage | Outcome) -> bool:
         if stage != "permit":
             return super().reach(pod, stage)
         self.settle()  # the plugin speaks up before the framework has listed the pod as waiting
         return self.is_held(pod, stage)
-
-    def release(self, pod: str, stage: Stage, fail: bool) -> bool:
-        if held := self._holds_at(stage).release(pod, stage, fail):
-            self.quiescence.changed()
-        return held
-
-    def drop_watch(self) -> None:
-        self.quiescence.drop_watch()
-
-    def relist(self) -> None:
-        self.quiescence.relist()
 
     def rest(self) -> None:
         super().rest()
@@ -158,8 +141,10 @@ class Kube(LiveTarget):
     def _deleted_pods_binding(self) -> int:
         return max(0, self.quiescence.activity().binding - len(self.cluster.pods.unbound))
 
-    def _holds_at(self, stage: str) -> Extender | PluginHolds:
-        return self.plugin if stage in settings.PLUGIN_STAGES else self.extender
+    def _hold_of(self, subject: str, stage: str) -> tuple[HoldServer, str, str]:
+        if stage in proxy.STAGES:
+            return super()._hold_of(subject, stage)
+        return self.plugin if stage in settings.PLUGIN_STAGES else self.extender, subject, stage
 
     def _start(self, replica: Component, config: Manifest) -> None:
         (self.cluster.folder / f"{replica.name}.json").write_text(json.dumps(config, default=str))
@@ -171,18 +156,10 @@ class Kube(LiveTarget):
 
     def _configuration(self) -> Manifest:
         workload = self.workload
-        kubeconfig = self._droppable_kubeconfig() if DROP_WATCH in needs(workload) else KUBECONFIG
-        config = settings.configuration(self.spec, workload, kubeconfig)
+        config = settings.configuration(self.spec, workload, self.kubeconfig)
         if stages := settings.held_stages(workload, settings.EXTENDER_STAGES):
             config["extenders"] = [*(config.get("extenders") or []), self.extender.entry(stages)]
         if settings.has_plugin(self.spec):
             for profile in config["profiles"]:
                 self.plugin.enable(profile, settings.held_stages(workload, settings.PLUGIN_STAGES))
         return config
-
-    def _droppable_kubeconfig(self) -> str:
-        resources = {"resources": " ".join(settings.dropped_resources(self.workload))}
-        kubeconfig = json.loads((self.cluster.folder / KUBECONFIG).read_text())
-        kubeconfig["users"][0]["user"]["auth-provider"] = {"name": DROPPABLE_WATCH, "config": resources}
-        (self.cluster.folder / DROPPABLE_WATCH).write_text(json.dumps(kubeconfig))
-        return DROPPABLE_WATCH

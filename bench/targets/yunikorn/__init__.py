@@ -18,7 +18,7 @@ _OPTION = re.compile(r"(?:, *generateUniqueAppId=(?i:(true|false)))?")
 
 
 class RealYuniKorn(TargetKind):
-    traits = replace(LIVE, abilities=("allocation-reply",), applications=True)
+    traits = replace(LIVE, abilities=(*LIVE.abilities, "allocation-reply"), applications=True)
     forms = {
         "yunikorn@VERSION": "YuniKorn's real shim and core, built from source, such as yunikorn@1.9.0",
         "yunikorn@VERSION,generateUniqueAppId=true": "the same, with an application for each pod",
@@ -39,7 +39,7 @@ class RealYuniKorn(TargetKind):
 
     def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
         refused = super().refusal(spec, workload, missing)
-        return InputError(f"{refused}: it holds a pod only at allocation-reply")
+        return InputError(f"{refused}: it holds a pod only at allocation-reply, bind, write and reply")
 
     def check(self, spec: TargetSpec, workload: Workload) -> None:
         from . import settings

@@ -27,7 +27,7 @@ class Progress(Struct):
     held: list[str]
     pending_asks: bool
     awaits_tick: bool
-    busy: bool
+    busy: int  # goroutines
     messages: int
 
     @property
@@ -64,8 +64,12 @@ class ShimQuiescence(Quiescence):
         return True
 
     def progress(self) -> Progress:
-        answer = self._scheduler.get(f"/progress?sentinel={self.sentinel.uid}")
-        return msgspec.json.decode(answer, type=Progress)
+        stopped = self._stopped_requests()  # first: it can only grow while the stacks are read
+        now = msgspec.json.decode(
+            self._scheduler.get(f"/progress?sentinel={self.sentinel.uid}"), type=Progress
+        )
+        now.busy = max(0, now.busy - stopped)
+        return now
 
     def run(self, done: Callable[[], bool] = bool) -> None:
         """Wait until `done`, or until the scheduler is quiet: twice idle, with no message in between."""
@@ -101,10 +105,14 @@ class ShimQuiescence(Quiescence):
     def _await_delivery(self) -> None:
         """The shim caches the sentinel, and never submits it."""
         nodes = self._cluster.objects.nodes
-        wanted = self.sentinel.exists, len(nodes), sum(map(int, nodes.values()))
-        self._wait(
-            lambda now: (now.has_sentinel, now.nodes, now.node_versions) == wanted, "receive its events"
-        )
+        wanted = len(nodes), sum(map(int, nodes.values()))
+        unheard = self._dropped()
+
+        def delivered(now: Progress) -> bool:
+            has_pods = "pods" in unheard or now.has_sentinel == self.sentinel.exists
+            return has_pods and ("nodes" in unheard or (now.nodes, now.node_versions) == wanted)
+
+        self._wait(delivered, "receive its events")
 
     def _await_handling(self) -> None:
         self._wait(lambda now: not now.busy, "finish handling its events")

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from schedleak.workloads.ops import Stage, Template
 
-from ...cluster import tls
-from ...cluster.control_plane import KUBECONFIG, ControlPlane
+from ...cluster import proxy, tls
+from ...cluster.control_plane import ControlPlane
 from ...job import Job
 from ...subject import Observations
 from ..live import LiveTarget
@@ -44,7 +44,7 @@ class YuniKorn(LiveTarget):
 
     def launch(self) -> None:
         command: list[str | Path] = [self.binaries.scheduler, f"-cert={tls.CERT}", f"-key={tls.KEY}"]
-        env = {"KUBECONFIG": KUBECONFIG, "NAMESPACE": "default", **self._environment}
+        env = {"KUBECONFIG": self.kubeconfig, "NAMESPACE": "default", **self._environment}
         self.cluster.serve(self.scheduler, lambda port: [*command, f"-port={port}"], env, "/totals")
         self.quiescence.changed()
 
@@ -54,12 +54,19 @@ class YuniKorn(LiveTarget):
         return template, settings.with_real_queue(labels)
 
     def hold(self, pod: str, stage: Stage) -> None:
-        self._post("/hold", pod=pod)
+        if stage in proxy.STAGES:
+            super().hold(pod, stage)
+        else:
+            self._post("/hold", pod=pod)
 
     def is_held(self, pod: str, stage: Stage) -> bool:
-        return pod in self.quiescence.progress().held
+        return (
+            super().is_held(pod, stage) if stage in proxy.STAGES else pod in self.quiescence.progress().held
+        )
 
     def release(self, pod: str, stage: Stage, fail: bool) -> bool:
+        if stage in proxy.STAGES:
+            return super().release(pod, stage, fail)
         if held := bool(self._post("/release", pod=pod, fail=str(fail).lower())):
             self.quiescence.changed()
         return held

@@ -7,7 +7,7 @@ from records import aged, holder
 
 from schedleak.bench import cli
 from schedleak.bench.run import session
-from schedleak.bench.targets import go_package, spec
+from schedleak.bench.targets import go_address, go_package, spec
 from support import results
 
 HOLDERS = {
@@ -24,7 +24,7 @@ def bisect(tmp_path, monkeypatch):
     repo = Repo(tmp_path / "repo")
 
     def prepare(kind, target, workload):
-        code = repo.git("show", f"{go_package.address(target.name).revision}:code")
+        code = repo.git("show", f"{go_address.address(target.name).revision}:code")
         return replace(spec.parse("reference"), name=target.name, path=code)
 
     def measure(job):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from schedleak.bench import cli
 from schedleak.bench.builds.own import BuildError
 from schedleak.bench.run import machine, session
-from schedleak.bench.targets import go_package, spec
+from schedleak.bench.targets import go_address, go_package, spec
 from support import results
 
 MODELS = {"sound": "reference", "leaky": "reference,-done-on-skip"}
@@ -22,7 +22,7 @@ class Project:
         run_all = session.run_all
 
         def prepare(kind, target, workload):
-            commit = go_package.address(target.name).revision
+            commit = go_address.address(target.name).revision
             code, _, binary = self.repo.git("show", f"{commit}:code").partition(" ")
             if code == "broken":
                 raise BuildError("main.go:1:1: expected 'package'")

@@ -112,7 +112,7 @@ def test_every_finding_with_a_holder_can_be_told_from_profiles():
     assert set(ALLOCATORS) == {
         leak.name
         for leak in UNFIXED
-        if leak.holders and not (leak.made_in or leak.target.startswith("yunikorn"))
+        if leak.holders and not (leak.made_in or leak.program or leak.target.startswith("yunikorn"))
     }
 
 

@@ -14,7 +14,7 @@ from schedleak.bench.run.plan import Setup
 from schedleak.bench.run.session import assemble
 from schedleak.bench.targets import spec
 from schedleak.reports.record import Holder, Program, Run, Samples
-from schedleak.workloads.ops import Create, Delete, DropWatch, Hold, Settle
+from schedleak.workloads.ops import Create, Delete, Hold, Settle
 
 VOCABULARY = Vocabulary.of(spec.parse("reference")).narrowed(lambda feature: "")
 
@@ -56,7 +56,7 @@ def test_only_the_verdict_makes_a_finding_and_a_replayable_one_comes_first(tmp_p
     found = store(tmp_path)
     candidates = [
         candidate("gated", needs_timing=True),
-        candidate("loner", DropWatch()),
+        candidate("loner", Hold("pod-a", "permit")),
         candidate("spread", Settle(), Settle()),
     ]
     saved = [found.add(each) for each in (*candidates, candidate("large"))]
@@ -114,7 +114,7 @@ def test_a_replay_shows_its_own_verdict_and_caveats(tmp_path, capsys):
 def test_a_yunikorn_sequence_is_replayable_by_what_the_real_yunikorn_can_do(tmp_path):
     found = Candidates(spec.parse("reference-yunikorn"), Setup(), tmp_path)
     assert found.add(candidate("large", Hold("pod-a", "allocation-reply"))).replayable
-    assert not found.add(candidate("gated", DropWatch())).replayable
+    assert not found.add(candidate("gated", Hold("pod-a", "filter"))).replayable
 
 
 @pytest.mark.parametrize(

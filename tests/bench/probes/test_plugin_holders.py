@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from plugin_support import TARGET, run_plugins
 
-from support import results, schedleak
+from support import leaking, results, schedleak
 
 pytestmark = pytest.mark.kube
 
@@ -93,3 +93,22 @@ def test_many_leaks_at_once_each_get_their_own_line(tmp_path):
     report = (tmp_path / "out" / "report.md").read_text()
     assert "/event" not in report
     assert all(f"| `{each['path']}`" in report for each in run["holders"][:10])
+
+
+def test_a_metric_that_gains_series_is_named_with_its_label(tmp_path):
+    found = holder(leak("SeriesPerPod", tmp_path, *SMALL), ".metrics")
+    assert (found["path"], found["label"]) == ("(metric plugin_bindings_total).metrics", "pod")
+    assert "`pod`" in (tmp_path / "out/report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("plugin", "paths"),
+    [
+        ("IgnoresTombstones", ["owners.namespaces"]),
+        pytest.param("ReadsTombstones", [], marks=pytest.mark.slow),
+    ],
+)
+def test_missed_deletes_finds_a_handler_that_ignores_tombstones(tmp_path, plugin, paths):
+    done = run_plugins(plugin, tmp_path, *SMALL, "--set", "hazard_rate=0.3", workload="missed-deletes")
+    assert done.returncode == len(paths), done.stdout + done.stderr
+    assert [each["path"] for each in leaking(results(tmp_path / "out")["runs"][0])] == paths

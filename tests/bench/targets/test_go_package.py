@@ -7,7 +7,7 @@ import pytest
 from go_support import Repo, fingerprint
 
 from schedleak.bench.targets import spec
-from schedleak.bench.targets.go_package import address
+from schedleak.bench.targets.go_address import address
 from schedleak.workloads.errors import InputError
 from support import results, schedleak
 

@@ -5,7 +5,7 @@ from records import run
 
 from schedleak.bench.verdict.allowed import excuse, excused
 from schedleak.bench.verdict.catalogue import NAMES, kept_at, known_bound, known_bound_of_stack
-from schedleak.reference_impl.fixes import CATALOGUE
+from schedleak.reference_impl.fixes import ALL_FIXES
 from schedleak.reference_impl.kept import KEPT
 from schedleak.reference_impl.unfixed import UNFIXED
 from schedleak.reports.record import Holder, Program
@@ -92,6 +92,6 @@ def test_a_librarys_container_is_known_under_any_root_and_by_its_stack():
 
 
 def test_every_entry_has_a_name_of_its_own_a_place_and_a_bound():
-    assert len(NAMES) == len(CATALOGUE) + len(UNFIXED) + len(KEPT)
+    assert len(NAMES) == len(ALL_FIXES) + len(UNFIXED) + len(KEPT)
     for each in KEPT:
         assert (each.holders or each.steps) and (each.capacity or each.lifetime_seconds)

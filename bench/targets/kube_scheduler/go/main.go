@@ -1,4 +1,4 @@
-// The scheduler of the target kube-src: upstream's command, with two plugins and a pod watch that can be dropped.
+// The scheduler of the target kube-src: upstream's command, with two plugins.
 //
 // Kubernetes moves and changes the plugin interfaces between releases. A file named FAMILY_1_N.go adapts to
 // them from release 1.N on, until the next file of its family takes over. plugin.py picks the files.
@@ -15,7 +15,6 @@ import (
 )
 
 func main() {
-	registerDroppableWatch()
 	command := app.NewSchedulerCommand(app.WithPlugin(holdName, newHold), app.WithPlugin(gangName, newGang))
 	os.Exit(cli.Run(command))
 }

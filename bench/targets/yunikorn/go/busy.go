@@ -52,9 +52,10 @@ func awaitsAPIServer(stack []byte) bool {
 	return has(apiRequestFrame) || has(pingFrame) || has(informerFrame) && !has(watchingFrame)
 }
 
-func busy() bool {
+// busy returns the number of goroutines that have work.
+func busy() (count int) {
 	for range busyStacks {
-		return true
+		count++
 	}
-	return false
+	return count
 }

@@ -24,7 +24,7 @@ type progress struct {
 	Held         []string `json:"held"`
 	PendingAsks  bool     `json:"pending_asks"`
 	AwaitsTick   bool     `json:"awaits_tick"` // the shim's next scheduling tick has something to do
-	Busy         bool     `json:"busy"`
+	Busy         int      `json:"busy"`
 	Messages     int64    `json:"messages"`
 }
 

@@ -39,7 +39,6 @@ def test_the_log_is_followed_in_whole_lines(tmp_path):
         ("select", "k8s.io/client-go/rest.(*Request).Do", (0, 0, 1)),
         ("select", "k8s.io/kubernetes/pkg/scheduler.(*HTTPExtender).send", (0, 0, 1)),
         ("select", "golang.org/x/net/http2.(*ClientConn).healthCheck", (0, 0, 1)),
-        ("chan receive", "main.awaitRelist(...)\nk8s.io/client-go/rest.(*Request).Do", (0, 0, 0)),
         ("running", "k8s.io/apiserver/pkg/server/mux.ServeHTTP\nnet/http.(*conn).serve", (0, 0, 0)),
     ],
 )

@@ -79,6 +79,7 @@ def target(running):
     running.observe()
     yield running
     running.extender.clear()
+    running.proxy.clear()
     running.observe()
     for name in list(running.cluster.pods.by_name):
         running.delete("Pod", name, True)
@@ -227,9 +228,9 @@ def test_everything_listens_on_loopback_or_in_the_private_folder(running):
         assert process.environ()["HOME"] == process.cwd() == str(cluster.folder)
         assert set(process.environ()) <= {"HOME", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOCOVERDIR"}
     assert sum(path.is_socket() for path in cluster.folder.iterdir()) == 2
-    ports = (running.extender.port, running.plugin.port)
+    ports = (running.extender.port, running.plugin.port, running.proxy.port)
     own = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
-    assert [address.ip for address in own if address.port in ports] == ["127.0.0.1"] * 2
+    assert [address.ip for address in own if address.port in ports] == ["127.0.0.1"] * 3
 
 
 def test_a_client_without_the_runs_key_is_turned_away(running):
@@ -248,8 +249,9 @@ def test_a_client_without_the_runs_key_is_turned_away(running):
     assert status(cluster.api.port, "/api/v1/pods") == 401
     assert status(running.scheduler.port, "/debug/pprof/heap") in (401, 403)
     assert status(running.scheduler.port, "/metrics") in (401, 403)
-    with pytest.raises((ssl.SSLError, ConnectionError)):
-        status(running.extender.port, "/filter")
+    for port, path in ((running.extender.port, "/filter"), (running.proxy.port, "/api/v1/pods")):
+        with pytest.raises((ssl.SSLError, ConnectionError)):
+            status(port, path)
 
 
 @pytest.mark.parametrize(

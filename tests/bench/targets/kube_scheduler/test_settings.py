@@ -39,7 +39,6 @@ def workload(name="steady-churn", **values):
         ("in-flight-events", {"stage": "prebind"}, "at prebind"),
         ("delete-allocate-race", {}, "allocation-reply, which belongs to the YuniKorn shim"),
         ("failed-applications", {}, "YuniKorn shim"),
-        ("missed-deletes", {}, "drop-watch.* Use kube-src@1.34.3"),
     ],
 )
 def test_a_workload_that_the_binary_cannot_do_is_refused(name, values, cause):
@@ -83,7 +82,6 @@ def test_a_flag_that_the_harness_owns_is_refused(flag, cause):
         ({"enableProfiling": False}, "remove enableProfiling"),
         ({"profiles": {"schedulerName": "a"}}, "profiles must be a list"),
         ({"profiles": ["a"]}, "profiles must be a list"),
-        ({"extenders": [{"bindVerb": "bind"}]}, "only one extender may bind"),
     ],
 )
 def test_a_configuration_that_cannot_work_is_refused(config, cause):

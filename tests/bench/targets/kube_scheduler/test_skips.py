@@ -55,7 +55,7 @@ def stacks(replica):
     return replica.get(introspection.STACKS)
 
 
-def binds_through_the_extender(target):
+def binds_through_the_proxy(target):
     target.hold(A, "bind")
     target.create("Pod", A, "pod", {})
     return target.reach(A, "bind") and target.release(A, "bind", False) and target.reach(A, "bound")
@@ -64,7 +64,7 @@ def binds_through_the_extender(target):
 def test_after_years_the_leader_schedules_and_the_standby_stands_by(target):
     for seconds in (1, 31, 600, DAY, 4 * DAY, 1000 * DAY):
         target.clock.skip(seconds)
-    assert binds_through_the_extender(target)
+    assert binds_through_the_proxy(target)
     assert b"(*LeaderElector).acquire" in stacks(target.replicas[STANDBY])
     lease = target.cluster.api.get(
         f"/apis/coordination.k8s.io/v1/namespaces/default/leases/{standby.LEASE_NAME}"
@@ -100,7 +100,7 @@ def test_watches_that_timed_out_are_open_again_after_a_skip(target):
     target.clock.skip(0)
     for replica in target.replicas.values():
         assert introspection.activity(stacks(replica)).between_watches == 0
-    assert binds_through_the_extender(target)
+    assert binds_through_the_proxy(target)
 
 
 def test_a_backoff_is_skipped_and_counted(target):
@@ -138,4 +138,4 @@ def test_a_clock_that_cannot_be_moved_is_waited_for_and_has_one_caveat(target, m
     assert f"{REAL_TIME} is set" in caveat
     target.restart()
     target.clock.skip(DAY)
-    assert binds_through_the_extender(target)
+    assert binds_through_the_proxy(target)

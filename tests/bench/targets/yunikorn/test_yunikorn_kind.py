@@ -27,7 +27,7 @@ def test_a_bad_name_is_refused(name, message):
 
 def test_what_it_cannot_run_is_refused_before_any_build():
     target = spec.parse("yunikorn@1.99.0")
-    with pytest.raises(InputError, match=r"needs bind, filter.* only at allocation-reply"):
+    with pytest.raises(InputError, match=r"needs filter.* only at allocation-reply"):
         kinds.admit(target, builtin.build("duplicate-pods", {}, 0, True))
     claiming = traffic.pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
     with pytest.raises(InputError, match="template 'db' has a claim"):

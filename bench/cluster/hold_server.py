@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Any
 
-from ...cluster import tls
-from ...errors import TargetError
+from ..errors import TargetError
+from . import tls
 
 SOCKET_TIMEOUT_SECONDS = 60
+REFUSAL = "failed by the workload"
 
 
 class Hold:
@@ -77,11 +78,11 @@ class HoldServer(ThreadingTCPServer):
         self.server_close()
 
     @contextmanager
-    def catch(self, pod: str, stage: str) -> Iterator[Hold | None]:
+    def catch(self, pod: str, *stages: str) -> Iterator[Hold | None]:
         """Yield the pod's hold, if one is armed. Its `release` does not return until this block has ended."""
         hold = None
         with self._lock:
-            if (pod, stage) in self._armed:
+            if stage := next((each for each in stages if (pod, each) in self._armed), None):
                 self._armed.remove((pod, stage))
                 hold = self._reached[pod, stage] = Hold()
         try:
