@@ -19,7 +19,7 @@ MIN_SECONDS = 20 * 60  # to show that there is no leak: past the Event cache's s
 MAX_NOISE_SHARE = 0.25  # of the memory
 MANIFOLD = 5  # a rise by this factor is more than a warm-up, and than garbage
 COLLECT = (
-    "Collect 30 minutes or more: go_gc_heap_live_bytes with the scheduler_ gauges every 15 to 60 seconds, or"
+    "Collect 30 minutes or more: go_gc_heap_live_bytes with the gauges of the load every 15 to 60 seconds, or"
     " a heap profile every 2 minutes."
 )
 NO_COLLECTION = (
@@ -107,8 +107,7 @@ def _about_a_leak(course: Course, stretch: Stretch, is_load_known: bool) -> Iter
     if not (is_load_known or _is_more_than_load(course)):
         yield (
             "Memory is rising steadily, but nothing says whether the cluster grew too. Add"
-            " scheduler_cache_size (scheduler_scheduler_cache_size before 1.33) and scheduler_pending_pods,"
-            " or count(kube_pod_info), or pass --steady-load if you know that it did not."
+            f" {course.process.program.load}, or pass --steady-load if you know that it did not."
         )
 
 
@@ -168,14 +167,14 @@ def about_no_leak(course: Course, stretch: Stretch) -> Iterator[str]:
     elif course.load.cost is None and _rose_far(course):
         yield (
             f"Memory rose by {units.size(course.rise)} and stayed, and nothing says whether the load did too."
-            " Add scheduler_cache_size or count(kube_pod_info)."
+            f" Add {course.process.program.load}."
         )
     elif _may_hide_restarts(course):
         yield RESTARTS
     elif unsure or course.creeps or course.late_gain > course.tolerance or _ends_higher_than_ever(course):
         yield (
             "Memory neither kept its level nor rose steadily. Collect for twice as long"
-            + (", with the scheduler_ gauges." if course.load.cost is None else ".")
+            + (", with the gauges of the load." if course.load.cost is None else ".")
         )
 
 

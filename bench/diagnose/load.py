@@ -24,6 +24,9 @@ MIN_STEADY_READINGS = 40  # with fewer, none can be spared
 UNSTEADY_SHARE = 0.05  # of the highest count
 MIN_FORGOTTEN_PODS, MIN_FORGOTTEN_SHARE = 20, 0.1  # two counts are never taken at quite the same moment
 
+# The gauges of the load, best first. Volcano also keeps the pods that are in none of its queues.
+COUNTS = ("cached_pods", "workloads", "cluster_pods", "queued_pods")
+
 
 class Load(NamedTuple):
     """Bytes at the times of a memory series."""
@@ -45,10 +48,11 @@ def estimate(process: Process, basis: str, memory: Readings, sound_until: float 
     event_cache = scale * EVENT_BYTES * _cached_events(process, times)
     gauges = {name: gauge for name, gauge in process.gauges.items() if _covers(gauge, memory)}
     forgotten = _forgotten_pods({name: gauge.at(times) for name, gauge in gauges.items()})
-    is_own = "cached_pods" in gauges and not forgotten
-    if not is_own and "cluster_pods" not in gauges:
+    best = next((name for name in COUNTS[bool(forgotten) :] if name in gauges), None)
+    if best is None:
         return Load(event_cache, 0 * times, None, times > 0)
-    names = ["cached_pods", "pending_pods"] if is_own else ["cluster_pods"]
+    is_own = best != "cluster_pods"
+    names = [best, "pending_pods"] if best == "cached_pods" else [best]
     names.append("cached_nodes" if "cached_nodes" in gauges else "cluster_nodes")
     count, known = _counted([gauges[name] for name in names if name in gauges], times)
     rest = Readings(times, memory.values - event_cache).take(known)

@@ -10,7 +10,7 @@ import numpy as np
 
 from schedleak.workloads.errors import InputError
 
-from . import collector, floors
+from . import collector, floors, programs
 from . import series as metrics
 from .profiles import Snapshot
 from .replicas import Replica
@@ -27,6 +27,7 @@ LAG_SECONDS = 10 * 60  # by which memory may follow a fall of the load
 @dataclass
 class Process:
     replica: str
+    program: programs.Program = programs.KUBE
     memory: dict[str, Readings] = field(default_factory=dict)  # by metric, best first
     gauges: dict[str, Readings] = field(default_factory=dict)  # by the names that `_gauges_fed_by` gives
     snapshots: list[Snapshot] = field(default_factory=list)
@@ -71,7 +72,9 @@ def split(replica: Replica, presume: bool = True) -> list[Process]:
     edges = [-np.inf, *sorted(restarts + presumed), np.inf]
     processes = [_process(replica, series, snapshots, start, end) for start, end in pairwise(edges)]
     processes = [each for each in processes if each.memory]
+    program = programs.identify(series, snapshots)
     for each in processes:
+        each.program = program
         each.follows_restart, each.shows_restarts = each is not processes[0], bool(restarts or shown)
         each.restarted, each.restart_presumed = each is not processes[-1], bool(presumed)
     return processes
@@ -215,6 +218,10 @@ def _gauges_fed_by(series: Series) -> list[str]:
             return ["pending_pods"]
         case metrics.IN_FLIGHT:
             return ["in_flight_pods" if labels.get("event") == "PodPopped" else "in_flight_events"]
+        case metrics.VOLCANO_PODS:
+            return ["queued_pods"]
+        case name if name in metrics.KUEUE_WORKLOADS:
+            return ["workloads"]
         case metrics.GOROUTINES:
             return ["goroutines"]
         case metrics.COLLECTIONS:

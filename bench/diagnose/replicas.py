@@ -9,6 +9,7 @@ from pathlib import Path
 from schedleak.workloads.errors import unknown
 
 from .profiles import Snapshot
+from .programs import KUBE, OTHERS
 from .series import METRICS, Readings, Series
 
 Identity = frozenset[tuple[str, str]]  # the labels that say which scheduler; empty for a scrape or profile
@@ -143,7 +144,8 @@ def _schedulers(replicas: list[Replica], notes: list[str]) -> list[Replica]:
     def job(replica: Replica) -> str | None:
         return dict(replica.identity).get("job")
 
-    jobs = {job(each) for each in replicas if any(s.metric.startswith("scheduler_") for s in each.series)}
+    own = tuple(each.prefix for each in (KUBE, *OTHERS))
+    jobs = {job(each) for each in replicas if any(s.metric.startswith(own) for s in each.series)}
     if others := {name for each in replicas if jobs and (name := job(each)) and name not in jobs}:
         notes.append(f"Left out the jobs that have no scheduler's metric: {', '.join(sorted(others))}.")
     return [each for each in replicas if job(each) not in others]

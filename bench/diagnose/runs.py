@@ -12,7 +12,7 @@ from schedleak.workloads.errors import InputError
 
 from ..builds import versions
 from ..verdict import conclude
-from . import cluster, floors, judging, profiles, replicas, suspects
+from . import cluster, floors, judging, profiles, programs, replicas, suspects
 from .course import Course
 from .processes import PROFILES, Process
 from .readers.files import Evidence
@@ -80,7 +80,11 @@ def _of_replica(lives: list[Process], settings: Settings, notes: list[str]) -> l
 
 
 def _release(process: Process, given: str, notes: list[str]) -> str:
-    """A build with no version stamped on it calls itself 0.0.0."""
+    """A build with no version stamped on it calls itself 0.0.0. Another program names a library's."""
+    if process.program is not programs.KUBE:
+        if given:
+            notes.append(f"{process.replica} is {process.program.name}, so --release was not used for it.")
+        return ""
     own = process.release if any(versions.release(process.release)) else ""
     if own and given and versions.release(own) != versions.release(given):
         notes.append(f"{process.replica} says that it is {own}, so --release {given} was not used for it.")
@@ -107,7 +111,7 @@ def _run(judged: judging.Judged, settings: Settings) -> Run:
         Run(
             case=process.replica,
             workload="production",
-            target=f"kube-scheduler {process.release}".strip(),
+            target=f"{process.program.name} {process.release}".strip(),
             source="production",
             unit=its.unit,
             samples=its.samples,
@@ -119,7 +123,8 @@ def _run(judged: judging.Judged, settings: Settings) -> Run:
     growing = run.verdict == "leak" or (run.verdict == "inconclusive" and course.is_rising)
     diagnosis.growth = _growth(course) if growing else None
     since = diagnosis.growth.onset if diagnosis.growth else course.start
-    if (growing and not course.is_outside_heap) or course.stuck_since is not None:
+    is_heap_growing = (growing and not course.is_outside_heap) or course.stuck_since is not None
+    if is_heap_growing and process.program is programs.KUBE:
         found = suspects.match(course)
         # Without a leak, a release that lacks a fix is not enough to name it.
         if run.verdict == "leak" or found.holders or found.known:
@@ -230,7 +235,7 @@ def _caveats(course: Course, run: Run, objects: int, settings: Settings) -> list
     if course.keeps_objects:
         found.append(Kind.LOAD_IN_STEP())
     if objects > 3 * course.noise(course.rest):
-        advice = "" if "cluster_pods" in course.process.gauges else CHECK_THE_COUNT
+        advice = "" if course.process.gauges.keys() & {"cluster_pods", "workloads"} else CHECK_THE_COUNT
         found.append(Kind.PUT_DOWN_TO_LOAD(units.size(objects), advice))
     if run.verdict in ("clean", "bounded") and not course.process.memory.keys() & RESIDENT:
         found.append(Kind.HEAP_ALONE())

@@ -36,6 +36,9 @@ ATTEMPTS, PENDING = "scheduler_schedule_attempts_total", "scheduler_pending_pods
 CACHE, OLD_CACHE = "scheduler_cache_size", "scheduler_scheduler_cache_size"
 IN_FLIGHT, GOROUTINES = "scheduler_inflight_events", "go_goroutines"
 COLLECTIONS, GO_LIMIT = "go_gc_duration_seconds_count", "go_gc_gomemlimit_bytes"
+VOLCANO_PODS, KAI_QUEUES = "volcano_queue_request_scalar_resources", "kai_queue_fair_share_cpu_cores"
+KUEUE_WORKLOADS = ("kueue_pending_workloads", "kueue_reserving_active_workloads", "kueue_finished_workloads")
+RECONCILERS = "controller_runtime_max_concurrent_reconciles"  # this and KAI's only tell the program
 HINTS = "SchedulerQueueingHints"  # the only feature that is read
 
 _BUILD_LABELS = "build_date compiler git_commit git_tree_state git_version go_version major minor platform"
@@ -49,6 +52,10 @@ METRICS: dict[str, tuple[str, ...]] = {
     CACHE: ("type",),
     OLD_CACHE: ("type",),
     IN_FLIGHT: ("event",),
+    VOLCANO_PODS: ("queue_name", "resource"),
+    KAI_QUEUES: ("queue_name", "queue_metadata_name", "queue_display_name"),
+    **dict.fromkeys(KUEUE_WORKLOADS, ("cluster_queue", "status", "replica_role")),
+    RECONCILERS: ("controller",),
 }
 # What other programs export. Counts are best first, each with what it counts if no `resource` label says.
 STORED_OBJECTS = ("apiserver_resource_objects", "apiserver_storage_objects", "etcd_object_counts")
@@ -124,6 +131,8 @@ def is_read(metric: str, labels: Mapping[str, str]) -> bool:
     if metric in CLUSTER_COUNTS:  # a scheduler watches neither finished pods nor those of the metrics API
         watched = labels.get("phase") not in ("Succeeded", "Failed") and not labels.get("group")
         return watched and counted(metric, labels) in ("pods", "nodes")
+    if metric == VOLCANO_PODS:  # the root's amount repeats those of the other queues
+        return labels.get("resource", "pods") == "pods" and labels.get("queue_name") != "root"
     if metric in LIMITS:
         return labels.get("resource", "memory") == "memory"
     return metric in METRICS and (metric != FEATURE or labels.get("name") == HINTS)

@@ -33,7 +33,8 @@ def sentences(run: Run, diagnosis: Diagnosis) -> list[str]:
             f"{run.case} leaks {rate(run, diagnosis)}{' outside the heap' * diagnosis.outside_heap}.",
             _onset(diagnosis),
             *_evidence(diagnosis),
-            _suspects(diagnosis) or (NO_MATCH if not diagnosis.known else ""),
+            _suspects(diagnosis)
+            or (NO_MATCH if run.target.startswith("kube-") and not diagnosis.known else ""),
         ]
     elif run.verdict == "inconclusive":
         said = [f"{run.case} is inconclusive.", _grew(run, diagnosis), run.reason, _suspects(diagnosis)]
