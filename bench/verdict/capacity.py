@@ -22,6 +22,8 @@ MAX_ENTRIES = 10_000  # a larger capacity takes too long to reach
 MIN_STRETCH = {FILLED: 240, NARROWED: 1200}
 STRETCH_ENTRIES, STRETCH_LULLS, STRETCH_FALLS = 8, 3, 4  # what a stretch must also outlast
 TOOTH_SHARE = 0.05  # of a limit: a smaller fall does not show that the limit is what caused it
+# How far a limit may be above the highest reading: a holder doubles between two, and room is rounded up.
+UNSEEN_FACTOR = 2.5
 PACE_ERROR = 0.03  # of the entries that some work should add
 CREEP = 2  # of its smallest steps, that a holder may gain for each node in the second half of a trial
 IN_PROPORTION = 1.5  # how much larger than the average a new entry may be
@@ -233,7 +235,7 @@ def turning_point(track: Track, levels: Sequence[Level]) -> int:
     entries = _column(levels, "entries")
     numbered = (mark for limit in track.limits if limit.entries for mark in marks(limit))
     mark = min((each for each in numbered if max(entries) <= each + slack(each)), default=0)
-    reached = levels[-1].trial == FILLED and mark <= min(2 * max(entries), offered(track, levels))
+    reached = levels[-1].trial == FILLED and mark <= min(UNSEEN_FACTOR * max(entries), offered(track, levels))
     return mark if reached and deepest_fall(entries) >= TOOTH_SHARE * mark else 0
 
 
