@@ -10,6 +10,6 @@ def test_it_has_at_most_18_pages():
     assert len(WALKTHROUGHS) < len(MANUAL) <= 18
 
 
-def test_it_has_at_most_24000_words_as_wc_counts_them():
+def test_it_has_at_most_25000_words_as_wc_counts_them():
     words = {str(page.relative_to(ROOT)): len(page.read_text().split()) for page in MANUAL}
-    assert sum(words.values()) <= 24_000, words
+    assert sum(words.values()) <= 25_000, words

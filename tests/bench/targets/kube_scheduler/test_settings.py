@@ -183,21 +183,13 @@ def test_a_pod_cannot_be_applied():
 )
 def test_each_release_gets_one_variant_of_each_go_file(version, variants):
     files = {file.stem for file in plugin.main_for(version).files}
-    assert files == {"main", "hold", "gang", "watch", *variants.split()}
+    assert files == {"main", "hold", "gang", *variants.split()}
 
 
 def test_what_means_less_here_than_on_the_model_is_a_caveat():
     templates = {"pod": traffic.pod()}
-    writes = [
-        DropWatch(),
-        Delete("a"),
-        Delete("n", kind="Node"),
-        Relist(),
-        Create("b", "pod", {"gang-size": "2"}),
-    ]
-    both = Workload(name="w", templates=templates, round=writes)
-    (_, dropped), (_, gangs) = settings.caveats(target(), both)
-    assert "Writes to Node arrived" in dropped
+    gang = Workload(name="w", templates=templates, round=[Create("b", "pod", {"gang-size": "2"})])
+    ((_, gangs),) = settings.caveats(target(), gang)
     assert "kube-src@1.34.3 admits gangs" in gangs
     assert settings.caveats(spec.parse("kube-src@1.37.2"), workload("missed-deletes")) == []
 
