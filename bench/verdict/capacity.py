@@ -12,8 +12,9 @@ from typing import NamedTuple
 from schedleak.reports import units
 from schedleak.reports.record import Level, Limit, Track
 
+from . import expiry
 from .bounds import MAX_CEILING_BYTES, Bound
-from .counts import IN_STEP_ENTRIES_PER_UNIT
+from .counts import CONFIRMING_HORIZONS, IN_STEP_ENTRIES_PER_UNIT
 from .shapes import STEADY_RATE_SHARE, deepest_fall
 
 FILLED, NARROWED = "filled", "narrowed"  # the trials: more rounds, and rounds on a few nodes or the like
@@ -70,6 +71,8 @@ def remark(track: Track) -> str:
     if passed := max(firm, key=total, default=None):
         limit = f"what looks like a limit of {total(passed):,} ({passed.source})"
         return f"It reached {peak:,} entries, past {limit}. If that is one, its eviction is broken."
+    if levels and peak < MAX_ENTRIES and any(not each.entries for each in track.limits):
+        return f"It was filled to {peak:,} entries, with no bound in sight."
     return ""
 
 
@@ -146,16 +149,27 @@ def keeps_pace(track: Track) -> bool:
 
 
 def slow_leak_rate(track: Track) -> float | None:
-    """Return the bytes a unit of a slow holder that kept its pace on a few objects.
+    """Return the bytes a unit of a slow holder that kept its pace on a few objects, or past every sign.
 
     That took longer than the rounds would have needed to confirm it, so they need not go on.
     """
-    levels = trial(track, NARROWED)
-    if not (keeps_pace(track) and track.spread and (track.spread.keyed or track.grows)) or track.cut_short:
+    if track.spread and (track.spread.keyed or track.grows) and keeps_pace(track):
+        levels = trial(track, NARROWED)
+    elif not _never_held_back(track, levels := trial(track, FILLED)):
         return None
     work, gain = levels[-1].work - levels[1].work, max(x[-1] - x[1] for x in telling_columns(levels))
-    is_slow = gain < IN_STEP_ENTRIES_PER_UNIT * work
+    is_slow = gain < IN_STEP_ENTRIES_PER_UNIT * work and not track.cut_short
     return max(gain, levels[-1].bytes - levels[1].bytes) / work if is_slow else None
+
+
+def _never_held_back(track: Track, levels: Sequence[Level]) -> bool:
+    if len(levels) < 3 or track.by_skips or expiry.expires(track):
+        return False
+    work = levels[-1].work - levels[0].work
+    return work >= max(stretch(track, levels), (CONFIRMING_HORIZONS - 1) * levels[0].work) and all(
+        after.entries - before.entries >= STEADY_RATE_SHARE * track.pace * (after.work - before.work)
+        for before, after in pairwise(levels)
+    )
 
 
 def trial(track: Track, name: str) -> list[Level]:

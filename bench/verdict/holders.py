@@ -232,7 +232,8 @@ def _has_filled(track: Track, samples: Samples) -> bool:
     start = first_judged(samples.work)
     inside = (each for each in samples.counts or [] if not each.of_objects and is_at(each.name, track.path))
     return (
-        len(set(track.entries[start:])) == 1
+        start < len(track.entries) - 1
+        and len(set(track.entries[start:])) == 1
         and track.entries[0] < track.entries[-1] >= max((each.entries for each in track.levels), default=0)
         and not any(each.counts[-1] > max(each.counts[start:-1], default=0) for each in inside)
     )

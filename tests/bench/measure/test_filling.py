@@ -195,6 +195,16 @@ def test_a_cache_that_the_budget_leaves_unfilled_is_neither_a_leak_nor_sound(mea
     assert "Raise --budget" in run.reason
 
 
+@pytest.mark.parametrize(
+    ("limit", "work", "verdict"), [(1 << 30, 5000, "leak"), (1 << 30, 50_000, "leak"), (1300, 50_000, "bounded")]
+)
+def test_the_trial_settles_a_slow_holder(measure, monkeypatch, limit, work, verdict):
+    monkeypatch.setattr(Lab, "out_of_time", property(lambda lab: lab.work > work))
+    run, _ = measure(f"every-other={limit}")
+    assert (run.verdict, [each.verdict for each in run.holders]) == (verdict, [verdict]), run.reason
+    assert run.samples.work[-1] == HORIZON
+
+
 def test_a_scheduler_that_stalls_shows_no_bound(measure):
     run, _ = measure("half-evicted=2000", stalls_at=900)
     assert {each.verdict for each in run.holders} == {"leak"}

@@ -28,6 +28,7 @@ func init() {
 			return &mixed{[]any{&firstPart{most: 1700}, &secondPart{most: 600}, &arrayRing{}}}
 		},
 		"misleading":   func(n int) behaviour { return &misleading{600, asked{func() int { return n }, map[string]bool{}}} },
+		"every-other":  func(n int) behaviour { return &everyOther{asked{func() int { return n }, map[string]bool{}}} },
 		"tail":         func(int) behaviour { return &tail{} },
 		"presized":     func(int) behaviour { return &presized{make(map[int64]bool, 900)} },
 		"asked-limit":  func(n int) behaviour { return &asked{func() int { return n }, map[string]bool{}} },
@@ -160,6 +161,15 @@ func (c *asked) add(e event) {
 type misleading struct {
 	maxTries int
 	asked
+}
+
+// everyOther grows too slowly to be a leak at the horizon, and its removal is a sign of a limit.
+type everyOther struct{ asked }
+
+func (c *everyOther) add(e event) {
+	if e.number%2 == 0 {
+		c.asked.add(e)
+	}
 }
 
 // mixed has parts of several types at one path, each with a limit of its own.
