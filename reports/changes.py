@@ -185,9 +185,14 @@ def _lengths(run: Run, path: str) -> list[list[int]]:
 
 
 def _never_filled(run: Run, held: Held) -> bool:
-    holder = held.holder
-    filled = any(each[-1] - each[0] > holder.count / 4 for each in _lengths(run, holder.path))
-    return not filled and (holder.bytes > run.samples.noise or bool(holder.lifetime_seconds))
+    """A holder's own figures leave out the warm-up. That counts too, if the holder still crept up after it."""
+    holder, count, size = held.holder, held.holder.count, held.holder.bytes
+    for track in held.run.samples.tracks or []:
+        if track.path == holder.path and track.bytes and holder.count:
+            count = max(count, track.entries[-1] - track.entries[0])
+            size = max(size, track.bytes[-1] - track.bytes[0])
+    filled = any(each[-1] - each[0] > count / 4 for each in _lengths(run, holder.path))
+    return not filled and (size > run.samples.noise or bool(holder.lifetime_seconds))
 
 
 def _would_have_shown(run: Run, held: Held, arm: Arm, other: Arm) -> bool:

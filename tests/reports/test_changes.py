@@ -167,6 +167,14 @@ def test_a_holder_that_only_filled_in_the_warm_up_is_not_said_to_be_gone():
     assert each.gone == []
 
 
+def test_a_holder_that_filled_early_and_then_crept_up_is_gone_by_all_that_it_held():
+    before = aged(TTL, LRU, holders=[TTL, replace(LRU, bytes=600, count=6)])
+    before.samples.tracks[1].bytes = [100 * each for each in LRU.lengths]
+    after = aged(TTL)
+    after.samples.noise = 32 << 10
+    assert compared([before], [after]).comparisons[0].gone == [LRU.path]
+
+
 def test_a_new_bound_is_told():
     assert (
         "Plugin.kept is now bounded: at most 500 entries" in changed([aged(KEPT)], [aged(capped(KEPT))])[-1]
