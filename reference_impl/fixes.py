@@ -211,6 +211,16 @@ _UNMODELLED = (
         ((0, 17, 1),),
         target="kueue",
         real=_KUEUE_PAIR,
+        holders=tuple(
+            f"AdmissionCheckReconciler.{each}"  # the first of many that point to both
+            for each in (
+                "qManager.localQueues[].items",
+                "qManager.workloadAssignedQueues",
+                "qManager.hm.clusterQueues[].heap",
+                "cache.workloadAssignedQueues",
+                "cache.hm.clusterQueues[].Workloads",
+            )
+        ),
     ),
     Fix(
         "release-without-topology",

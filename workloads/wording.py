@@ -23,7 +23,10 @@ def noun(kind: str) -> str:
 
 
 def plural(kind: str) -> str:
-    return noun(kind) + ("es" if kind.endswith("s") else "s")
+    word = noun(kind)
+    if word.endswith("y") and not word.endswith(("ay", "ey")):
+        return f"{word[:-1]}ies"
+    return word + ("es" if word.endswith("s") else "s")
 
 
 def counted(count: int, kind: str) -> str:

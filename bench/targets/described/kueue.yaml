@@ -58,3 +58,4 @@ charged:
 lease: kueue-system/kueue
 notes:
   - Every pod has a Workload in one queue, and counts as bound once that is admitted.
+  - Unless the workload changes it, the queue has room for every pod that a node could take.

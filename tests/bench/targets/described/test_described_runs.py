@@ -126,6 +126,6 @@ def test_a_fix_with_no_model_shows_between_two_releases(tmp_path, fix, effect):
 @pytest.mark.slow
 def test_the_example_operator_leaks_until_it_forgets(tmp_path):
     command = ["run", OPERATOR / "backups.yaml", "--target", f"controller:{OPERATOR / 'operator.yaml'}"]
-    (found,) = run(tmp_path / "leak", 1, *command)["runs"]
+    (found,) = run(tmp_path / "leak", 1, *command, "--budget", 90)["runs"]
     assert [each["path"] for each in leaking(found)] == ["BackupReconciler.readyAt"]
     run(tmp_path / "mended", 0, *command, "--scheduler-flag=--forget")
