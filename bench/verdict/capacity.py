@@ -93,9 +93,12 @@ def filled(track: Track) -> Bound | None:
         return None
     if turn and not _teeth_hold(track, levels, turn):
         return None
-    capacity = turn or peak
-    seen = "fell back at" if deepest_fall([each.entries for each in levels]) > slack(peak) else "stopped at"
-    ceiling = max(each.bytes for each in levels) * max(capacity, 1) // max(peak, 1)
+    # It may have had its peak, and let go of it, in the rounds before the trial.
+    most = max(peak, *track.entries)
+    capacity = turn or most
+    entries = [most, *_column(levels, "entries")] if most > peak else _column(levels, "entries")
+    seen = "fell back at" if deepest_fall(entries) > slack(most) else "stopped at"
+    ceiling = max(*track.bytes, *_column(levels, "bytes")) * max(capacity, 1) // max(most, 1)
     slots = (each for each in track.limits if each.objects > 1 and abs(total(each) - peak) <= slack(peak))
     capacity = next((each.entries * each.instances for each in slots), capacity)
     return Bound(f"It {seen} {capacity:,} entries, as the work went on", ceiling, capacity)
