@@ -86,8 +86,8 @@ UNFIXED = (
         _FILES + "new-device-drivers.yaml",
         _KUBE,
         tuple(
-            f"kubeRegistry.resettables[].{kind}Vec.MetricVec.metricMap.metrics"
-            for kind in ("Histogram", "Counter")
+            f"(metric scheduler_dra_bindingconditions_{name}).metrics"
+            for name in ("wait_duration_seconds", "allocations_total")
         ),
         made_in=("dynamicresources.(*DynamicResources).PreBind", "getOrCreateMetricWithLabelValues"),
     ),
@@ -150,7 +150,7 @@ UNFIXED = (
         _YUNIKORN,
         (
             "metrics.m.(Metrics).scheduler.nodeResourceUsage",
-            "metrics.m.(Metrics).queues[].resourceMetricsLabel",
+            "(metric yunikorn_queue_resource).metrics",
             "metrics.m.(Metrics).queues[].knownResourceTypes",
         ),
         # Prometheus's registry, which lies in variables with no names.

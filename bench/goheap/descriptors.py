@@ -120,6 +120,10 @@ class Type:
         return self._linked(48)
 
     @cached_property
+    def map_value(self) -> "Type":
+        return self._linked(56)
+
+    @cached_property
     def group(self) -> "Type":
         """Return the struct in which a map keeps eight entries."""
         return self._linked(64)

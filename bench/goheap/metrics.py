@@ -32,7 +32,7 @@ class Metrics:
         """Return the label that has the most values, with those. `series` are the values in its map."""
         try:
             names = self._label_names(vector, kind)
-            values = kind.field("metrics").type.element.element.field("values").offset // WORD
+            values = kind.field("metrics").type.map_value.element.field("values").offset // WORD
         except WalkError:
             return "", []
         seen: dict[str, dict[str, None]] = defaultdict(dict)

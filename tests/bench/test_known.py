@@ -20,7 +20,7 @@ from support import schedleak
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "findings.md").read_text()
 NAMES = "cacheImpl.nodes[].info.Requested.ScalarResources"
-METRICS = "kubeRegistry.resettables[].CounterVec.MetricVec.metricMap.metrics"
+METRICS = "(metric scheduler_dra_bindingconditions_allocations_total).metrics"
 EVENTS = "PriorityQueue.activeQ.inFlightEvents"
 
 
@@ -97,7 +97,7 @@ def test_a_field_that_only_ends_alike_is_not_labelled(path):
     assert (labelled.known, labelled.holders[0].known) == ({}, "")
 
 
-def test_a_holder_that_all_metrics_share_is_known_only_by_who_filled_it():
+def test_a_metric_that_a_plugin_may_share_is_known_only_by_who_filled_it():
     series = "prometheus.(*metricMap).getOrCreateMetricWithLabelValues"
     upstreams = found(METRICS, stack=["dynamicresources.(*DynamicResources).PreBind-range2", series])
     assert upstreams.known == {"leak": ["driver-names-in-metrics"]}

@@ -65,7 +65,7 @@ LEAKS_FOR_EACH_POD = [
     Case("package-slice", "packageSlice", r"main\.numbersEverSeen", (2, 4)),
     Case("copy-on-write", "copyOnWrite", r"\.current"),
     Case("finalizer-cycle", "finalizerCycle", r"\(objects with finalizers\).*"),
-    Case("metric-labels", "metricLabels", r"\.metricMap\.metrics"),
+    Case("metric-labels", "metricLabels", r"\(metric calibration_bindings\)\.metrics"),
 ]
 SLOW_LEAKS = [
     Case("pod-map", "podMap", r"\.pods", (10, 40)),

@@ -196,7 +196,8 @@ def test_a_cache_that_the_budget_leaves_unfilled_is_neither_a_leak_nor_sound(mea
 
 
 @pytest.mark.parametrize(
-    ("limit", "work", "verdict"), [(1 << 30, 5000, "leak"), (1 << 30, 50_000, "leak"), (1300, 50_000, "bounded")]
+    ("limit", "work", "verdict"),
+    [(1 << 30, 5000, "leak"), (1 << 30, 50_000, "leak"), (1300, 50_000, "bounded")],
 )
 def test_the_trial_settles_a_slow_holder(measure, monkeypatch, limit, work, verdict):
     monkeypatch.setattr(Lab, "out_of_time", property(lambda lab: lab.work > work))

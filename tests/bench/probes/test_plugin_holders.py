@@ -104,7 +104,7 @@ def test_a_metric_that_gains_series_is_named_with_its_label(tmp_path):
 @pytest.mark.parametrize(
     ("plugin", "paths"),
     [
-        ("IgnoresTombstones", ["owners.namespaces"]),
+        ("IgnoresTombstones", ["plugin.does.namespaces"]),
         pytest.param("ReadsTombstones", [], marks=pytest.mark.slow),
     ],
 )

@@ -10,7 +10,7 @@ from schedleak.bench.targets.kinds import admit
 from schedleak.bench.targets.kube_scheduler import arm_options, gates, plugin, settings
 from schedleak.workloads import builtin, traffic
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Await, Create, Delete, DropWatch, Hold, Relist, Workload
+from schedleak.workloads.ops import Await, Create, Hold, Workload
 from support import schedleak
 
 HINTS = gates.HINTS
