@@ -109,6 +109,8 @@ class Probe(Protocol):
 class CountingProbe(Probe, Protocol):
     """A probe of another process, whose readings cost much and may come with exact counts."""
 
+    has_profiles: bool  # without them, no collection can be forced, and so there is no `missed`
+
     @property
     def exact_stacks(self) -> bool: ...
 

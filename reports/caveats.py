@@ -54,6 +54,7 @@ class Kind(Enum):
         "The heap could not be walked: {}. The verdict rests on the totals of heap profiles, which show only"
         " larger leaks, and any holder is a guess from a gauge."
     )
+    WALK_UNCHECKED = "{} has no pprof port, so the walk of its heap was not checked against a collection."
     CLOCK_UNMOVED = (
         "The scheduler's clock could not be moved: {}. The run covers only the time that it took, so it"
         " cannot show what expires or begins later."

@@ -185,7 +185,7 @@ def _lengths(run: Run, path: str) -> list[list[int]]:
 
 
 def _never_filled(run: Run, held: Held) -> bool:
-    """A holder's own figures leave out the warm-up. That counts too, if the holder still crept up after it."""
+    """A holder's own figures leave out the warm-up. That counts too, if it still crept up afterwards."""
     holder, count, size = held.holder, held.holder.count, held.holder.bytes
     for track in held.run.samples.tracks or []:
         if track.path == holder.path and track.bytes and holder.count:

@@ -6,19 +6,19 @@ It shows and demands the run's certificate, as the API server does.
 import http.client
 import json
 import re
-import select
 import socket
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from socketserver import BaseRequestHandler
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from . import tls
+from ..errors import TargetError
+from . import http2, tls
 from .component import Component
 from .control_plane import KUBECONFIG
 from .hold_server import REFUSAL, HoldServer
@@ -65,12 +65,13 @@ class Proxy(HoldServer):
         self.dropped: frozenset[str] = frozenset()  # plurals
         self.broken = 0  # watches that a relist has ended, and that have not been opened again
         self.waiting: set[object] = set()  # reads of what is dropped
-        self.idle: set[socket.socket] = set()  # connections between two requests
-        self.watches: dict[socket.socket, str] = {}
+        self.watches: dict[socket.socket, str] = {}  # to the API server, each with its plural
         self.resumed = threading.Event()
         self._forgotten: dict[str, int] = {}  # by plural, the revision before which no watch may start
         self._spare: SimpleQueue[http.client.HTTPSConnection] = SimpleQueue()
-        super().__init__(_Handler, tls.context(folder, server=True))
+        credentials = tls.context(folder, server=True)
+        credentials.set_alpn_protocols([http2.PROTOCOL, "http/1.1"])  # the second only to be told apart
+        super().__init__(_Handler, credentials)
         kubeconfig = json.loads((folder / KUBECONFIG).read_text())
         kubeconfig["clusters"][0]["cluster"]["server"] = f"https://{tls.LOOPBACK}:{self.port}"
         (folder / THROUGH_PROXY).write_text(json.dumps(kubeconfig))
@@ -88,13 +89,9 @@ class Proxy(HoldServer):
             self.broken += len(ended)
             for each in ended:
                 del self.watches[each]
-        self._hang_up(ended)
+        _hang_up(ended)
         self.dropped = frozenset()
         self.resumed.set()
-
-    def close_idle(self) -> None:
-        """A client keeps as many connections as it ever needed at once, which would pass for growth."""
-        self._hang_up([*self.idle])
 
     def stopped_requests(self) -> int:
         return len(self.held()) + len(self.waiting)
@@ -106,13 +103,13 @@ class Proxy(HoldServer):
 
     def stop(self) -> None:
         super().stop()
-        self._hang_up([*self.idle, *self.watches])
+        _hang_up([*self.watches])
         while not self._spare.empty():
             self._spare.get().close()
 
-    def opened(self, watcher: socket.socket, plural: str) -> None:
+    def opened(self, upstream: socket.socket, plural: str) -> None:
         with self._lock:
-            self.watches[watcher] = plural
+            self.watches[upstream] = plural
             self.broken -= bool(self.broken and plural in self._forgotten)
 
     def has_forgotten(self, plural: str, revision: str) -> bool:
@@ -126,29 +123,30 @@ class Proxy(HoldServer):
         forms = ((name, (b'"name":"%s"' % name, b"\n%c%s" % (len(name) % 256, name))) for name in names)
         return next((name.decode() for name, both in forms if any(form in body for form in both)), "")
 
-    def forward(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Answer:
+    def forward(self, stream: http2.Stream) -> Answer:
+        headers = _end_to_end(stream.headers.items())
         while True:
             try:
                 connection, is_reused = self._spare.get_nowait(), True
             except Empty:
                 connection, is_reused = tls.connect(self.api.port, self.api.credentials, None), False
             try:
-                connection.request(method, path, body or None, headers)
+                connection.request(stream.method, stream.path, stream.body or None, headers)
                 response = connection.getresponse()
                 answer = Answer(response.status, response.getheaders(), response.read())
             except (OSError, http.client.HTTPException):
                 connection.close()
                 if not is_reused:  # otherwise the server has only closed an idle connection
-                    return failure(HTTPStatus.BAD_GATEWAY, "InternalError", "the API server does not answer")
+                    return _UNANSWERED
             else:
                 self._spare.put(connection)
                 return answer
 
-    @staticmethod
-    def _hang_up(connections: Collection[socket.socket]) -> None:
-        for each in connections:
-            with suppress(OSError):  # below TLS, whose state belongs to the connection's own thread
-                socket.socket.shutdown(each, socket.SHUT_RDWR)
+
+def _hang_up(connections: Collection[socket.socket]) -> None:
+    for each in connections:
+        with suppress(OSError):  # below TLS, whose state belongs to the connection's own thread
+            socket.socket.shutdown(each, socket.SHUT_RDWR)
 
 
 def failure(status: HTTPStatus, reason: str, message: str) -> Answer:
@@ -159,92 +157,74 @@ def failure(status: HTTPStatus, reason: str, message: str) -> Answer:
 
 
 _FAILED = failure(HTTPStatus.INTERNAL_SERVER_ERROR, "InternalError", REFUSAL)
+_UNANSWERED = failure(HTTPStatus.BAD_GATEWAY, "InternalError", "the API server does not answer")
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(BaseRequestHandler):
     server: Proxy
-    protocol_version, wbufsize = "HTTP/1.1", CHUNK_BYTES
 
-    def handle_one_request(self) -> None:
-        self.server.idle.add(self.connection)
-        try:
-            super().handle_one_request()
-        finally:
-            self.server.idle.discard(self.connection)
+    def handle(self) -> None:
+        if self.request.selected_alpn_protocol() == http2.PROTOCOL:
+            http2.Connection(self.request, self._answer).serve()
+        else:
+            self.server.error = TargetError("holds and drop-watch need a client that speaks HTTP/2")
 
-    def parse_request(self) -> bool:
-        self.server.idle.discard(self.connection)
-        return super().parse_request()
+    def _answer(self, stream: http2.Stream) -> None:
+        (self._read if stream.method in ("GET", "HEAD") else self._write)(stream)
 
-    def do_GET(self) -> None:
-        proxy, (path, _, text) = self.server, self.path.partition("?")
+    def _read(self, stream: http2.Stream) -> None:
+        proxy, (path, _, text) = self.server, stream.path.partition("?")
         at, query = address(path), dict(parse_qsl(text))
         if at.plural in proxy.dropped and not at.name:
-            proxy.waiting.add(self)
+            proxy.waiting.add(stream)
             proxy.resumed.wait()
-            proxy.waiting.discard(self)
+            proxy.waiting.discard(stream)
         is_watch = query.get("watch") in ("true", "1")
         if proxy.has_forgotten(at.plural, query.get("resourceVersion", "")):
             if is_watch and query.get("sendInitialEvents") != "true":
-                return self._send(failure(HTTPStatus.GONE, "Expired", "the workload dropped this watch"))
+                return _send(stream, failure(HTTPStatus.GONE, "Expired", "the workload dropped this watch"))
             # From its cache, the server may answer with an old revision, at which no watch could start.
             del query["resourceVersion"]
             if not is_watch:
                 query.pop("resourceVersionMatch", None)
-            self.path = f"{path}?{urlencode(query)}"
-        return self._stream(at.plural) if is_watch else self._send(self._forward(b""))
+            stream.path = f"{path}?{urlencode(query)}"
+        return self._watch(stream, at.plural) if is_watch else _send(stream, proxy.forward(stream))
 
-    def _write(self) -> None:
-        proxy, at = self.server, address(self.path.partition("?")[0])
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        name = subject(at.plural, f"{at.namespace or 'default'}/{at.name or proxy.created(at, body)}")
-        with (
-            proxy.catch(name, BIND, WRITE)
-            if at.subresource == "binding"
-            else proxy.catch(name, WRITE) as hold
-        ):
+    def _write(self, stream: http2.Stream) -> None:
+        proxy, at = self.server, address(stream.path.partition("?")[0])
+        name = subject(at.plural, f"{at.namespace or 'default'}/{at.name or proxy.created(at, stream.body)}")
+        with proxy.catch(name, *((BIND, WRITE) if at.subresource == "binding" else (WRITE,))) as hold:
             if hold and hold.fails.result():
-                return self._send(_FAILED)
-            answer = self._forward(body)
+                return _send(stream, _FAILED)
+            answer = proxy.forward(stream)
         with proxy.catch(name, REPLY) as hold:
-            return self._send(_FAILED if hold and hold.fails.result() else answer)
+            return _send(stream, _FAILED if hold and hold.fails.result() else answer)
 
-    do_POST = do_PUT = do_PATCH = do_DELETE = _write
-
-    def _headers(self) -> dict[str, str]:
-        return {name: value for name, value in self.headers.items() if name.lower() not in _HOP_BY_HOP}
-
-    def _forward(self, body: bytes) -> Answer:
-        return self.server.forward(self.command, self.path, self._headers(), body)
-
-    def _send(self, answer: Answer) -> None:
-        self.send_response_only(answer.status)
-        for name, value in answer.headers:
-            if name.lower() not in _HOP_BY_HOP:
-                self.send_header(name, value)
-        self.send_header("Content-Length", str(len(answer.body)))
-        self.end_headers()
-        self.wfile.write(answer.body)
-        self.wfile.flush()
-
-    def _stream(self, plural: str) -> None:
-        """Pass the server's bytes on as they are, until either side hangs up."""
-        proxy, watcher, self.close_connection = self.server, self.connection, True
+    def _watch(self, stream: http2.Stream, plural: str) -> None:
+        """Pass the server's bytes on, until either side hangs up."""
+        proxy = self.server
         with closing(tls.connect(proxy.api.port, proxy.api.credentials, None)) as upstream:
-            upstream.request("GET", self.path, headers=self._headers() | {"Connection": "close"})
-            watcher.sendall(upstream.sock.recv(CHUNK_BYTES))
-            proxy.opened(watcher, plural)
-            sockets = select.poll()
-            for each in (watcher, upstream.sock):
-                sockets.register(each, select.POLLIN)
             try:
-                while watcher.fileno() not in dict(sockets.poll()) and (
-                    data := upstream.sock.recv(CHUNK_BYTES)
-                ):
-                    if plural not in proxy.dropped:
-                        watcher.sendall(data)
-            finally:
-                proxy.watches.pop(watcher, None)
+                upstream.request("GET", stream.path, headers=_end_to_end(stream.headers.items()))
+                line, response = upstream.sock, upstream.getresponse()
+            except (OSError, http.client.HTTPException):
+                return _send(stream, _UNANSWERED)
+            stream.on_gone = lambda: _hang_up([line])
+            stream.start(response.status, _end_to_end(response.getheaders()).items())
+            proxy.opened(line, plural)
+            with suppress(OSError, http.client.HTTPException):
+                while not stream.is_gone and (data := response.read1(CHUNK_BYTES)):
+                    if plural not in proxy.dropped and line in proxy.watches:
+                        stream.write(data)
+            proxy.watches.pop(line, None)
+            return stream.end()
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+
+def _send(stream: http2.Stream, answer: Answer) -> None:
+    stream.start(answer.status, _end_to_end(answer.headers).items())
+    stream.write(answer.body)
+    stream.end()
+
+
+def _end_to_end(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {name: value for name, value in headers if name.lower() not in _HOP_BY_HOP}

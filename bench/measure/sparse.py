@@ -57,7 +57,7 @@ class SparseSampler(Sampler):
     def samples(self) -> Samples:
         samples = super().samples()
         counts = self._probe.counts(first_judged(samples.work))
-        missed = None if counts is None else list(self._missed)
+        missed = None if counts is None or not self._probe.has_profiles else list(self._missed)
         by_stack = self._probe.exact_stacks
         by_path = counts is not None and not by_stack
         return replace(samples, counts=counts, exact_stacks=by_stack, exact_paths=by_path, missed=missed)

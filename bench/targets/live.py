@@ -225,9 +225,6 @@ class LiveTarget(Target):
         if self.collect_garbage():
             self.quiescence.changed()
             self.settle()
-        if self.proxy and self.proxy.idle:
-            self.proxy.close_idle()
-            self.quiescence.await_sleep()
 
     def collect_garbage(self) -> bool:
         """Delete what the scheduler has created for objects that are gone, and say whether there was any."""

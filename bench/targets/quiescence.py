@@ -103,9 +103,12 @@ class Quiescence(ABC):
 
     def _all_asleep(self) -> bool:
         """Say whether no message is on its way: one that is sent over loopback wakes its reader at once."""
-        own = [each.native_id for each in threading.enumerate() if each.daemon and each.native_id]
-        own = [each for each in own if each != threading.get_native_id()]
-        return is_asleep(*reversed(self._cluster.pids()), threads=own)
+
+        def own() -> set[int]:
+            threads = {each.native_id for each in threading.enumerate() if each.daemon and each.native_id}
+            return threads - {threading.get_native_id()}
+
+        return is_asleep(*reversed(self._cluster.pids()), threads=(before := own())) and own() == before
 
     def _catch_up(self) -> None:
         """Return once the scheduler and the harness's own watch have every write so far."""

@@ -60,7 +60,7 @@ class GoProbe:
         """`idle_token` returns None while the process may be busy, or else a value that work changes."""
         self._process, self._rate, self._idle_token, self._exempt = process, rate, idle_token, exempt
         self.caveats: list[Caveat] = []
-        self.has_profiles = True  # without them, no collection can be forced to check the walk against
+        self.has_profiles = True
         self.exact: ExactHeap | None = None  # None before the first reading, and after a fall-back
         self.profiled = ProfiledHeap(process, rate, exempt, gauge_holders or {})
         self.latest: Census | None = None
@@ -114,8 +114,6 @@ class GoProbe:
         return self.exact.counts(since, self.latest if latest_only else None) if self.exact else None
 
     def missed(self) -> tuple[int, str] | None:
-        if not self.has_profiles:
-            return None
         return self._walking(lambda exact: exact.missed(lambda: self._process.get(PROFILE)))
 
     def exemptions(self) -> list[Exemption]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Program as Identity
 from schedleak.workloads.ops import Template
 
@@ -122,6 +123,7 @@ class Described(LiveTarget):
         observed = super().finish()
         applied = {each["kind"] for each in (*self.description.setup, *self.spec.options.apply)}
         observed.caveats[:0] = unserved.caveats(self.workload, applied)
+        observed.caveats += [] if self.probe.has_profiles else [Kind.WALK_UNCHECKED(self.program)]
         observed.notes = [*self.description.notes]
         if self.workload.standby:
             observed.notes.append("The memory is that of a standby replica. Another replica does the work.")

@@ -13,7 +13,7 @@ from schedleak.bench.targets.kinds import admit
 from schedleak.bench.targets.kube_scheduler.target import Kube
 from schedleak.workloads import traffic
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Hold, Update, Workload
+from schedleak.workloads.ops import Hold, Until, Update, Workload
 
 pytestmark = pytest.mark.kube
 
@@ -126,6 +126,26 @@ def test_a_held_bind_is_charged_and_a_failed_one_is_retried_after_its_backoff(ta
     assert target.charged()["cpu"] == 2000
     target.release(A, "bind", True)
     assert outcome(target, A) == "bound"
+
+
+@pytest.mark.parametrize(("stage", "while_held"), [("write", "pending"), ("reply", "bound")])
+def test_a_write_fails_before_or_after_it_takes_effect(target, stage, while_held):
+    target.hold(A, stage)
+    target.create("Pod", A, "pod", {})
+    assert target.reach(A, stage) and outcome(target, A) == while_held
+    assert target.release(A, stage, True)
+    assert target.until(A, Until("a", field="spec.nodeName", value="node"))
+    assert not target.until(A, Until("a", condition="Ready"))
+
+
+def test_a_stock_binary_hears_nothing_until_it_lists_again(target):
+    target.create("Pod", A, "pod", {})
+    assert outcome(target, A) == "bound"
+    target.drop_watch()
+    target.delete("Pod", A, True)
+    assert target.charged()["pods"] == 1
+    target.relist()
+    assert target.charged() == {}
 
 
 def test_a_failed_filter_leaves_the_pod_attempted(target):

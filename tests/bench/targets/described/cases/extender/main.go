@@ -18,7 +18,7 @@ type Ledger struct {
 	seen  map[string][]string
 }
 
-var ledger = &Ledger{seen: map[string][]string{}}
+var ledger *Ledger
 
 func filter(answer http.ResponseWriter, request *http.Request) {
 	var asked struct {
@@ -70,10 +70,11 @@ func main() {
 	if err := json.Unmarshal(must(os.ReadFile(os.Getenv("KUBECONFIG"))), &config); err != nil {
 		log.Fatal(err)
 	}
+	ledger = &Ledger{seen: map[string][]string{}}
 	own := &tls.Config{RootCAs: x509.NewCertPool()}
 	own.RootCAs.AppendCertsFromPEM(must(os.ReadFile(os.Args[2])))
 	own.Certificates = append(own.Certificates, must(tls.LoadX509KeyPair(os.Args[2], os.Args[3])))
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: own, DisableKeepAlives: true}}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}}
 	http.HandleFunc("/filter", filter)
 	http.HandleFunc("/bind", binder(config.Clusters[0].Cluster.Server, client))
 	server := &http.Server{Addr: os.Args[1]}
