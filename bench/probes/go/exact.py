@@ -34,6 +34,7 @@ ALLOCATOR = ("runtime.mallocgc", "runtime.newobject", "runtime.newarray")
 BUFFER_TYPES = ("[]uint8", "string")
 NO_CONTAINER = Container(0, 0, "")
 NO_ORIGIN = -1
+MIN_RECORDED_SHARE = 0.1  # of the live objects, which all have stacks if recording is on
 
 Origin = Stack | str
 
@@ -71,7 +72,7 @@ class ExactHeap:
         self.latest_keys: Keys | None = None  # of the last walk of any kind
         self.tracked: list[str] = []  # the holders whose parts of each stack `counts` gives
         self._inside: dict[str, Flags] = {}
-        self._sampling_rate = sampling_rate
+        self._sampling_rate, self.has_all_stacks = sampling_rate, sampling_rate == 1
         self._stacks: dict[int, Stack] = {}  # by bucket
         self._seen_buckets = self._runtime_caches = np.zeros(1, np.int64)[:0]
         self._moved: tuple[object, Ints] = None, self._seen_buckets  # with the checkpoints that they moved in
@@ -90,13 +91,16 @@ class ExactHeap:
 
     def take(self, checkpoint: bool, meanwhile: Callable[[], None] | None = None) -> Census:
         walk = self.walker.walk(meanwhile)
+        # Where nothing could read a profile, the linker has recording end as the program starts.
+        if not self.checkpoints and np.mean(walk.live.buckets != 0) < MIN_RECORDED_SHARE:
+            self.has_all_stacks = False
         judged = self._judged(walk.live)
         buckets, paths, sizes = walk.live.buckets[judged], walk.paths[judged], walk.live.sizes[judged]
         buckets, paths, objects, sizes = _rows(buckets, paths, sizes)
         for number in np.setdiff1d(walk.paths[~judged], paths).tolist():  # such as the list of all threads
             walk.containers.pop(self.walker.paths.all[number].name, None)
         origins = np.where(buckets == 0, NO_ORIGIN, buckets)
-        if self._sampling_rate != 1:
+        if not self.has_all_stacks:
             is_cache = self.walker.runtime_caches()  # with every stack, `_judged` has left those out
             origins = np.where(is_cache[paths], NO_ORIGIN, paths)
             for path in compress(self.walker.paths.all, is_cache):
@@ -170,10 +174,10 @@ class ExactHeap:
         return series
 
     def origin(self, number: int) -> Origin:
-        return self.stack(number) if self._sampling_rate == 1 else self.walker.paths.all[number].name
+        return self.stack(number) if self.has_all_stacks else self.walker.paths.all[number].name
 
     def numbers_of(self, origins: Collection[Origin]) -> list[int]:
-        if self._sampling_rate == 1:
+        if self.has_all_stacks:
             return [bucket for bucket, stack in self._stacks.items() if stack in origins]
         return [each.number for each in self.walker.paths.all if each.name in origins]
 
@@ -215,7 +219,7 @@ class ExactHeap:
     def _judged(self, live: Live) -> Flags:
         """Say which objects are not in the runtime's caches."""
         buckets = live.buckets
-        if self._sampling_rate != 1:
+        if not self.has_all_stacks:
             return np.ones(len(buckets), np.bool_)
         new = np.setdiff1d(buckets[buckets != 0], self._seen_buckets)
         caches = new[self.walker.allocated_under(new, RUNTIME_CACHES)]

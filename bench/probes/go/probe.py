@@ -71,7 +71,7 @@ class GoProbe:
 
     @property
     def exact_stacks(self) -> bool:
-        return bool(self.exact) and self._rate == EVERY_ALLOCATION
+        return bool(self.exact and self.exact.has_all_stacks)
 
     @property
     def noise(self) -> int:

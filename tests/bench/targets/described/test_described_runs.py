@@ -81,7 +81,8 @@ def test_a_program_that_listens_beyond_loopback_is_stopped(tmp_path, monkeypatch
 def test_each_process_has_its_own_verdict_and_an_extenders_binding_can_fail(tmp_path):
     options = ["--target", EXTENDER, "--set", "pods=15", "--horizon", 180]
     extender, scheduler = run(tmp_path, 1, "run", "failed-binds", *options)["runs"]
-    assert ["ledger" in each["path"] for each in leaking(extender)] == [True]
+    assert [each["path"] for each in leaking(extender)] == ["main.ledger"]
+    assert extender["samples"]["exact_paths"], "it records no stacks, as it does not import pprof"
     assert scheduler["verdict"] in ("clean", "bounded")
     assert scheduler["counters"]["hazards_fired"] and not scheduler["counters"]["hazards_missed"]
 

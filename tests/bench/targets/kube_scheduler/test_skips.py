@@ -1,12 +1,14 @@
 """A running scheduler whose clock is moved."""
 
 import json
-import signal
 from contextlib import contextmanager
+from threading import Event
 
 import pytest
 
 from schedleak.bench.clock import REAL_TIME
+from schedleak.bench.cluster import http2
+from schedleak.bench.cluster.leases import TAKEN_LEASE
 from schedleak.bench.job import Job
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import STANDBY
@@ -69,7 +71,7 @@ def test_after_years_the_leader_schedules_and_the_standby_stands_by(target):
     lease = target.cluster.api.get(
         f"/apis/coordination.k8s.io/v1/namespaces/default/leases/{standby.LEASE_NAME}"
     )
-    assert json.loads(lease)["spec"] == standby.TAKEN_LEASE["spec"]
+    assert json.loads(lease)["spec"] == TAKEN_LEASE["spec"]
 
 
 def test_a_skip_at_rest_sends_no_event_and_adds_no_time_of_its_own(target):
@@ -89,13 +91,14 @@ def test_a_skip_returns_after_the_retry_that_fell_due(target):
     assert target.quiescence.log.attempts > attempts and target.quiescence.idle_token() is not None
 
 
-def test_watches_that_timed_out_are_open_again_after_a_skip(target):
-    target.cluster.api.signal(signal.SIGSTOP)
+def test_watches_that_timed_out_are_open_again_after_a_skip(target, monkeypatch):
+    audible, receive = Event(), http2.Connection._receive
+    monkeypatch.setattr(http2.Connection, "_receive", lambda *args: audible.wait() and receive(*args))
     try:
-        target.clock.jump(60)  # the client pings,
+        target.clock.jump(60)  # the client pings the proxy,
         target.clock.jump(60)  # and gives its connection up
     finally:
-        target.cluster.api.signal(signal.SIGCONT)
+        audible.set()
     assert b"client connection lost" in target.scheduler.log.read_bytes()
     target.clock.skip(0)
     for replica in target.replicas.values():
