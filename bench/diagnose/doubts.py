@@ -19,7 +19,7 @@ MIN_SECONDS = 20 * 60  # to show that there is no leak: past the Event cache's s
 MAX_NOISE_SHARE = 0.25  # of the memory
 MANIFOLD = 5  # a rise by this factor is more than a warm-up, and than garbage
 COLLECT = (
-    "Collect 30 minutes or more: go_gc_heap_live_bytes with the gauges of the load every 15 to 60 seconds, or"
+    "Collect 30 minutes or more: go_gc_heap_live_bytes with {} every 15 to 60 seconds, or"
     " a heap profile every 2 minutes."
 )
 NO_COLLECTION = (
@@ -66,10 +66,14 @@ def find(course: Course, stretch: Stretch, steady_load: bool, loop: Sequence[Cou
         gaps = np.diff(course.raw.times)
         if len(gaps) and gaps.max() > max(course.raw.seconds / 8, 4 * np.median(gaps)):
             over += f", with a gap of {duration(gaps.max())},"
-        return [f"{count}{over} cannot tell a leak from a cache that is filling. {COLLECT}"]
+        return [f"{count}{over} cannot tell a leak from a cache that is filling. {_collect(course)}"]
     if stretch.judgement.verdict == "leak":
         return list(_about_a_leak(course, stretch, is_load_known))
     return list(about_no_leak(course, stretch))
+
+
+def _collect(course: Course) -> str:
+    return COLLECT.format(course.process.program.gauges)
 
 
 def _too_recent(course: Course) -> str:
@@ -158,7 +162,7 @@ def about_no_leak(course: Course, stretch: Stretch) -> Iterator[str]:
             " memory shows no steady rise yet. Collect for twice as long."
         )
     elif course.noise(course.rest) > MAX_NOISE_SHARE * np.median(course.floor.values):
-        yield f"The readings are too uneven to show that memory kept its level. {COLLECT}"
+        yield f"The readings are too uneven to show that memory kept its level. {_collect(course)}"
     elif _outgrows_its_objects(course):
         yield (
             "Memory rose with the load, but by more for each pod than the earlier pods took. Look again when"
@@ -174,7 +178,7 @@ def about_no_leak(course: Course, stretch: Stretch) -> Iterator[str]:
     elif unsure or course.creeps or course.late_gain > course.tolerance or _ends_higher_than_ever(course):
         yield (
             "Memory neither kept its level nor rose steadily. Collect for twice as long"
-            + (", with the gauges of the load." if course.load.cost is None else ".")
+            + (f", with {course.process.program.gauges}." if course.load.cost is None else ".")
         )
 
 

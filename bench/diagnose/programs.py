@@ -17,6 +17,11 @@ class Program(NamedTuple):
     prefix: str = ""  # of its metrics
     function: str = ""  # part of the names of its functions, in lower case
 
+    @property
+    def gauges(self) -> str:
+        """`load` in fewer words."""
+        return "the scheduler_ gauges" if self is KUBE else self.load
+
 
 KUBE = Program(
     "kube-scheduler",
