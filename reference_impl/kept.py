@@ -78,9 +78,11 @@ KEPT = (
     ),
     Kept(
         "http2-header-tables",
-        "An HTTP/2 connection remembers its latest headers, such as a request's path, up to 4 KiB each way.",
+        "An HTTP/2 connection remembers its latest headers, such as a request's path, up to 4 KiB each way."
+        " Each open watch keeps those of its answer.",
         steps=tuple(f".{owner}.dynTab.table" for owner in ("henc", "hpackEncoder", "ReadMetaHeaders")),
-        fields=("dynamicTable.table",),
+        # The server renews a watch after 5 to 10 minutes. `resTrailer` points into `res`.
+        fields=("dynamicTable.table", "clientStream.res", "clientStream.resTrailer"),
         capacity=128,  # an entry counts as at least 32 bytes
         capacity_per="connection",
     ),
