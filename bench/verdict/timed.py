@@ -5,6 +5,7 @@ skips that are shorter than its period show how fast.
 """
 
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from schedleak.reports.record import IDLE as IDLE
@@ -55,9 +56,14 @@ def entries_per_tick(track: Track) -> float:
 
 
 def entries_per_second(track: Track) -> float:
-    """Return the rate of the stretch that proves the highest. Skips that are too long can only lower one."""
-    tick = entries_per_tick(track)
-    best = max(stretches(track, IDLE, WAITED, PACED), key=lambda each: (each.gain - tick) / each.seconds)
+    """Return the rate of the stretch with the most ticks, of those that missed none.
+
+    Skips that are too long can only lower a rate. A count may be a tick out at either end, so a short stretch
+    proves a floor and is no measure.
+    """
+    tick, tried = entries_per_tick(track), stretches(track, IDLE, WAITED, PACED)
+    floor = max((each.gain - 2 * tick) / each.seconds for each in tried)
+    best = max((each for each in tried if (each.gain + tick) / each.seconds >= floor), key=attrgetter("gain"))
     return best.gain / best.seconds
 
 
