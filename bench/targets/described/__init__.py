@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Workload
+from schedleak.workloads.ops import Await, Create, Workload, field_of
 
 from ...job import Job, SchedulerOptions, TargetSpec
 from ..base import CONDITIONS_MET, GANGS, LIVE, STANDBY, UNTIL, Target, TargetKind, needs
@@ -79,6 +79,11 @@ class Controller(TargetKind):
                 f"{spec.name} has no pods in its description, so only an until can show that it works."
                 f" {workload.name} has none"
             )
+        if _fills_nodes_in_vain(msgspec.convert(spec.description, Description), workload):
+            raise InputError(
+                f"{workload.name} needs pods that find their nodes full, and {spec.name} admits pods without"
+                " looking at nodes. Give a workload that sets a quota of its own"
+            )
 
     def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
         from ...cluster import releases
@@ -117,3 +122,14 @@ class BuiltIn(Controller):
                 f"target {text!r}: expected {name}@VERSION, with all three numbers and no toggles"
             )
         return self.described(text, description.built_in(named[1], named[2]), options)
+
+
+def _fills_nodes_in_vain(found: Description, workload: Workload) -> bool:
+    """Say whether a hazard would count as fired, though the nodes that it rests on are never asked."""
+    if not (found.pods and found.pods.binder) or found.pods.binder.node:
+        return False
+    if {each["kind"] for each in found.setup} & {each["kind"] for each in workload.templates.values()}:
+        return False
+    awaited = {op.name for op in workload.ops() if isinstance(op, Await) and op.hazard}
+    made = (op.template for op in workload.ops() if isinstance(op, Create) and op.name in awaited)
+    return any(field_of(workload.templates[name], "spec.nodeSelector") for name in made)

@@ -108,6 +108,13 @@ def test_a_checkout_is_known_by_its_module(tmp_path, module, process):
     assert spec.parse(f"go:{tmp_path}").process == process
 
 
+@pytest.mark.parametrize("name", ["preemption-storm", "unfittable-pods"])
+def test_a_hazard_that_needs_full_nodes_is_refused_where_nodes_are_never_asked(name):
+    with pytest.raises(InputError, match="admits pods without looking at nodes"):
+        kinds.check(spec.parse("kueue@0.17.8"), workload(name))
+    kinds.check(spec.parse("kai@0.19.0"), workload(name))
+
+
 def test_a_variable_that_is_a_whole_value_keeps_its_type():
     given = {"size": "$(SIZE)", "text": ["of $(SIZE), $(ON)"]}
     assert description.filled(given, {"SIZE": 3, "ON": True}) == {"size": 3, "text": ["of 3, true"]}
