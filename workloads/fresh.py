@@ -6,7 +6,7 @@ State that a scheduler keeps by name grows only if the names are new.
 import re
 from typing import Any
 
-from .ops import ROUND, Create, Hold, Workload, flatten
+from .ops import API_STAGES, ROUND, Create, Hold, Workload, flatten
 
 
 def number(round: int) -> str:
@@ -46,10 +46,11 @@ def recurring(workload: Workload) -> dict[str, dict[str, None]]:
 
 
 class HeldPods:
-    """The pods that a workload ever holds. Ask it with the `NAMESPACE/NAME` that a target is given."""
+    """The pods that a workload holds inside the scheduler. Ask with a target's `NAMESPACE/NAME`."""
 
     def __init__(self, workload: Workload) -> None:
-        held = (op.name for op in workload.ops() if isinstance(op, Hold))
+        holds = (op for op in workload.ops() if isinstance(op, Hold))
+        held = (op.name for op in holds if op.stage not in ("bind", *API_STAGES))
         self._names = {name if "/" in name else f"default/{name}" for name in held}
         fresh = (re.escape(name) for name in self._names if ROUND in name)
         self._fresh = re.compile("|".join(fresh).replace(re.escape(ROUND), r"\d{7,}"))
