@@ -5,11 +5,11 @@ description: Check a scheduler for memory leaks, in a pull request or every nigh
 inputs:
   mode:
     description: >-
-      `compare` measures a base and a head revision. `nightly` runs a suite and judges it against earlier nights.
-      `comment` only posts the summary that an earlier job made.
+      `compare` measures a base and a head revision. `hunt` searches the head for leaks. `nightly` runs a suite and
+      judges it against earlier nights. `comment` only posts the summary that an earlier job made.
     default: compare
   package:
-    description: For `compare`, the folder of the scheduler's main package.
+    description: For `compare` and `hunt`, the folder of the scheduler's main package.
     default: .
   workload:
     description: For `compare`, a built-in workload's name or a workload file.
@@ -20,21 +20,21 @@ inputs:
       parent of `head`.
     default: ""
   head:
-    description: For `compare`, the revision with the change.
+    description: For `compare` and `hunt`, the revision with the change.
     default: HEAD
   arguments:
     description: >-
-      More options for `schedleak compare` or `schedleak nightly`. They are split at spaces and line ends, and quotes
+      More options for the mode's command. They are split at spaces and line ends, and quotes
       keep words together. Nothing in them is expanded.
     default: ""
   allow:
     description: >-
-      For `compare`, the holders to excuse, one on each line: a path as a report prints it, or a name from the
+      For `compare` and `hunt`, the holders to excuse, one on each line: a path as a report prints it, or a name from the
       catalogue. A nightly suite has its own `allow`.
     default: ""
   name:
     description: >-
-      Tells this check's comment, artefacts and history from other checks'. If empty, the workload, or `nightly`.
+      Tells this check's comment, artefacts and history from other checks'. If empty, the workload or the mode.
     default: ""
   comment:
     description: Whether to keep one comment with the summary on the pull request, `true` or `false`.
@@ -70,16 +70,16 @@ runs:
       shell: bash
       env:
         MODE: ${{ inputs.mode }}
-        NAME: ${{ inputs.name || (inputs.mode == 'nightly' && 'nightly') || inputs.workload }}
+        NAME: ${{ inputs.name || (inputs.mode == 'nightly' && 'nightly') || (inputs.mode == 'hunt' && 'hunt') || inputs.workload }}
         COMMENT: ${{ inputs.comment }}
         ALLOW: ${{ inputs.allow }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
       run: |
         refuse() { echo "::error::$1"; exit 2; }
-        [[ $MODE =~ ^(compare|nightly|comment)$ ]] || refuse "mode must be compare, nightly or comment."
+        [[ $MODE =~ ^(compare|hunt|nightly|comment)$ ]] || refuse "mode must be compare, hunt, nightly or comment."
         [[ $COMMENT =~ ^(true|false)$ ]] || refuse "comment must be true or false."
-        [[ $MODE != nightly || -z $ALLOW ]] || refuse "allow is for compare. For nightly, put allow in the suite."
+        [[ $MODE != nightly || -z $ALLOW ]] || refuse "allow is for compare and hunt. For nightly, put allow in the suite."
         if [[ $MODE != comment && $GITHUB_EVENT_NAME == pull_request_target ]]; then
           refuse "Use pull_request. On pull_request_target, a fork's code would run with your token and caches."
         fi
@@ -202,6 +202,7 @@ runs:
         WORKLOAD: ${{ inputs.workload }}
         BEFORE: go:${{ inputs.package }}@${{ steps.revisions.outputs.base }}
         AFTER: go:${{ inputs.package }}@${{ steps.revisions.outputs.head }}
+        HUNTED: go:${{ inputs.package }}@${{ inputs.head }}
         ARGUMENTS: ${{ inputs.arguments }}
         ALLOW: ${{ inputs.allow }}
         HISTORY: ${{ inputs.history }}
@@ -217,10 +218,12 @@ runs:
           # xargs splits words and removes quotes, and expands nothing.
           xargs -r printf '%s\0' <<< "$ARGUMENTS" > "$RUNNER_TEMP/schedleak-arguments" || return 2
           mapfile -d '' arguments < "$RUNNER_TEMP/schedleak-arguments"
-          if [[ $MODE == compare ]]; then
-            while read -r path; do
-              [[ -z $path ]] || arguments+=("--allow=$path")
-            done <<< "$ALLOW"
+          while read -r path; do
+            [[ -z $path ]] || arguments+=("--allow=$path")
+          done <<< "$ALLOW"
+          if [[ $MODE == hunt ]]; then
+            arguments+=("--target=$HUNTED")
+          elif [[ $MODE == compare ]]; then
             arguments+=("--workload=$WORKLOAD" "--before=$BEFORE" "--after=$AFTER")
           elif [[ $RECORDS == true ]]; then
             [[ -z $ACCEPT ]] || "$schedleak" nightly "--history=$HISTORY" "--accept=$ACCEPT" || return

@@ -11,7 +11,7 @@ import typer
 from schedleak.reports.errors import RecordError
 from schedleak.workloads.errors import InputError
 
-from .commands import bisect, cache, check, compare, diagnose, doctor, hunt, nightly, report, run
+from .commands import bisect, cache, check, compare, diagnose, doctor, hunt, inspect, nightly, report, run
 from .commands import list as listing
 from .errors import TargetError
 
@@ -46,7 +46,7 @@ def application(*commands: Callable[..., None], help: str | None = None) -> type
 
 def commands() -> typer.Typer:
     app = application(help=HELP)
-    for module in (listing, compare, run, report, check, nightly, hunt, diagnose, bisect, doctor):
+    for module in (listing, compare, run, report, check, nightly, hunt, diagnose, inspect, bisect, doctor):
         app.command(module.__name__.rpartition(".")[2])(module.main)
     caching = application(help="List or prune the programs that schedleak has downloaded and built.")
     caching.command("list")(cache.show)

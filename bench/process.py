@@ -18,6 +18,19 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def free_memory() -> int:
+    """Return the bytes that can be taken, on this machine or in this container. Cached files make way."""
+    import psutil  # which is slow to import
+
+    free = psutil.virtual_memory().available
+    for limit, used in (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")):
+        with suppress(OSError, ValueError, KeyError):
+            file = Path("/sys/fs/cgroup", limit)
+            counts = dict(line.split() for line in file.with_name("memory.stat").read_text().splitlines())
+            free = min(free, int(file.read_text()) - int(counts[used]))
+    return max(0, int(free))
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C, and any signal that is treated like it, until the block is over."""

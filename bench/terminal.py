@@ -98,13 +98,13 @@ def show(results: Results, report: Path) -> None:
             before, after = before_and_after(each, results.runs)
             name = each.fix or f"{before.first.workload}\n{before.first.target}\n{after.first.target}"
             cells = _verdict_cell(before, caveats), _verdict_cell(after, caveats)
-            changes.add_row(_plain(name), *cells, "\n".join(each.effects) or "none")
+            changes.add_row(plain(name), *cells, "\n".join(each.effects) or "none")
         console().print(changes, "")
     if arms := by_case(results.runs, results.comparisons):
         cases = table("Case", "Result", "Covers")
         for case, arm in arms.items():
             floor = "" if arm.floor is None else f"\nno leak above {rate(arm.floor, arm.first.unit)}"
-            cases.add_row(_plain(case), _verdict_cell(arm, caveats), _plain(arm.coverage + floor))
+            cases.add_row(plain(case), _verdict_cell(arm, caveats), plain(arm.coverage + floor))
         console().print(cases, "")
     _show_holders(results)
     show_caveats(caveats)
@@ -140,7 +140,7 @@ def show_caveats(caveats: Caveats) -> None:
         say(f"Caveat {number}: {caveat}", "yellow")
 
 
-def _plain(text: str) -> Text:
+def plain(text: str) -> Text:
     return Text(_CONTROL.sub("?", text))
 
 

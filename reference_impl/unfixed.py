@@ -180,6 +180,11 @@ _IN_FLIGHT = (
 )
 
 
+def is_in_flight(holder: str) -> bool:
+    """Say whether it is where the queue keeps events for the pods that are being scheduled."""
+    return is_among(holder, _IN_FLIGHT)
+
+
 def known_at(
     holder: str, release: Release | None, stacks: Collection[Sequence[str]] = (), inserted_at: str = ""
 ) -> list[str]:
@@ -196,7 +201,7 @@ def known_at(
         and (not leak.made_in or any(_passes(stack, leak.made_in) for stack in stacks))
     ]
     for name, signature in SIGNATURES.items():
-        if release and signature.container is IN_FLIGHT_EVENTS and is_among(holder, _IN_FLIGHT):
+        if release and signature.container is IN_FLIGHT_EVENTS and is_in_flight(holder):
             fixes = (CATALOGUE[each] for each in (name, signature.closed_by) if each)
             found += [] if any(fix.shipped(release) for fix in fixes) else [name]
     return found

@@ -27,6 +27,7 @@ class Known(Struct):
     name: str
     summary: str
     bytes: int
+    holder: str = ""  # where it was a walk that showed the growth, and no profile
 
 
 class Change(Struct):

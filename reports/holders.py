@@ -6,7 +6,7 @@ from typing import NamedTuple
 from . import faults, units
 from .record import Holder, Run
 
-ORDER = ("leak", "allowed", "bounded")
+ORDER = ("leak", "inconclusive", "allowed", "bounded")
 
 
 class Held(NamedTuple):

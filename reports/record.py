@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from .diagnosis import Diagnosis
+from .inspection import Inspection
 
 FORMAT = 1
 UNBOUND_PODS = "unbound_pods"  # in `Run.stranded`: how many fewer pods a round binds at the end than at first
@@ -12,7 +13,7 @@ IDLE = "idle"  # in `Level.trial`: long skips of the clock, with no work
 
 Value = str | int | float | bool
 Verdict = Literal["leak", "bounded", "clean", "inconclusive"]
-HolderVerdict = Literal["leak", "bounded", "allowed"]
+HolderVerdict = Literal["leak", "bounded", "allowed", "inconclusive"]  # the last only in an inspection
 Effect = Literal["leak-fixed", "peak-reduced", "capacity-recovered", "behaviour-changed", "regressed"]
 Metric = Literal["growth", "peak", "cpu"]
 
@@ -168,6 +169,7 @@ class Holder(Struct):
     lifetime_seconds: float | None = None  # after which an entry goes
     ceiling_bytes: int | None = None  # at its capacity, or over its lifetime at ten units a second
     label: str = ""  # for the series of a metric, the label that has the most values. `keys` are of those
+    retained_bytes: int | None = None  # in an inspection, all that it holds at the last reading
 
 
 class PeakHolder(Struct):
@@ -266,6 +268,7 @@ class Run(Struct, kw_only=True):
     command: str = ""  # repeats this run
     stop: Stop | None = None
     diagnosis: Diagnosis | None = None
+    inspection: Inspection | None = None
     samples: Samples = field(default_factory=Samples)
     after_pause: Samples | None = None  # one more reading, taken only where there seemed to be a leak
 

@@ -19,7 +19,7 @@ MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 # A here-document, or else one line with its continuation lines.
 COMMAND = re.compile(r"^[^\n]*<<'(\w+)'\n.*?^\1$|^(?:[^\n]*\\\n)*[^\n]+", re.MULTILINE | re.DOTALL)
-REAL_TARGET = re.compile(r"\b(kube|kube-src|yunikorn)@|\b(go|kube):|--real\b")
+REAL_TARGET = re.compile(r"\b(kube|kube-src|yunikorn)@|\b(go|kube):|--real\b|\$PID\b")
 FIGURE = re.compile(r"\d[\d,.]*(?: (?:[KMG]i)?B\b)?")
 TABLE_RULE = re.compile("─+")
 

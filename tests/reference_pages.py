@@ -32,6 +32,7 @@ _PLAIN_TYPES = {
     types.BoolType: "boolean",
     types.AnyType: "anything",
 }
+_WORKINGS = ("Track", "Part", "Missed")  # only the verdict reads them, and their comments describe them
 _HEADINGS = {"schedleak.reports.diagnosis.Growth": "Rise"}  # the record has two classes of this name
 
 
@@ -117,6 +118,8 @@ def _heading(cls: type) -> str:
 def _type(info: types.Type, met: list[types.StructType]) -> str:
     """Return a type in the page's notation, and add the objects that it mentions to `met`."""
     match info:
+        case types.StructType() if info.cls.__name__ in _WORKINGS:
+            return f"[{info.cls.__name__}](../reports/record.py)"
         case types.StructType():
             met.append(info)
             return f"[{_heading(info.cls)}](#{_heading(info.cls).lower()})"

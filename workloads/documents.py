@@ -7,7 +7,7 @@ No message quotes a value, since a file may hold secrets.
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,6 +84,21 @@ class Document:
 
 def document(path: Path) -> Document:
     return single(read_text(path), str(path))
+
+
+def objects(path: Path, option: str) -> Iterator[tuple[Document, dict[str, Any]]]:
+    """Yield the Kubernetes objects of a file, which may hold several documents or a List."""
+    found = parse(read_text(path), str(path))
+    if not found:
+        raise InputError(f"{option} {path}: it holds no objects")
+    for document in found:
+        data = document.data
+        is_list = isinstance(data, dict) and isinstance(data.get("items"), list)
+        for each in data["items"] if is_list else [data]:
+            metadata = each.get("metadata") if isinstance(each, dict) else None
+            if not (isinstance(metadata, dict) and metadata.get("name") and each.get("kind")):
+                raise document.error([], "expected a Kubernetes object, with a kind and a metadata.name")
+            yield document, each
 
 
 def single(text: str, name: str) -> Document:

@@ -1,14 +1,14 @@
 """Builds a main package of the user's own."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from schedleak.workloads.errors import InputError
 
-from . import cache, inventory, toolchain
+from . import cache, inventory, overlays, toolchain
 from .sources import Sources
 from .toolchain import BUILD_FLAGS, GoError
 
@@ -30,6 +30,7 @@ class Built(NamedTuple):
     version: str  # the release that it is stamped with
     commit: str  # empty outside a repository
     notes: list[str]  # what was built, for the report
+    overlaid: bool = False  # it has the recipe's overlay
 
 
 class Package(NamedTuple):
@@ -46,6 +47,7 @@ class Recipe(NamedTuple):
     description: str  # of that release, for the report
     stamp: str  # the linker's flag that tells the binary
     covered: Sequence[str]  # patterns of the packages that get Go's coverage counters
+    overlay: Mapping[Path, str] = {}  # files to add or replace, if it builds with them
 
 
 def build(
@@ -65,11 +67,16 @@ def build(
             sources = Sources(folder, revision, go)
             recipe = recognise(sources, _packages(sources))
             flags = [*BUILD_FLAGS, *toolchain.coverage_flags(recipe.covered)]
-            binary = _link(sources, flags, recipe.stamp, scratch)
+            overlaid = None
+            if recipe.overlay:
+                with suppress(GoError):  # if the fault is the user's, the plain build names their own text
+                    more = overlays.flags(recipe.overlay, scratch)
+                    overlaid = _link(sources, flags + more, recipe.stamp, scratch)
+            binary = overlaid or _link(sources, flags, recipe.stamp, scratch)
         except GoError as error:
             raise BuildError(f"{name} does not build:\n{error}") from error
         notes = [f"Built {_origin(sources, revision)}, as {recipe.description}, by Go {go.version}."]
-    return Built(binary, recipe.version, sources.commit, notes)
+    return Built(binary, recipe.version, sources.commit, notes, bool(overlaid))
 
 
 def _packages(sources: Sources) -> dict[str, Package]:

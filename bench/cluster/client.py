@@ -40,6 +40,12 @@ class Resource(NamedTuple):
         return f"{self.collection(name)}/{quote(own_name(name), safe='')}"
 
 
+class Kind(NamedTuple):
+    name: str
+    version: str
+    namespaced: bool
+
+
 class Client:
     def __init__(self, api: Component) -> None:
         self.api = api
@@ -58,10 +64,7 @@ class Client:
             return msgspec.json.decode(answer, type=Manifest)
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
             return None
-        try:
-            cause = str(msgspec.json.decode(answer)["message"])[:600]
-        except (msgspec.DecodeError, LookupError, TypeError):
-            cause = answer[:600].decode(errors="replace")
+        cause = _cause(answer)
         if status < 500 and status != HTTPStatus.TOO_MANY_REQUESTS:
             raise InputError(f"the API server refuses {what}: {cause}")
         raise self.api.failure(f"failed on {what} with status {status}: {cause}")
@@ -113,6 +116,19 @@ class Client:
     def serves(self, kind: str, version: str) -> bool:
         return next(self._discover(kind, version), None) is not None
 
+    def kind_of(self, version: str, plural: str) -> Kind | None:
+        found = (each for each, _ in self._served(version) if each["name"] == plural)
+        return next((Kind(each["kind"], version, each["namespaced"]) for each in found), None)
+
+    def objection(self, name: str, manifest: Manifest) -> str:
+        """Return what the server has against creating an object, or nothing. It is not stored."""
+        resource = self.resource(manifest["kind"], manifest.get("apiVersion", ""))
+        metadata = (manifest.get("metadata") or {}) | {"name": name}
+        body = msgspec.json.encode(manifest | {"apiVersion": resource.version, "metadata": metadata})
+        path = resource.collection(name) + "?dryRun=All&fieldValidation=Strict"
+        status, answer = self.api.request("POST", path, body, JSON)
+        return "" if status < 300 or status == HTTPStatus.CONFLICT else _cause(answer)
+
     def stored_kinds(self) -> Iterator[Resource]:
         """Yield each kind that can be deleted, once: a group's preferred version may lack some of them."""
         groups = msgspec.json.decode(self.api.get("/apis"))["groups"]
@@ -150,6 +166,13 @@ def own_name(name: str) -> str:
 def name_of(metadata: Manifest) -> str:
     """Return the `NAMESPACE/NAME` in an object's metadata, or in a reference to it."""
     return f"{metadata.get('namespace', 'default')}/{metadata['name']}"
+
+
+def _cause(answer: bytes) -> str:
+    try:
+        return str(msgspec.json.decode(answer)["message"])[:600]
+    except (msgspec.DecodeError, LookupError, TypeError):
+        return answer[:600].decode(errors="replace")
 
 
 def _root(version: str) -> str:

@@ -66,6 +66,7 @@ class Proxy(HoldServer):
         self.broken = 0  # watches that a relist has ended, and that have not been opened again
         self.waiting: set[object] = set()  # reads of what is dropped
         self.watches: dict[socket.socket, str] = {}  # to the API server, each with its plural
+        self.watched: set[tuple[str, str]] = set()  # the API version and the plural of each, ever
         self.resumed = threading.Event()
         self._forgotten: dict[str, int] = {}  # by plural, the revision before which no watch may start
         self._spare: SimpleQueue[http.client.HTTPSConnection] = SimpleQueue()
@@ -180,6 +181,8 @@ class _Handler(BaseRequestHandler):
             proxy.resumed.wait()
             proxy.waiting.discard(stream)
         is_watch = query.get("watch") in ("true", "1")
+        if is_watch and (version := re.match(r"/(?:api|apis(?=/[^/]+/v))/((?:[^/]+/)??v\d\w*)/", path)):
+            proxy.watched.add((version[1], at.plural))
         if proxy.has_forgotten(at.plural, query.get("resourceVersion", "")):
             if is_watch and query.get("sendInitialEvents") != "true":
                 return _send(stream, failure(HTTPStatus.GONE, "Expired", "the workload dropped this watch"))

@@ -11,7 +11,7 @@ Paths = Annotated[
     list[Path] | None,
     Argument(
         metavar="[PATH]...",
-        help="Heap profiles, Prometheus range replies, Grafana CSV exports, saved /metrics, or folders.",
+        help="Profiles, cores, snapshots, Prometheus replies, Grafana exports, saved /metrics, or folders.",
     ),
 ]
 Release = Annotated[
@@ -63,6 +63,8 @@ def main(
     steady_load: SteadyLoad = False,
     metric: Metric = "",
     timezone: Timezone = "",
+    executable: options.Executable = None,
+    show_keys: options.ShowKeys = False,
     prometheus: Prometheus = "",
     selector: Selector = 'job="kube-scheduler"',
     since: Since = "6h",
@@ -78,7 +80,8 @@ def main(
     skip_verify: SkipVerify = False,
     timeout: Timeout = 60,
 ) -> None:
-    """Say whether a scheduler in production leaks, from its metrics and heap profiles."""
+    """Say whether a scheduler in production leaks, from its metrics, profiles and heaps."""
+    from .. import durations
     from ..diagnose import arguments, session
     from ..diagnose.readers.http import Access
     from ..diagnose.runs import Settings
@@ -90,13 +93,15 @@ def main(
         paths=paths or [],
         metric=arguments.memory_metric(metric),
         zone=zone,
+        executable=executable,
+        show_keys=show_keys,
         prometheus=prometheus,
         selector=selector,
-        start=end - arguments.seconds("--since", since),
+        start=end - durations.seconds("--since", since),
         end=end,
         url=url,
-        watch_seconds=arguments.seconds("--duration", duration),
-        step_seconds=arguments.seconds("--step", step),
+        watch_seconds=durations.seconds("--duration", duration),
+        step_seconds=durations.seconds("--step", step),
         access=Access(token_file, ca_file, cert_file, key_file, skip_verify, timeout, headers),
     )
     settings = Settings(arguments.release(release), arguments.limit(limit), replica, steady_load)

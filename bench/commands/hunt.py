@@ -1,6 +1,7 @@
 """`schedleak hunt`."""
 
 import math
+from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -17,10 +18,13 @@ EXIT_INTERRUPTED = 130
 
 def main(
     target: options.Target = None,
+    sample: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Pods and resources as you would really apply them.")
+    ] = None,
     without: options.Without = None,
     budget: Annotated[
         float | None,
-        Option(metavar="SECONDS", min=0.1, help="Search for this long: 60, or 600 on a real binary."),
+        Option(metavar="SECONDS", min=0.1, help="To search and confirm: 60, or 600 on a real binary."),
     ] = None,
     sequences: Annotated[
         int | None, Option(metavar="N", min=1, help="Try this many sequences, with no budget unless given.")
@@ -62,6 +66,7 @@ def main(
 
     from .. import terminal
     from ..hunt import display
+    from ..hunt import sample as samples
     from ..hunt.campaign import Campaign, Hunt
     from ..hunt.vocabulary import ONE_NODE
     from ..run import plan
@@ -82,6 +87,9 @@ def main(
     spec = targets.switch(targets.parse(name, setup.options), without or [], on=False)
     replay_on = [targets.parse(each, setup.options) for each in replay or []]
     plan.check_scheduler_options(setup, [spec, *replay_on])
+    if sample and not spec.traits.real:
+        raise InputError(f"--sample needs a real --target, and {spec.name} is a model")
+    given = samples.read(sample, setup.options.apply) if sample else None
     for other in replay_on:
         kinds.admit(other, ONE_NODE)
     default_budget = BINARY_BUDGET_SECONDS if spec.traits.real else MODEL_BUDGET_SECONDS
@@ -95,6 +103,7 @@ def main(
         first=first,
         replay=replay or [],
         cluster=cluster,
+        sample=given,
         notes=targets.mask_warnings(spec),
     )
     for note in hunt.notes:

@@ -47,6 +47,9 @@ NoAttribution = Annotated[
 ShowKeys = Annotated[
     bool, Option("--show-keys", help="Quote keys that the workload did not supply. They may be secrets.")
 ]
+Executable = Annotated[
+    Path | None, Option(metavar="PROGRAM", help="The program of the core files, if it is not where they say.")
+]
 Allow = Annotated[
     list[str] | None,
     Option(

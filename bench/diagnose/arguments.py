@@ -10,22 +10,11 @@ from schedleak.reference_impl.manifests import quantity
 from schedleak.workloads.errors import InputError, unknown
 
 from ..builds import versions
+from ..durations import AMOUNT
 from .series import MEMORY
 
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-MAX_SECONDS = 366 * 86_400
 MIN_LIMIT_BYTES = 1 << 20
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([!-~][ -~]*)", re.ASCII)
-_AMOUNT = r"\d{1,15}(?:\.\d{1,9})?"
-
-
-def seconds(option: str, text: str) -> float:
-    if not re.fullmatch(rf"(?:{_AMOUNT}[smhdw])+", text):
-        raise InputError(f"{option} {text}: expected a duration with its unit, such as 15s, 90m, 1h30m or 7d")
-    total = sum(float(amount) * UNIT_SECONDS[unit] for amount, unit in re.findall(rf"({_AMOUNT})(.)", text))
-    if not 0.1 <= total <= MAX_SECONDS:
-        raise InputError(f"{option} {text}: must be from 0.1s to 366d")
-    return total
 
 
 def moment(option: str, text: str, zone: tzinfo | None) -> float:
@@ -46,7 +35,7 @@ def zone(name: str) -> tzinfo | None:
 def limit(text: str) -> int | None:
     if not text:
         return None
-    if found := re.fullmatch(rf"({_AMOUNT}) ?([kKMGT]i?)?B?", text):
+    if found := re.fullmatch(rf"({AMOUNT}) ?([kKMGT]i?)?B?", text):
         size = quantity("memory", found[1] + {"K": "k", "ki": "Ki", None: ""}.get(found[2], found[2]))
         if MIN_LIMIT_BYTES <= size < 2**60:
             return size

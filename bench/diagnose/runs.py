@@ -12,7 +12,7 @@ from schedleak.workloads.errors import InputError
 
 from ..builds import versions
 from ..verdict import conclude
-from . import cluster, floors, judging, profiles, programs, replicas, suspects
+from . import cluster, floors, heaps, judging, profiles, programs, replicas, suspects
 from .course import Course
 from .processes import PROFILES, Process
 from .readers.files import Evidence
@@ -30,6 +30,7 @@ class Settings:
     limit: int | None = None  # bytes
     replica: str = ""
     steady_load: bool = False
+    grown: heaps.Grown | None = None  # what walks of a heap have shown
 
 
 def diagnose(evidence: Evidence, settings: Settings) -> tuple[list[Run], list[str]]:
@@ -39,6 +40,9 @@ def diagnose(evidence: Evidence, settings: Settings) -> tuple[list[Run], list[st
     own = [each for each in evidence.series if each.metric not in SHARED]
     found = replicas.group(own, evidence.snapshots, settings.replica, notes)
     cluster.attach(found, [each for each in evidence.series if each.metric in SHARED], notes)
+    if settings.grown and len(found) > 1:
+        notes.append("The heaps were not matched with the metrics. Say whose they are with --replica.")
+        settings = replace(settings, grown=None)
     for replica in found:
         replica.limit = settings.limit or replica.limit
         lives = judging.lives(replica)
@@ -125,7 +129,8 @@ def _run(judged: judging.Judged, settings: Settings) -> Run:
     since = diagnosis.growth.onset if diagnosis.growth else course.start
     is_heap_growing = (growing and not course.is_outside_heap) or course.stuck_since is not None
     if is_heap_growing and process.program is programs.KUBE:
-        found = suspects.match(course)
+        walked = settings.grown if settings.grown and settings.grown.may_be_of(process) else None
+        found = suspects.match(course, walked and walked.holder)
         # Without a leak, a release that lacks a fix is not enough to name it.
         if run.verdict == "leak" or found.holders or found.known:
             diagnosis.suspects, diagnosis.ruled_out = found.suspects, found.ruled_out

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
-from schedleak.reports import findings
-from schedleak.reports.record import Results
+from schedleak.reports import findings, output
+from schedleak.reports.record import Results, Run
 from schedleak.reports.render.diagnosis import diagnosed, sentences
 from schedleak.workloads.errors import InputError
 
 from .. import terminal
+from ..inspect import runs as inspected
+from ..inspect import session as inspecting
 from ..run import session
 from ..status import Status
-from . import arguments, runs
+from . import arguments, heaps, runs
 from .readers import files, prometheus, watch
 from .readers.http import Access, Server
 
@@ -24,6 +26,8 @@ class Sources:
     paths: list[Path]
     metric: str = ""
     zone: tzinfo | None = None
+    executable: Path | None = None
+    show_keys: bool = False
     prometheus: str = ""
     selector: str = ""
     start: float = 0
@@ -44,7 +48,11 @@ def execute(sources: Sources, settings: runs.Settings, out: Path) -> int:
             " folder that it saved beside --prometheus"
         )
     with session.measuring_into(out):
-        found, notes = runs.diagnose(_collect(sources, out), settings)
+        evidence = _collect(sources, out)
+        gathered = heaps.gather(evidence, sources.executable)
+        found, notes = list[Run](), evidence.notes
+        if evidence.series or evidence.snapshots or not gathered:
+            found, notes = runs.diagnose(evidence, replace(settings, grown=heaps.grown(gathered)))
         results = session.assemble(found, notes=notes)
         results.command = shlex.join(arguments.without_secrets(shlex.split(results.command)))
         for finding in results.findings:
@@ -52,7 +60,16 @@ def execute(sources: Sources, settings: runs.Settings, out: Path) -> int:
             if run.diagnosis and finding.kind == run.verdict:
                 finding.message = " ".join(sentences(run, run.diagnosis))
                 finding.suspects = [suspect.fix for suspect in run.diagnosis.suspects]
+        release = next((run.diagnosis.release for run in found if run.diagnosis), "") or settings.release
+        for each in gathered:
+            run, linked = inspected.run_of(each, sources.show_keys, release)
+            output.write(out, linked)
+            # A few readings that settle nothing do not unsettle what the metrics show.
+            own = inspecting.finding(run, len(results.runs))
+            results.findings += own if run.verdict == "leak" or not found else []
+            results.runs.append(run)
         _show(results)
+        inspecting.show(results)
         terminal.say(f"Report: {session.save(results, out)}")
     return findings.exit_code(results.findings)
 

@@ -8,11 +8,12 @@ from schedleak.reference_impl.signatures import (
     ALLOCATORS,
     HINTS_LOCKED_ON,
     HINTS_ON_BY_DEFAULT,
+    IN_FLIGHT_EVENTS,
     SIGNATURES,
     Container,
     Signature,
 )
-from schedleak.reference_impl.unfixed import UNFIXED, UnfixedLeak
+from schedleak.reference_impl.unfixed import UNFIXED, UnfixedLeak, is_in_flight, known_at
 from schedleak.reports import units
 from schedleak.reports.diagnosis import Known, Suspect, clock
 from schedleak.reports.record import Holder
@@ -30,6 +31,7 @@ from .series import HINTS
 # A container's entries are a few percent of what it keeps. In this many samples, some would have shown.
 SAMPLES_THAT_WOULD_SHOW = 400
 MIN_KNOWN_SHARE = 0.1  # of the growth. An entry may keep a whole pod, which was allocated elsewhere
+NEWEST = (2, 0, 0)  # stands for a release that is not known, which rules out only what has been fixed
 CACHED_PODS = "scheduler.Cache.podStates"
 
 
@@ -50,17 +52,37 @@ class Match:
     known: list[Known] = field(default_factory=list)
 
 
-def match(course: Course) -> Match:
-    """A suspect needs a sign in the data, or else a release that is known to lack the fix."""
+def match(course: Course, walked: Holder | None = None) -> Match:
+    """A suspect needs a sign in the data, or else a release that is known to lack the fix.
+
+    `walked` is what grew most between two walks of its heap.
+    """
     found, process = Match(), course.process
     release = versions.release(process.release) if process.release else None
     observed = {each.container: _observe(each.container, course) for each in SIGNATURES.values()}
+    if (
+        walked
+        and not is_in_flight(walked.path)
+        and walked.bytes < MIN_KNOWN_SHARE * _expected(course, walked)
+    ):
+        walked = None  # it is too small to be what the metrics show
     for container, seen in observed.items():
+        if walked and container is IN_FLIGHT_EVENTS and is_in_flight(walked.path):
+            seen.denial, seen.entries = "", seen.entries or walked.count
+            seen.signs.append(f"Walks of its heap show {walked.count:,} more entries in {walked.path}.")
+        elif walked and not seen.signs:
+            seen.denial = f"Walks of its heap show the growth in {walked.path}."
         if seen.signs:
             found.holders.append(Holder(container.path, round(course.rise), seen.entries, container.entries))
     if forgotten := course.load.forgotten_pods:
         found.holders.append(Holder(CACHED_PODS, round(course.rise), forgotten, "pod"))
     found.known = _known(course, release)
+    if walked and not is_in_flight(walked.path):
+        found.holders.insert(0, Holder(walked.path, walked.bytes, walked.count))
+        names = {*known_at(walked.path, release or NEWEST)} - {each.name for each in found.known}
+        found.known += [
+            Known(x.name, x.summary, walked.bytes, walked.path) for x in UNFIXED if x.name in names
+        ]
     for name, signature in SIGNATURES.items():
         fix, seen = CATALOGUE[name], observed[signature.container]
         if reason := _impossible(fix, signature, release, process.hints) or seen.denial:
@@ -70,6 +92,12 @@ def match(course: Course) -> Match:
         else:
             found.ruled_out[name] = "Nothing in the data points to it."
     return found
+
+
+def _expected(course: Course, walked: Holder) -> float:
+    """Return the rise of memory over the time between the walks, or 0 if that is unknown."""
+    seconds = walked.bytes / walked.bytes_per_unit if walked.bytes_per_unit else 0
+    return float(course.rise * min(1.0, seconds / max(1.0, course.end - course.onset)))
 
 
 def _known(course: Course, release: Release | None) -> list[Known]:

@@ -1,11 +1,13 @@
 """A typed walk of the heap of a Go process, from outside it. docs/verdict.md describes the method.
 
-memory, live, snapshot                       the bytes that it is handed: of a process, or from a file
+memory, live                                 the bytes that it is handed, and those of our own child
+capture, tracing                             a copy of any other process
+stored, snapshot, core, elf                  such a copy in a file
 executable, functions, descriptors, names    what the executable says
 runtime, spans, specials, shelf              a copy of the heap, with what the runtime knows about it
 objects, goroutines, pools, graph            which objects are live
 missed                                       whether the collector agrees
-paths, containers, typed, untyped            a name for each object, and the containers' lengths
+paths, containers, typed, bulk, untyped      a name for each object, and the containers' lengths
 components, roots, walker                    where those names start
 keys                                         what is in a container, as text
 surroundings, code                           what may limit it, in the heap and in the code that adds to it

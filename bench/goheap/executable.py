@@ -4,33 +4,23 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import elf
 from .memory import WORD, File, Memory, WalkError
 from .shelf import put_back, shelve
 
 KNOWN_GO_MINORS = range(22, 28)
-ELF_AMD64 = re.compile(rb"\x7fELF\x02\x01.{12}\x3e\x00", re.DOTALL)
 GO_VERSION = re.compile(rb"\xff Go buildinf:.{19}go1\.(\d+)", re.DOTALL)
 FUNCTION_TABLE_MAGIC = b"\xf1\xff\xff\xff\x00\x00\x01\x08"
 MAX_FUNCTION_HEADER_BYTES = 256
 INLINE_MARKS_FUNCTION = b"runtime.(*spanInlineMarkBits)."  # only with the "Green Tea" collector
-PT_LOAD, PF_WRITE, SHT_SYMTAB, STT_OBJECT = 1, 2, 2, 1
+STT_OBJECT = 1
 SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("", "V3"), ("address", "<i8"), ("size", "<i8")])
 PIECE_BYTES = 4 << 20
 MODULE_WORDS = 96  # more than `runtime.moduledata` has
-
-
-class Segment(NamedTuple):
-    kind: int
-    flags: int
-    offset: int
-    address: int
-    physical_address: int
-    file_size: int
-    memory_size: int
 
 
 class Module(NamedTuple):
@@ -69,19 +59,14 @@ class Executable:
 
     def __init__(self, memory: Memory) -> None:
         file, self.base = memory.executable()
-        if not ELF_AMD64.match(file):
-            raise WalkError("the program is not built for x86-64")
-        table, count = struct.unpack_from("<Q", file, 32)[0], struct.unpack_from("<H", file, 56)[0]
-        headers = (Segment(*struct.unpack_from("<IIQQQQQ", file, table + 56 * n)) for n in range(count))
-        segments = [each for each in headers if each.kind == PT_LOAD]
-        writable = [each for each in segments if each.flags & PF_WRITE]
-        self.go_minor = _go_minor(file, writable)
+        segments = [each for each in elf.segments(file) if each.p_type == "PT_LOAD"]
+        writable = [each for each in segments if each.p_flags & elf.WRITABLE]
+        self.go_minor, build_info = _build_info(file)
 
-        slide = self.base - (segments[0].address - segments[0].offset)
-        # What may differ from the file, even if the loader has made it read-only since.
-        self.loaded = [(each.address + slide, each.address + slide + each.memory_size) for each in writable]
+        slide = self.base - (segments[0].p_vaddr - segments[0].p_offset)
+        self.build_info = build_info + slide  # the address of its Go release and its modules, as text
         # Constants come from the file: reading them from the process would add them to its RSS.
-        size = max(each.address + each.memory_size for each in segments) + slide - self.base
+        size = max(each.p_vaddr + each.p_memsz for each in segments) + slide - self.base
         self.image = shelve(size, _pieces(file, segments, slide - self.base))
         self.variables, module = self._find_module(memory, writable, slide)
         self.module = Module(*(module[index] for index in _module_word_indexes(self.go_minor)))
@@ -117,14 +102,14 @@ class Executable:
         start, size, name = self._symbols[index]
         return (name, start, size) if address < start + size else None
 
-    def _find_module(self, memory: Memory, writable: list[Segment], slide: int) -> tuple[range, list[int]]:
+    def _find_module(self, memory: Memory, writable: list[Any], slide: int) -> tuple[range, list[int]]:
         """Return the addresses of the variables, and the words of `moduledata`.
 
         That is the variable which starts with a pointer to the function table, and one to the table's names.
         """
         for segment in reversed(writable):
-            start = (segment.address + slide) // WORD * WORD
-            words = memory.words(start, segment.memory_size // WORD)
+            start = (segment.p_vaddr + slide) // WORD * WORD
+            words = memory.words(start, segment.p_memsz // WORD)
             inside = (words >= self.base) & (words < self.base + len(self.image))
             gaps = np.diff(words)
             for index in np.flatnonzero(inside[:-1] & (gaps > 0) & (gaps <= MAX_FUNCTION_HEADER_BYTES)):
@@ -148,40 +133,46 @@ class Executable:
         return np.concatenate(found)
 
 
-def _pieces(file: File, segments: list[Segment], shift: int) -> Iterator[tuple[int, memoryview]]:
+def _pieces(file: File, segments: list[Any], shift: int) -> Iterator[tuple[int, memoryview]]:
     for each in segments:
-        for at in range(0, each.file_size, PIECE_BYTES):
-            end = min(at + PIECE_BYTES, each.file_size)
-            yield each.address + shift + at, memoryview(file)[each.offset + at : each.offset + end]
+        for at in range(0, each.p_filesz, PIECE_BYTES):
+            end = min(at + PIECE_BYTES, each.p_filesz)
+            yield each.p_vaddr + shift + at, memoryview(file)[each.p_offset + at : each.p_offset + end]
             put_back(file)
 
 
-def _go_minor(file: File, writable: list[Segment]) -> int:
-    matches = (GO_VERSION.search(file, each.offset, each.offset + each.file_size) for each in writable[::-1])
-    match = next(filter(None, matches), None)
-    if not match:
-        raise WalkError("the program does not name a Go release")
+def go_minor(file: File) -> int:
+    """Raises WalkError for a program that cannot be walked."""
+    return _build_info(file)[0]
+
+
+def _build_info(file: File) -> tuple[int, int]:
+    writable = [
+        each for each in elf.segments(file) if each.p_type == "PT_LOAD" and each.p_flags & elf.WRITABLE
+    ]
+    matches = ((x, GO_VERSION.search(file, x.p_offset, x.p_offset + x.p_filesz)) for x in writable[::-1])
+    segment, match = next((each for each in matches if each[1]), (None, None))
+    if not (segment and match):
+        raise WalkError("it is not a Go program: it names no Go release")
     if int(match[1]) not in KNOWN_GO_MINORS:
         raise WalkError(
             f"the program is built with Go 1.{int(match[1])}, and the walk knows"
             f" 1.{KNOWN_GO_MINORS[0]} to 1.{KNOWN_GO_MINORS[-1]}"
         )
-    return int(match[1])
+    return int(match[1]), segment.p_vaddr + match.start() - segment.p_offset
 
 
 def _data_symbols(file: File, variables: range, slide: int) -> list[tuple[int, int, str]]:
     """Return the address, size and name of each variable, in order. A stripped program has none."""
-    table, count = struct.unpack_from("<Q", file, 40)[0], struct.unpack_from("<H", file, 60)[0]
-    if table + 64 * count > len(file):
-        return []
-    sections = [struct.unpack_from("<4xI16xQQI", file, table + 64 * n) for n in range(count)]
-    for kind, offset, size, names_section in sections:
-        if kind == SHT_SYMTAB and names_section < count and offset + size <= len(file):
+    sections = elf.sections(file)
+    for each in (each for each in sections if each.sh_type == "SHT_SYMTAB"):
+        offset, size = each.sh_offset, each.sh_size
+        if each.sh_link < len(sections) and offset + size <= len(file):
             symbols = np.frombuffer(file, SYMBOL, size // SYMBOL.itemsize, offset)
             addresses = symbols["address"] + slide
             wanted = (symbols["info"] & 15 == STT_OBJECT) & (symbols["size"] > 0)
             wanted &= (addresses >= variables.start) & (addresses < variables.stop)
-            names = sections[names_section][1]
+            names = sections[each.sh_link].sh_offset
             return sorted(
                 (
                     address + slide,

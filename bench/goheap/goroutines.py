@@ -23,7 +23,7 @@ UNMAPPED = (
 class Goroutine(NamedTuple):
     """A word is an index into the copy's words."""
 
-    address: int  # of its `runtime.g`
+    number: int  # as in a dump of the goroutines
     function: str  # that it was started in
     started_at: int  # the return address of its `go` statement
     stack_bytes: int
@@ -38,7 +38,8 @@ class Stacks:
     def __init__(self, runtime: Runtime, copy: Copy) -> None:
         self._functions, self._copy = runtime.functions, copy
         self._words = memoryview(copy.words)  # type: ignore[arg-type]
-        names = "stack.lo stack.hi sched.sp sched.pc syscallsp syscallpc atomicstatus startpc gopc"
+        self._has_threads = bool(runtime.memory.threads())
+        names = "stack.lo stack.hi sched.sp sched.pc syscallsp syscallpc atomicstatus startpc gopc goid"
         self._offsets = [runtime.g.field(*name.split(".")).offset for name in names.split()]
         self._context, self._panic, self._defer = (
             runtime.g.field(*name.split(".")).offset // WORD for name in ("sched.ctxt", "_panic", "_defer")
@@ -58,25 +59,29 @@ class Stacks:
         if (record := self._word_at(address)) is None:
             return None
         values = (self._words[record + at // WORD] >> at % WORD * 8 for at in self._offsets)
-        low, high, sp, pc, syscall_sp, syscall_pc, state, start, started_at = values
+        low, high, sp, pc, syscall_sp, syscall_pc, state, start, started_at, number = values
         state &= 0xFFFFFFFF & ~GOROUTINE_SCAN_BIT
         if state in GOROUTINE_NOT_ALIVE or self._word_at(low) is None:
             return None
+        guesses: list[int] = []
+        callee = ""
         if syscall_sp:
             sp, pc = syscall_sp, syscall_pc
-        if not (syscall_sp or state in REGISTERS_SAVED) or not low <= sp <= high:
-            sp, pc = low, 0  # it is running, so any word of its stack may be in use
+        elif address in self._copy.running:  # it was stopped between two instructions, as by a preemption
+            (sp, pc, registers), callee = self._copy.running[address], UNMAPPED[0]
+            guesses += registers
+        elif state not in REGISTERS_SAVED:  # its thread is in the runtime, or its registers are not known
+            sp, pc = sp if self._has_threads else low, 0
+        if not low <= sp <= high:
+            sp, pc = low, 0  # any word of its stack may be in use
         stack = range((sp - self._copy.base) // WORD, (high - self._copy.base) // WORD)
         defers = list(self._defers(record))
         pointers = [record + each for each in (self._context, self._panic, self._defer)]
         pointers += [each + field for each in defers for field in (self._deferred_call, self._next_defer)]
-        guesses: list[int] = []
-        callers, objects = self._unwind(stack, pc, pointers, guesses)
+        callers, objects = self._unwind(stack, pc, callee, pointers, guesses)
         self._enter_objects(stack, objects, pointers, guesses)
         name, on_heap = self._name(start, callers), [each for each in defers if each not in stack]
-        return Goroutine(
-            address, name, started_at, high - low, high - sp, callers, pointers, guesses, on_heap
-        )
+        return Goroutine(number, name, started_at, high - low, high - sp, callers, pointers, guesses, on_heap)
 
     def _defers(self, record: int) -> Iterator[int]:
         link, seen = record + self._defer, set()
@@ -86,10 +91,10 @@ class Stacks:
             link = defer + self._next_defer
 
     def _unwind(
-        self, stack: range, pc: int, pointers: list[int], guesses: list[int]
+        self, stack: range, pc: int, callee: str, pointers: list[int], guesses: list[int]
     ) -> tuple[list[int], list[tuple[int, StackObject]]]:
         """Add each frame's words to the lists. Return the return addresses, and objects by first word."""
-        functions, frame, callee = self._functions, stack.start, ""
+        functions, frame = self._functions, stack.start
         callers, objects = [], []
         while frame < stack.stop:
             if not functions.holds(pc):

@@ -4,6 +4,7 @@ No collection is forced. Instead an object is live if any number of collections 
 """
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,17 @@ from .goroutines import Stacks
 from .memory import WORD, Flags, Ints, WalkError
 from .objects import Objects
 from .pools import pool_contents
-from .runtime import Copy, Runtime
+from .runtime import CHUNK_WORDS, Copy, Runtime
 from .spans import ranges
 from .specials import Hook
 
 # A collection frees one link of a chain of objects with finalizers, so a longer chain is as good as kept.
 MAX_COLLECTIONS = 8
+MIN_WIDE_OBJECTS = 16  # fewer are marked faster without NumPy
+RANK_WORDS = 16
+_BITS_SET = (
+    np.unpackbits(np.arange(1 << RANK_WORDS, dtype=">u2").view(np.uint8)).reshape(-1, 16).sum(1, np.uint8)
+)
 
 
 class Marks(NamedTuple):
@@ -87,6 +93,31 @@ class Graph(Objects):
         self._spread(live, np.append(self.targets[guessed], self._pooled[: None if pools else 0]), followed)
         return self._with_hooks(live, followed)
 
+    def keep_only(self, live: Flags) -> None:
+        """Forget the pointers of garbage, and all that only marking needs."""
+        kept = (self.holder < 0) | live[self.holder]
+        del self._is_exact, self._dangling, self._first_pointer, self._pointer_count
+        self.sources = self.sources[kept]
+        self.targets = self.targets[kept]
+        self.holder = self.holder[kept]
+
+    def first_pointers(self, words: Ints) -> Ints:
+        """Return the first pointer at or after each word. A search would miss the cache at every step."""
+        bits, before = self._ranks
+        blocks = words // RANK_WORDS
+        return np.asarray(before[blocks] + _BITS_SET[bits[blocks] & (1 << words % RANK_WORDS) - 1])
+
+    @cached_property
+    def _ranks(self) -> tuple[np.ndarray, Ints]:
+        """For each block of words, a bit for each pointer in it, and the pointers before it."""
+        bits = np.zeros(len(self.copy.words) // RANK_WORDS + 2, np.uint16)
+        for at in range(0, len(self.sources), CHUNK_WORDS):
+            blocks, places = np.divmod(self.sources[at : at + CHUNK_WORDS], RANK_WORDS)
+            firsts = np.flatnonzero(np.diff(blocks, prepend=-1))
+            bits[blocks[firsts]] |= np.add.reduceat(1 << places, firsts).astype(np.uint16)
+        counts = _BITS_SET[bits]
+        return bits, np.cumsum(counts, dtype=self.short) - counts
+
     def held_by_any_hook(self) -> Flags:
         """Return what the hooks keep through the next collection, even if their objects are garbage."""
         held = np.zeros(len(self.size), np.bool_)
@@ -123,10 +154,31 @@ class Graph(Objects):
         seen_at = np.empty(len(self.size), self.short)
         reached = reached[(reached >= 0) & self.allocated[reached]]
         while len(reached := reached[~live[reached]]):
+            if len(reached) < MIN_WIDE_OBJECTS:
+                reached = self._spread_narrowly(live, reached.tolist(), followed)
+                continue
             live[reached] = True
-            seen_at[reached] = order = np.arange(len(reached))
+            seen_at[reached] = order = np.arange(len(reached), dtype=self.short)
             reached = self._pointees(reached[seen_at[reached] == order], followed)  # each once
 
+    def _spread_narrowly(self, live: Flags, pending: list[int], followed: Flags) -> Ints:
+        """Go down a list an object at a time. Return those that remain once there are many."""
+        first, counts, targets = self._first_pointer.data, self._pointer_count.data, self.targets.data
+        is_live, is_followed = live.data, followed.data
+        for done, each in enumerate(pending):  # it grows on the way
+            if len(pending) - done > 2 * MIN_WIDE_OBJECTS:
+                return np.array(pending[done:], self.short)
+            if not is_live[each]:
+                is_live[each] = True
+                for pointer in range(first[each], first[each] + counts[each]):
+                    if is_followed[pointer] and not is_live[targets[pointer]]:
+                        pending.append(targets[pointer])
+        return np.zeros(0, self.short)
+
     def _pointees(self, objects: Ints, followed: Flags) -> Ints:
-        pointers = ranges(self._first_pointer[objects], self._pointer_count[objects])
-        return np.asarray(self.targets[pointers[followed[pointers]]])
+        found = [self.targets[:0]]
+        for at in range(0, len(objects), CHUNK_WORDS):
+            part = objects[at : at + CHUNK_WORDS]
+            pointers = ranges(self._first_pointer[part], self._pointer_count[part])
+            found.append(self.targets[pointers[followed[pointers]]])
+        return np.concatenate(found)

@@ -5,9 +5,10 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 WORD = 8  # bytes
@@ -15,6 +16,7 @@ BLOCK_BYTES = 64 << 10  # what `Scattered` reads at a time
 
 Ints = NDArray[np.int64]  # user addresses are below 2**47, so signed words hold them
 Flags = NDArray[np.bool_]
+Signed = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
 File = bytes | mmap.mmap
 
 
@@ -28,8 +30,22 @@ def reading() -> Iterator[None]:
         yield
     except OSError as error:
         raise WalkError(f"its memory may not be read ({error.strerror})") from error
-    except (IndexError, ValueError, struct.error) as error:
+    except (IndexError, ValueError, OverflowError, struct.error) as error:
         raise WalkError(f"its heap has a layout that the walk does not know ({error})") from error
+
+
+class Thread(Struct, array_like=True, frozen=True):
+    """The registers of a stopped thread."""
+
+    BYTES: ClassVar[int] = 27 * WORD  # of `struct user_regs_struct`
+    sp: Signed
+    pc: Signed
+    others: list[Signed]
+
+    @classmethod
+    def of(cls, registers: bytes) -> "Thread":
+        words = struct.unpack_from("<20q", registers)
+        return cls(words[19], words[16], list(words[:15]))
 
 
 class Memory(ABC):
@@ -48,6 +64,10 @@ class Memory(ABC):
     @abstractmethod
     def read_into(self, buffer: Any, address: int) -> None:
         """Fill a buffer. Raises OSError if there is no such memory."""
+
+    def threads(self) -> list[Thread]:
+        """Return the threads of the stopped process, if their registers are known."""
+        return []
 
     def stopped(self) -> AbstractContextManager[None]:
         """Keep the memory from changing for the length of a block."""

@@ -18,7 +18,7 @@ COLUMNS = ("inuse_objects", "inuse_space", "alloc_space")
 SCHEMA = {
     "Profile": "repeated ValueType sample_type 1, repeated Sample sample 2, repeated Location location 4,"
     " repeated Function function 5, repeated bytes string_table 6, int64 time_nanos 9, int64 period 12,"
-    " int64 default_sample_type 14",
+    " ValueType period_type 11, int64 default_sample_type 14",
     "ValueType": "int64 type 1, int64 unit 2",
     "Sample": "repeated uint64 location_id 1, repeated int64 value 2",
     "Location": "uint64 id 1, repeated Line line 4",
@@ -64,23 +64,32 @@ class Profile(NamedTuple):
 
 def read(data: bytes) -> Profile:
     """Decode a heap profile, gzipped or not. Raises ProfileError for anything else."""
+    return _read(data, COLUMNS)
+
+
+def read_goroutines(data: bytes) -> Profile:
+    """The same for a goroutine profile. All three figures of a record are its goroutines."""
+    return _read(data, ("goroutine",) * len(COLUMNS))
+
+
+def _read(data: bytes, wanted: tuple[str, ...]) -> Profile:
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_UNPACKED_BYTES + 1)
         if len(data) > MAX_UNPACKED_BYTES:
             raise TooLargeError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
-        return _decoded(_profile_class().FromString(data))
+        return _decoded(_profile_class().FromString(data), wanted)
     except (OSError, EOFError, zlib.error, message.DecodeError, LookupError) as error:
         raise ProfileError("is damaged, or is not a pprof profile") from error
 
 
-def _decoded(profile: Any) -> Profile:
+def _decoded(profile: Any, wanted: tuple[str, ...]) -> Profile:
     strings = [text.decode(errors="replace") for text in profile.string_table]
     columns = [strings[column.type] for column in profile.sample_type]
-    if not set(COLUMNS) <= set(columns):
+    if not set(wanted) <= set(columns):
         types = ", ".join(columns) or "missing"
         raise OtherProfileError(f"is not a heap profile: its sample types are {types}")
-    objects, size, allocated = map(columns.index, COLUMNS)
+    objects, size, allocated = map(columns.index, wanted)
     functions = {each.id: (strings[each.name], strings[each.filename]) for each in profile.function}
     frames = {  # a location has several where calls were inlined
         location.id: [Frame(*functions[line.function_id], line.line) for line in location.line]
@@ -96,7 +105,7 @@ def _decoded(profile: Any) -> Profile:
     return Profile(records, time, profile.period, allocated_in_all)
 
 
-def write(records: Iterable[Record]) -> bytes:
+def write(records: Iterable[Record], time: float = 0) -> bytes:
     """Return a gzipped profile of what is in use, for `go tool pprof`."""
     profile = _profile_class()()
     strings: defaultdict[str, int] = defaultdict(count(1).__next__, {"": 0})
@@ -109,6 +118,8 @@ def write(records: Iterable[Record]) -> bytes:
     for frame, number in locations.items():
         profile.function.add(id=number, name=strings[frame.function], filename=strings[frame.file])
         profile.location.add(id=number).line.add(function_id=number, line=frame.line)
+    profile.period_type.type, profile.period_type.unit = strings["space"], strings["bytes"]
+    profile.period, profile.time_nanos = 1, round(time * 1e9)
     profile.default_sample_type = strings["inuse_space"]
     profile.string_table.extend(text.encode() for text in strings)
     return gzip.compress(profile.SerializeToString(), compresslevel=3, mtime=0)

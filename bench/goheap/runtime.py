@@ -11,7 +11,7 @@ import numpy as np
 from .descriptors import Type, Types
 from .executable import Executable
 from .functions import STORE, Functions
-from .memory import WORD, File, Ints, Memory, Scattered, WalkError
+from .memory import WORD, File, Ints, Memory, Scattered, Thread, WalkError
 from .pprof import Stack
 from .shelf import put_back, shelve
 from .spans import PAGE_BYTES, SPAN_IN_USE, SPAN_OF_STACKS, Spans, read_field, read_spans
@@ -27,6 +27,7 @@ BUCKET_WORDS = 6  # `runtime.bucket`: the last two are the size of its objects a
 INNERMOST_FRAMES = 6  # the allocator's own, and its caller
 MAX_COPIED_GAP_BYTES = 64 << 10  # between two spans
 CHUNK_WORDS = 1 << 18  # what is worked on at a time
+GATHERED_WORDS, GATHERED_PARTS = 1 << 22, 4
 
 T = TypeVar("T")
 
@@ -38,7 +39,10 @@ class Copy(NamedTuple):
     words: Ints  # the heap with the goroutines' stacks, then the two ranges below, then what the hooks hold
     heap_words: int
     variables: range
-    registers: range  # the vector registers of interrupted goroutines
+    registers: range  # of goroutines that are interrupted or running
+    running: dict[
+        int, tuple[int, int, range]
+    ]  # by goroutine, its thread's sp and pc, and its other registers
     spans: Spans
     goroutines: list[int]  # the address of each `runtime.g`, dead ones included
     profiled: Ints  # an address in each object whose allocation was recorded
@@ -59,6 +63,17 @@ class Copy(NamedTuple):
         cuts = np.searchsorted(words, firsts).tolist()
         for _, start, stop in zip(self.chunks(), [0, *cuts], [*cuts, len(words)], strict=True):
             yield slice(start, stop)
+
+    def gather(self, words: Ints, offsets: range) -> Ints:
+        """Return a row for each offset from some scattered words. Only a part stays in memory at a time."""
+        found = np.empty((len(offsets), len(words)), np.int64)
+        parts = words // max(GATHERED_WORDS, len(self.words) // GATHERED_PARTS)
+        for part in range(int(parts.max(initial=-1)) + 1):
+            own = words[where := np.flatnonzero(parts == part)]
+            for row, offset in enumerate(offsets):
+                found[row, where] = self.words.take(own + offset, mode="clip")
+            put_back(self.shelf)
+        return found
 
     def address(self, words: Ints) -> Ints:
         return self.base + words.astype(np.int64) * WORD
@@ -142,9 +157,12 @@ class Runtime:
         table = read_spans(scattered, spans, self._span)
         hooks, profiled, buckets = self._specials.read(scattered, column(spans, "specials"), table.start)
         registers = self._vector_registers(scattered, goroutines)
+        variables, running = range(size // WORD, (size + len(self.executable.variables)) // WORD), {}
+        for goroutine, thread in self._running(scattered, goroutines):
+            first = variables.stop + len(registers)
+            running[goroutine] = thread.sp, thread.pc, range(first, first + len(thread.others))
+            registers = np.append(registers, thread.others)
         outside = np.concatenate([registers, *(each.held.ravel() for each in hooks)])
-
-        variables = range(size // WORD, (size + len(self.executable.variables)) // WORD)
         rest = np.append(
             self.memory.words(self.executable.variables.start, len(variables)),
             np.where((outside >= base) & (outside < base + size), outside, 0),
@@ -157,6 +175,7 @@ class Runtime:
             heap_words=variables.start,
             variables=variables,
             registers=range(variables.stop, variables.stop + len(registers)),
+            running=running,
             spans=table,
             goroutines=goroutines.tolist(),
             profiled=profiled,
@@ -174,6 +193,15 @@ class Runtime:
             for at in range(start, end, len(buffer)):
                 self.memory.read_into(piece := buffer[: end - at], at)
                 yield at - base, piece
+
+    def _running(self, scattered: Scattered, goroutines: Ints) -> Iterator[tuple[int, Thread]]:
+        """Yield each goroutine on whose stack a thread is. Other threads' registers hold only stale words."""
+        if threads := self.memory.threads():
+            low, high = (
+                read_field(scattered, goroutines, self.g.field("stack", end)) for end in ("lo", "hi")
+            )
+            for each in threads:
+                yield from ((x, each) for x in goroutines[(low <= each.sp) & (each.sp < high)].tolist())
 
     def _vector_registers(self, scattered: Scattered, goroutines: Ints) -> Ints:
         """Before Go 1.26 they are saved on the stack, like the others."""

@@ -1,106 +1,108 @@
-"""A process's memory at one moment, which can be walked with neither the process nor its executable."""
+"""A file with a process's memory and its executable, which can be walked with neither.
 
-import errno
+It has `MAGIC`, a line of JSON (`_Header`), and from the next whole `ALIGNMENT` on the executable and then the
+pieces of memory. It ends with the CRC-32 of all that.
+"""
+
+import mmap
+import os
 import tempfile
 import zlib
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
-from zipfile import BadZipFile
 
-import numpy as np
-from numpy.lib.npyio import NpzFile
-from numpy.typing import NDArray
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
-from .memory import Ints, Memory, reading
-from .runtime import OS_PAGE_BYTES as PAGE_BYTES
-from .runtime import Runtime
+from .memory import WalkError
+from .shelf import put_back
+from .stored import Address, FileError, Moment, Stored, opened
 
-FORMAT = 1  # of the file: a NumPy archive with this number under `FORMAT_KEY`, and an array for each field
-FORMAT_KEY = "goheap_snapshot"
-PAGES_READ_AT_ONCE = 4096
-
-
-class SnapshotError(Exception):
-    """A snapshot cannot be saved or loaded. The message names the file and the cause."""
+MAGIC = b"\x89schedleak snapshot\n"
+FORMAT = 1
+ALIGNMENT = 1 << 16  # a multiple of any page's size
+MAX_HEADER_BYTES = 64 << 20  # a million pieces take half of that
+CHUNK_BYTES, CHECKSUM_BYTES = 4 << 20, 4
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot(Memory):
-    """It has all that the process could write to, so it has the process's secrets too."""
+class _Version(Struct):
+    format: int
 
-    program: NDArray[np.uint8]  # the executable's file
-    base: Ints  # one address: where that starts
-    mappings: Ints  # the start and end of each writable one
-    loaded: Ints  # and of the parts of the executable that may differ from its file
-    numbers: Ints  # of the pages in those ranges that are not all zeros, in order
-    pages: NDArray[np.uint8]  # a row for each
 
-    @classmethod
-    def take(cls, memory: Memory) -> "Snapshot":
-        """Copy a Go process at a moment that a walk would choose. Raises WalkError."""
+class _Header(Struct):
+    format: int
+    program_bytes: Address
+    moment: Moment  # its offsets count from the end of the executable
 
-        def copy(*_: object) -> "Snapshot":
-            mappings, numbers, pages = memory.writable(), [], []
-            for start, end in mappings + loaded:
-                first, stop = start // PAGE_BYTES, -(-end // PAGE_BYTES)
-                for number in range(first, stop, PAGES_READ_AT_ONCE):
-                    rows = np.empty((min(PAGES_READ_AT_ONCE, stop - number), PAGE_BYTES), np.uint8)
-                    memory.read_into(rows, number * PAGE_BYTES)
-                    used = np.flatnonzero(rows.any(axis=1))
-                    numbers.append(number + used)
-                    pages.append(rows[used])
-            distinct, order = np.unique(np.concatenate(numbers), return_index=True)
-            where = np.array([base]), np.array(mappings), np.array(loaded)
-            return cls(np.frombuffer(file, np.uint8), *where, distinct, np.concatenate(pages)[order])
 
-        with reading():
-            runtime, (file, base) = Runtime(memory), memory.executable()
-            loaded = runtime.executable.loaded
-            return runtime.while_stopped(copy)
+def save(memory: Stored, path: Path) -> None:
+    """Write a file that only its owner may read. Any earlier one stays until this one is whole."""
+    try:
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as draft:
+            checksum = 0
+            for chunk in _contents(memory):
+                draft.write(chunk)
+                checksum = zlib.crc32(chunk, checksum)
+            draft.write(checksum.to_bytes(CHECKSUM_BYTES))
+            draft.flush()
+            os.link(draft.name, whole := f"{draft.name}.whole")
+            Path(whole).replace(path)
+    except OSError as error:
+        raise FileError(f"{path}: cannot be written ({error.strerror})") from error
 
-    def save(self, path: Path) -> None:
-        """Write a file that only its owner may read. Any earlier one stays until this one is whole."""
+
+def load(path: Path) -> Stored:
+    with opened(path) as (file, data):
+        end = data.find(b"\n", len(MAGIC), MAX_HEADER_BYTES)
         try:
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                (draft := Path(folder, "snapshot.npz")).touch(0o600)
-                arrays: dict[str, Any] = vars(self) | {FORMAT_KEY: FORMAT}
-                np.savez(draft, **arrays)
-                draft.replace(path)
-        except OSError as error:
-            raise SnapshotError(f"{path}: cannot be written ({error.strerror})") from error
+            if data[: len(MAGIC)] != MAGIC or end < 0:
+                raise WalkError("it is cut short, or is not a snapshot")
+            line = data[len(MAGIC) : end]
+            if (version := msgspec.json.decode(line, type=_Version).format) != FORMAT:
+                raise WalkError(f"it is a snapshot of format {version}, and only {FORMAT} is known")
+            header = msgspec.json.decode(line, type=_Header)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise WalkError(f"it is damaged: {error}") from error
+        start = _aligned(end + 1)
+        shift = start + header.program_bytes
+        pieces = [(address, size, shift + offset) for address, size, offset in header.moment.pieces]
+        needed = shift + sum(size for _, size, _ in pieces) + CHECKSUM_BYTES
+        if len(data) < needed:
+            raise WalkError(f"it is truncated: it has {len(data):,} of its {needed:,} bytes")
+        if len(data) > needed or _checksum(data) != int.from_bytes(data[-CHECKSUM_BYTES:]):
+            raise WalkError("it is damaged: its checksum is wrong")
+        if not header.program_bytes:
+            raise WalkError("it is damaged: it has no executable")
+        program = mmap.mmap(file.fileno(), header.program_bytes, access=mmap.ACCESS_READ, offset=start)
+        return Stored(file, replace(header.moment, pieces=pieces), program)
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            with path.open("rb") as file, NpzFile(file) as archive:
-                if damaged := archive.zip and archive.zip.testzip():
-                    raise BadZipFile(f"{damaged} fails its checksum")
-                if (version := archive[FORMAT_KEY].tolist()) != FORMAT:
-                    raise SnapshotError(f"{path}: a snapshot of format {version}, and only {FORMAT} is known")
-                return cls(*(archive[each.name] for each in fields(cls)))
-        except OSError as error:
-            raise SnapshotError(f"{path}: cannot be read ({error.strerror or error})") from error
-        except (BadZipFile, EOFError, KeyError, RuntimeError, ValueError, zlib.error) as error:
-            raise SnapshotError(f"{path}: damaged, or not a heap snapshot ({error})") from error
 
-    def executable(self) -> tuple[bytes, int]:
-        return self.program.tobytes(), int(self.base[0])
+def _contents(memory: Stored) -> Iterator[bytes | memoryview]:
+    pieces, offset = [], 0
+    for address, size, _ in memory.moment.pieces:
+        pieces.append((address, size, offset))
+        offset += size
+    header = _Header(FORMAT, len(memory.program), replace(memory.moment, pieces=pieces))
+    start = MAGIC + msgspec.json.encode(header) + b"\n"
+    yield start.ljust(_aligned(len(start)), b"\0")
+    for at in range(0, len(memory.program), CHUNK_BYTES):
+        yield memory.program[at : at + CHUNK_BYTES]
+        put_back(memory.program)
+    buffer = memoryview(bytearray(CHUNK_BYTES))
+    for address, size, _ in pieces:
+        for at in range(0, size, CHUNK_BYTES):
+            memory.read_into(chunk := buffer[: size - at], address + at)
+            yield chunk
 
-    def writable(self) -> list[tuple[int, int]]:
-        return [(start, end) for start, end in self.mappings.tolist()]
 
-    def read_into(self, buffer: Any, address: int) -> None:
-        """What the process had only reserved, between two of its mappings, reads as zeros."""
-        wanted = memoryview(buffer).cast("B")
-        starts, ends = np.vstack([self.mappings, self.loaded]).T
-        last = address + len(wanted) - 1
-        if not all(
-            0 <= each < 1 << 63 and ((starts <= each) & (each < ends)).any() for each in (address, last)
-        ):
-            raise OSError(errno.EFAULT, f"the snapshot has nothing at {address:#x}")
-        first, stop = address // PAGE_BYTES, last // PAGE_BYTES + 1
-        rows = np.zeros((stop - first, PAGE_BYTES), np.uint8)
-        held = slice(*np.searchsorted(self.numbers, [first, stop]))
-        rows[self.numbers[held] - first] = self.pages[held]
-        wanted[:] = rows.ravel()[address % PAGE_BYTES :][: len(wanted)].data
+def _aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def _checksum(data: mmap.mmap) -> int:
+    checksum, end = 0, len(data) - CHECKSUM_BYTES
+    for at in range(0, end, CHUNK_BYTES):
+        checksum = zlib.crc32(data[at : min(at + CHUNK_BYTES, end)], checksum)
+        put_back(data)
+    return checksum

@@ -2,7 +2,8 @@
 
 from array import array
 from bisect import bisect_left
-from collections import deque
+from collections import Counter, deque
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .tally import COLUMNS, VIA
 from .unchanged import NOBODY, Naming, Unchanged
 
 UNOWNED = NOBODY
+FIRST_GO_WITH_SWISS_MAPS = 24
 MIN_COUNTED_STRING_BYTES = 512  # a longer string may be one that is appended to
 # Plain numbers, since the inner loop compares them for every pointer.
 STRING, POINTER, INTERFACE, SLICE, MAP, STRUCT, ARRAY = (
@@ -26,18 +28,26 @@ STRING, POINTER, INTERFACE, SLICE, MAP, STRUCT, ARRAY = (
 Values = tuple[int, int, Slots, int, Path]
 
 
+def reshaped(shape: Any, start: Any, end: Any, kind: Any) -> Any:
+    """Add some values to the digest of an object's shape. It takes numbers or arrays alike."""
+    return (shape * 8191 + start * 1_000_003 + end * 40_503 + kind) & 0x7FFFFFFF
+
+
 class TypedWalk:
     """Pointers that have no type, such as a closure's, are left in `untyped` for a subclass."""
 
-    def __init__(self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None = None) -> None:
-        self.graph, self.paths, self.types = graph, paths, graph.runtime.types
+    def __init__(
+        self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None, lean: bool
+    ) -> None:
+        """The graph has only live pointers. A lean walk takes less memory, and gives no `naming`."""
+        self.graph, self.paths, self.types, self.is_lean = graph, paths, graph.runtime.types, lean
+        self.has_swiss_maps = graph.runtime.executable.go_minor >= FIRST_GO_WITH_SWISS_MAPS
         self.containers = Containers(graph.copy)
         self.words, self.base = self.containers.words, graph.copy.base
-        self._objects = np.flatnonzero(live).astype(graph.short)
-        kept = (graph.holder < 0) | live[graph.holder]
-        self._holders, self._targets = graph.holder[kept], graph.targets[kept]
+        self._objects = np.flatnonzero(live[: 0 if lean else None]).astype(graph.short)
+        self._holders, self._targets = graph.holder, graph.targets
         # Memory views give Python integers, several times as fast as NumPy gives its own.
-        self.source, self.target = graph.sources[kept].data, self._targets.data
+        self.source, self.target = graph.sources.data, self._targets.data
         self.start, self.size, self.has_pointers = graph.start.data, graph.size.data, graph.has_pointers.data
 
         self.owner = array("i", [UNOWNED]) * len(live)  # the number of each object's path
@@ -46,17 +56,18 @@ class TypedWalk:
         self.followed = bytearray(len(self._holders))
         self.exempt_pointers: list[int] = []  # addresses
         self.via = NOBODY  # the pointer that is being followed, if it is not a root that has none
-        self._reached_by = array("i", [NOBODY]) * len(live)
-        self._shape = array("i", [0]) * len(live)
+        self._reached_by = array("i", [NOBODY]) * (0 if lean else len(live))
+        self._shape = array("i", [0]) * (0 if lean else len(live))
         self._unsettled: list[int] = []  # pointers that an exemption put off, or that renamed an object
         self._counted, self._entered = array("q"), array("q")  # rows for a `Tally`
+        self.unlisted: Counter[Path] = Counter()  # the entries of containers that have no row
         self._spared = np.zeros(len(self._holders), np.bool_)
         self._given = unchanged and self._take_over(unchanged)
 
         self.values: deque[Values] = deque()
         self.links: deque[tuple[int, Slot, Path]] = deque()
         self.untyped: deque[tuple[int, Path]] = deque()
-        self.unfinished: deque[int] = deque()  # objects, which may have pointers that no type led to
+        self.unfinished = array("i")  # objects, which may have pointers that no type led to
         self.exempt: list[tuple[int, Slot, Path]] | None = []  # put off to the end; None from then on
         self._counted_sync_maps: set[int] = set()
 
@@ -78,6 +89,10 @@ class TypedWalk:
         owner, shape = (np.asarray(each)[self._objects] for each in (self.owner, self._shape))
         return unchanged.holds_for(owner, shape, is_alike, *ends)
 
+    def rows(self) -> list[Ints]:
+        """Return those of the containers and of the values that it has met, for a `Tally`."""
+        return [np.array(each, np.int64).reshape(-1, COLUMNS) for each in (self._counted, self._entered)]
+
     def naming(self) -> Naming:
         """Return what a finished walk has worked out."""
         objects, position = self._objects, self._positions()
@@ -87,7 +102,7 @@ class TypedWalk:
         is_exempt = np.array([*(bool(path.exemption) for path in self.paths.all), False])
         is_unsettled = np.append(is_exempt[owner], False)
         is_unsettled[holders[self._unsettled]] = is_unsettled[position[self._targets[self._unsettled]]] = True
-        rows = [np.array(each, np.int64).reshape(-1, COLUMNS) for each in (self._counted, self._entered)]
+        rows = self.rows()
         for each in rows:
             each[:, VIA] = np.where(
                 holders[each[:, VIA]] == NOBODY, NOBODY, np.take(self.source, each[:, VIA])
@@ -114,12 +129,23 @@ class TypedWalk:
         """Links wait for everything else, so that a map, and not a list through its items, names them."""
         while self.values or self.links:
             if self.values:
-                self._visit(*self.values.popleft())
+                self.visit_level()
             else:
                 pointer, slot, path = self.links.popleft()
                 self.via = pointer
                 self.point(pointer, slot.type.element, path, slot)
         self.via = NOBODY
+
+    def visit_level(self) -> None:
+        """Visit the values that are queued now. What they lead to is the next level."""
+        for _ in range(len(self.values)):
+            self._visit(*self.values.popleft())
+
+    @staticmethod
+    def is_link(slot: Slot) -> bool:
+        """Say whether a pointer leads along a list or a tree, and is no container's way into one."""
+        pointee = slot.type.element
+        return pointee.is_linked and (pointee.name == "list.Element" or slot.label not in ("", "[]"))
 
     def claim(self, target: int, path: Path, is_internal: bool = False) -> bool:
         """Give an object to a path, unless it has one. Return whether it had none."""
@@ -127,7 +153,8 @@ class TypedWalk:
             self._unsettled += [self.via] if self.via != NOBODY else []
             return False
         self.owner[target], self.is_internal[target] = path.number, is_internal
-        self._reached_by[target] = self.via
+        if not self.is_lean:
+            self._reached_by[target] = self.via
         if self.has_pointers[target]:
             self.unfinished.append(target)
         return True
@@ -137,7 +164,8 @@ class TypedWalk:
         if kind.pointer_bytes:
             end = min(word + kind.words * count, self.start[target] + self.size[target] // WORD)
             self.values.append((word, end, kind.slots, kind.words, path))
-            self._shape[target] = hash((self._shape[target], word, end, kind.address)) & 0x7FFFFFFF
+            if not self.is_lean:
+                self._shape[target] = reshaped(self._shape[target], word, end, kind.address)
             if count and kind.kind in (STRUCT, ARRAY):
                 self._entered.extend((self.via, path.number, count, word, kind.address))
 
@@ -182,8 +210,7 @@ class TypedWalk:
         group = kind.group if kind.kind == MAP else kind
         if slots := group.entry_slots:
             for first, count in self.containers.map_groups(header, group):
-                end = min(first + count * group.words, len(self.words))
-                self.values.append((first, end, slots, group.words, path))
+                self.values.append((first, first + count * group.words, slots, group.words, path))
 
     def _visit(self, start: int, end: int, slots: Slots, period: int, path: Path) -> None:
         source, followed, owner, target = self.source, self.followed, self.owner, self.target
@@ -212,7 +239,7 @@ class TypedWalk:
         kind, word, target = slot.kind, self.source[pointer], self.target[pointer]
         if kind == POINTER:
             pointee = slot.type.element
-            if not pointee.is_linked or (pointee.name != "list.Element" and slot.label in ("", "[]")):
+            if not (pointee.is_linked and self.is_link(slot)):
                 self.point(pointer, pointee, parent, slot)
             elif pointee in parent.holds:  # finish this list before another way into it is taken
                 self.links.appendleft((pointer, slot, parent))

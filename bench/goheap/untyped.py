@@ -3,24 +3,29 @@
 Their targets often give their types away, and the typed walk then goes on from there.
 """
 
+from array import array
+from collections.abc import Iterable
+
 import numpy as np
 
+from . import bulk
 from .descriptors import Type
 from .graph import Graph
 from .memory import WORD, Flags
 from .names import short_function_name
 from .objects import MAX_BYTES_WITHOUT_HEADER
 from .paths import Path, Paths
-from .typed import MAP, POINTER, STRUCT, UNOWNED, TypedWalk
+from .typed import MAP, POINTER, STRUCT, UNOWNED
 from .unchanged import NOBODY, Unchanged
 
 MAP_HEADER_WORDS, MAP_ENTRIES_WORD = 6, 2
-FIRST_GO_WITH_SWISS_MAPS = 24
 
 
-class UntypedWalk(TypedWalk):
-    def __init__(self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None = None) -> None:
-        super().__init__(graph, live, paths, unchanged)
+class UntypedWalk(bulk.BulkWalk):
+    def __init__(
+        self, graph: Graph, live: Flags, paths: Paths, unchanged: Unchanged | None, lean: bool
+    ) -> None:
+        super().__init__(graph, live, paths, unchanged, lean)
         self._runtime, self._buckets, self._record = graph.runtime, graph.buckets.data, graph.record.data
 
     def follow_all(self) -> None:
@@ -40,9 +45,18 @@ class UntypedWalk(TypedWalk):
 
     def _take_unfinished(self) -> bool:
         """Queue the pointers that remain in claimed objects. Return whether there were any."""
-        owner, followed, first_pointer = self.owner, self.followed, self.first_pointer
         while self.unfinished:
-            holder = self.unfinished.popleft()
+            holders, self.unfinished = self.unfinished, array("i")
+            if len(holders) < bulk.MIN_VALUES:
+                self._finish(holders)
+            else:
+                self._finish_in_bulk(np.frombuffer(holders, np.int32))
+        self.via = NOBODY
+        return bool(self.untyped)
+
+    def _finish(self, holders: Iterable[int]) -> None:
+        owner, followed, first_pointer = self.owner, self.followed, self.first_pointer
+        for holder in holders:
             start = self.start[holder]
             pointer, end = first_pointer(start), first_pointer(start + self.size[holder] // WORD)
             while (pointer := followed.find(False, pointer, end)) >= 0:
@@ -54,8 +68,20 @@ class UntypedWalk(TypedWalk):
                     self.claim(self.target[pointer], self.paths.all[owner[holder]], is_internal=True)
                 else:
                     self.untyped.append((pointer, self.paths.all[owner[holder]]))
-        self.via = NOBODY
-        return bool(self.untyped)
+
+    def _finish_in_bulk(self, holders: np.ndarray) -> None:
+        graph, owner, starts = self.graph, np.asarray(self.owner), self.graph.start[holders]
+        for rows, pointers in self.pointers_in(starts, starts + graph.size[holders] // WORD):
+            np.frombuffer(self.followed, np.bool_)[pointers] = True
+            is_open = owner[graph.targets[pointers]] == UNOWNED
+            own, pointers = holders[rows[is_open]], pointers[is_open]
+            inner = np.asarray(self.is_internal)[own] != 0
+            paths = map(self.paths.all.__getitem__, owner[own[~inner]].tolist())
+            self.untyped += zip(pointers[~inner].tolist(), paths, strict=True)
+            first = np.sort(np.unique(graph.targets[pointers[inner]], return_index=True)[1])
+            self.claim_all(claims := pointers[inner][first], owner[own[inner][first]], True)
+            targets = graph.targets[claims]
+            self.unfinished.frombytes(targets[graph.has_pointers[targets]].astype(np.int32).tobytes())
 
     def _guess(self, pointer: int, path: Path) -> None:
         target, word = self.target[pointer], self.source[pointer]
@@ -142,7 +168,7 @@ class UntypedWalk(TypedWalk):
         pointers = self.source[self.first_pointer(header) : self.first_pointer(header + 3)].tolist()
         if pointers != [header + MAP_ENTRIES_WORD] or not 0 <= count < 1 << 32:
             return False
-        if self._runtime.executable.go_minor >= FIRST_GO_WITH_SWISS_MAPS:
+        if self.has_swiss_maps:
             return bool(abs(second) >> 48 and (fourth == 1 << (fifth & 63) or (not fourth and count <= 8)))
         log_buckets = second >> 8 & 0xFF
         return bool(second >> 32 and log_buckets < 32 and count <= 16 << log_buckets)
@@ -151,7 +177,7 @@ class UntypedWalk(TypedWalk):
         """The groups of a large map with pointers start with their type."""
         self.claim(target, path, is_internal=True)
         groups = self.containers.follow(header + MAP_ENTRIES_WORD)
-        if self._runtime.executable.go_minor >= FIRST_GO_WITH_SWISS_MAPS:
+        if self.has_swiss_maps:
             groups = next(self.containers.swiss_groups(header), (groups, 0))[0]
         group = self._noted_type(self._objects_at([groups])[0])
         if group and group.is_map_group:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .bulk import BulkWalk
 from .components import components, namesakes, structs_behind_interfaces
 from .descriptors import Type
 from .graph import Graph, Marks
@@ -62,6 +63,9 @@ class Walk(NamedTuple):
     worked_on: dict[str, Counter[int]]  # by path of goroutines, the pointers from their stacks to each bucket
     live: Live
     paths: Ints  # for each live object, a position in `Walker.paths.all`
+    stacks: list[
+        tuple[int, list[int]]
+    ]  # each goroutine's number, and the return address of each of its frames
     keys: Keys  # it keeps the whole copy of the heap, in a file
     surroundings: Surroundings  # likewise
 
@@ -69,12 +73,18 @@ class Walk(NamedTuple):
 class Walker:
     """Every method raises WalkError if the process cannot be read or understood."""
 
-    def __init__(self, memory: Memory, exempt_fields: Mapping[str, str] | None = None) -> None:
-        """`exempt_fields` maps `Struct.field` to an exemption, which gets what only that field keeps."""
+    def __init__(
+        self, memory: Memory, exempt_fields: Mapping[str, str] | None = None, lean: bool = False
+    ) -> None:
+        """`exempt_fields` maps `Struct.field` to an exemption, which gets what only that field keeps.
+
+        A lean walker takes less memory, and is spared nothing by the walk before.
+        """
+        self._is_lean = lean
         with reading():
             self.runtime = Runtime(memory)
         self.paths = Paths(exempt_fields or {})
-        self._components: list[list[tuple[int, Type]]] | None = None
+        self._components: list[list[tuple[int, Type]]] = []
         self._earlier: tuple[Contents, Naming] | None = None
         self._is_cache: list[bool] = []  # by path
         self._exempt_pointers: list[int] = []
@@ -130,18 +140,25 @@ class Walker:
 
     def _name(self, graph: Graph, marks: Marks) -> Walk:
         with reading(), _no_collections():
+            graph.keep_only(marks.live)
+            self._components = self._components or self._find_components(graph, marks.live)
+            if self._is_lean:
+                walk = UntypedWalk(graph, marks.live, self.paths, None, lean=True)
+                lists = self._follow(walk, marks)
+                return self._summary(walk, np.asarray(walk.owner)[marks.live], walk.rows(), marks.live, lists)
             contents = Contents.of(graph, np.flatnonzero(marks.live))
             unchanged = self._earlier and Unchanged(*self._earlier, contents)
             self._earlier = None
             for attempt in count(1):
-                walk = UntypedWalk(graph, marks.live, self.paths, unchanged)
+                walk = UntypedWalk(graph, marks.live, self.paths, unchanged, lean=False)
                 lists = self._follow(walk, marks)
                 if not unchanged or walk.agrees_with(unchanged, self.runtime_caches()):
                     break
                 unchanged = unchanged if attempt < SPARED_ATTEMPTS else None
-            naming, self.paths.takes_metrics = walk.naming(), False
+            naming = walk.naming()
             self._earlier, self._exempt_pointers = (contents, naming), walk.exempt_pointers
-            return self._summary(walk, naming, marks.live, lists)
+            rows = [naming.containers, naming.values]
+            return self._summary(walk, naming.owner.copy(), rows, marks.live, lists)
 
     def _follow(self, walk: UntypedWalk, marks: Marks) -> dict[Path, RuntimeList]:
         # The runtime lists every goroutine, which must not make it the holder of what they hold.
@@ -149,11 +166,11 @@ class Walker:
         for record in records:
             walk.owner[record] = self.paths.named(RUNTIME).number
             walk.typed_words[record] = self.runtime.g.words
-        self._from_components(walk, marks.live)
+        self._from_components(walk)
         self._from_processors(walk, marks.live)
         self._from_variables(walk)
         lists = from_goroutines(walk)
-        walk.unfinished += records
+        walk.unfinished.extend(records)
         walk.follow_all()
         exempt, walk.exempt = walk.exempt or [], None
         for pointer, slot, path in exempt:
@@ -161,15 +178,16 @@ class Walker:
         walk.follow_all()
         return lists | from_hooks(walk, marks)
 
-    def _from_components(self, walk: UntypedWalk, live: Flags) -> None:
+    def _find_components(self, graph: Graph, live: Flags) -> list[list[tuple[int, Type]]]:
+        shared, owned = components(graph, structs_behind_interfaces(graph, None))
+        trial = BulkWalk(graph, live, Paths(self.paths.exempt_fields), None, lean=True)
+        _from_structs(trial, shared)
+        return [shared + namesakes(graph, trial.owner, owned), owned]
+
+    def _from_components(self, walk: UntypedWalk) -> None:
         """Start at the long-lived objects behind interfaces, whose types make short and lasting names."""
-        known = [address for rank in self._components for address, _ in rank] if self._components else None
-        behind_interfaces = structs_behind_interfaces(walk.graph, live, known)
-        if self._components is None:
-            shared, owned = components(walk.graph, live, behind_interfaces)
-            trial = TypedWalk(walk.graph, live, Paths(self.paths.exempt_fields))
-            _from_structs(trial, shared)
-            self._components = [shared + namesakes(walk.graph, trial.owner, owned), owned]
+        known = [address for rank in self._components for address, _ in rank]
+        behind_interfaces = structs_behind_interfaces(walk.graph, known)
         for rank in self._components:
             _from_structs(walk, [each for each in rank if each in behind_interfaces])
 
@@ -215,10 +233,11 @@ class Walker:
         return path
 
     def _summary(
-        self, walk: UntypedWalk, naming: Naming, live: Flags, lists: dict[Path, RuntimeList]
+        self, walk: UntypedWalk, owners: Ints, rows: list[Ints], live: Flags, lists: dict[Path, RuntimeList]
     ) -> Walk:
-        graph, paths, owners = walk.graph, self.paths.all, naming.owner.copy()
-        tally = Tally(naming.containers, naming.values, self.paths, self.runtime.types)
+        graph, paths, self.paths.takes_metrics = walk.graph, self.paths.all, False
+        tally = Tally(rows[0], rows[1], self.paths, self.runtime.types)
+        tally.lengths.update(walk.unlisted)
         tally.lengths.update({path: each.length for path, each in lists.items()})
         owners[owners == UNOWNED] = self.paths.named(RUNTIME).number
         sizes = graph.size[live]
@@ -259,6 +278,7 @@ class Walker:
             {path.name: Counter(each.worked_on) for path, each in lists.items() if each.worked_on},
             _live(graph, np.flatnonzero(live)[judged]),
             owners[judged],
+            [(each.number, each.callers) for each in graph.goroutines],
             Keys(
                 self.runtime,
                 walk.containers,

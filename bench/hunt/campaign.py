@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from threading import Event
 
@@ -18,7 +18,6 @@ from schedleak.reports.caveats import Caveat
 from schedleak.reports.record import Finding, Results, Run
 from schedleak.workloads import file
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import DropWatch
 
 from ..errors import TargetError
 from ..job import TargetSpec
@@ -27,15 +26,18 @@ from ..run import allowances, executor, session
 from ..run.plan import Setup
 from ..run.worker import POLL_SECONDS
 from ..targets import kinds
-from . import reach
+from . import own_code, reach
 from .candidates import FOLDER, Candidates, SavedCandidate, finding
+from .corpus import Corpus
 from .messages import Progress, Reach, Search
+from .sample import Sample
 from .searches import Searches
 from .sequence import Candidate
 from .vocabulary import ONE_NODE, Vocabulary
 
 UNREACHED_FILE = f"{FOLDER}/unreached.txt"
 CORES_PER_REAL_WORKER = 4  # its cluster is four processes, and candidates are confirmed on another
+SEARCH_SHARE = 0.75  # of the budget. The rest is for what the last batch finds
 REDRAW_INTERVAL_SECONDS = 20.0  # for report.md; results.json is written after every verdict
 
 
@@ -43,26 +45,26 @@ class Hunt(Struct, kw_only=True, frozen=True):
     target: TargetSpec
     setup: Setup  # for the runs that confirm and replay
     seed: int = 0
-    budget: float = math.inf  # seconds of searching
+    budget: float = math.inf  # seconds of searching and confirming
     sequences: int | None = None
     workers: int | None = None
     first: bool = False  # stop at the first confirmed finding
     replay: Sequence[str] = ()  # targets
     cluster: str | None = None  # the address of a Dask scheduler
     notes: Sequence[str] = ()
+    sample: Sample | None = None
 
 
 class Campaign:
-    worker_module = f"{__package__}.worker"
-
     def __init__(self, hunt: Hunt, out: Path, status: Callable[[str], None] = lambda text: None) -> None:
         self._hunt, self._out, self._status = hunt, out, status
         self._target = kinds.admit(hunt.target, ONE_NODE)
         self._candidates = Candidates(self._target, hunt.setup, out)
         self._stop = Event()
-        # A real scheduler sleeps for minutes in a run with relists, which must not hold up other verdicts.
-        self._judge, self._relist_judge = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._pending: dict[Future[SavedCandidate], SavedCandidate] = {}
+        self._judge = ThreadPoolExecutor(1)
+        self._pending: dict[Future[None], SavedCandidate] = {}
+        self._corpus = Corpus.read(out) if self._target.traits.real else Corpus()
+        self._suspects: dict[int, list[str]] = {}  # by search
         self._draft: Candidate | None = None
         self._drafting_search = 0
         self._tried, self._seconds = 0, 0.0
@@ -89,34 +91,52 @@ class Campaign:
                 self.confirm(self._draft)
                 self._draft = None
                 self._notes.append("The hunt ended while its last sequence was still being shrunk.")
-            while self._pending and not self._found_enough():
+            while self._pending and not self._found_enough() and not self._is_out_of_time():
                 wait(self._pending, POLL_SECONDS, FIRST_COMPLETED)
                 self._collect_verdicts()
+            self._candidates.deadline = math.inf
+            self._end_verdicts()
             self._replay()
         except KeyboardInterrupt:
             self.interrupted = True
             if self._draft:
                 self._candidates.add(self._draft)
         finally:
-            self._stop.set()
-            for judge in (self._judge, self._relist_judge):
-                judge.shutdown(cancel_futures=True)
+            self._end_verdicts()
         if self._found_enough():
-            for saved in self._pending.values():
+            for saved in (each for each in self._pending.values() if not each.kind):
                 self._candidates.saved.remove(saved)
                 self._candidates.delete_files(saved)
         return self._save(draw=True)
 
+    def _end_verdicts(self) -> None:
+        self._stop.set()
+        self._judge.shutdown(cancel_futures=True)
+
+    def _is_out_of_time(self) -> bool:
+        return time.monotonic() > self._candidates.deadline
+
     def _search(self) -> None:
         hunt, target = self._hunt, self._target
-        covered, timeout = kinds.named(target.kind).with_coverage(target), hunt.setup.limits.timeout
-        whole = Search(covered, Vocabulary.of(target), timeout, hunt.seed, self.worker_module, hunt.sequences)
-        whole = replace(whole, allow=hunt.setup.allow)
+        whole = Search(
+            kinds.named(target.kind).with_coverage(target),
+            Vocabulary.of(target, hunt.sample),
+            hunt.setup.limits.timeout,
+            hunt.seed + self._corpus.hunts * 2**31,
+            hunt.sequences,
+            allow=hunt.setup.allow,
+            corpus=self._corpus.sequences,
+            seconds=hunt.budget * SEARCH_SHARE if hunt.budget < math.inf else None,
+        )
+        self._corpus.hunts += 1
         room = cores() // CORES_PER_REAL_WORKER if target.traits.real else cores()
+        # A real search ends by itself, once it has looked into its last batch.
+        seconds = hunt.budget if target.traits.real else hunt.budget * SEARCH_SHARE
         with executor.open_pool(hunt.cluster) as pool:
             workers = hunt.workers or max(1, room if pool.machines is None else pool.machines)
             searches, started = Searches(pool, whole, workers), time.monotonic()
-            while self._seconds < hunt.budget and not searches.exhausted and not self._found_enough():
+            self._candidates.deadline = started + hunt.budget
+            while self._seconds < seconds and not searches.exhausted and not self._found_enough():
                 for progress in searches.poll(start_more=not (hunt.first and self._pending)):
                     self._tried = searches.tried
                     self._handle(progress)
@@ -126,6 +146,10 @@ class Campaign:
     def _handle(self, progress: Progress) -> None:
         self._caveats = progress.caveats or self._caveats
         self._allowed.update(progress.allowed)
+        self._suspects[progress.search] = progress.suspects
+        self._corpus.add(progress.kept)
+        if progress.refused:
+            raise InputError(progress.error)
         if progress.reach:
             reach.add(self._reach, progress.reach)
         if self._draft and progress.search == self._drafting_search and not progress.draft:
@@ -147,18 +171,16 @@ class Campaign:
         """Save a candidate and start on its verdict, unless it adds nothing to those that there are."""
         if saved := self._candidates.add(candidate):
             saved.seconds = self._seconds
-            sleeps = DropWatch() in saved.workload.round and not self._target.traits.virtual_time
-            judge = self._relist_judge if sleeps else self._judge
-            self._pending[judge.submit(self._candidates.confirm, saved, self._stop)] = saved
+            self._pending[self._judge.submit(self._candidates.confirm, saved, self._stop)] = saved
 
     def _collect_verdicts(self) -> None:
         while (verdict := next(filter(Future.done, self._pending), None)) and not self._found_enough():
-            saved, judged = self._pending.pop(verdict), verdict.result()
-            saved.run, saved.control, saved.known = judged.run, judged.control, judged.known
+            saved = self._pending.pop(verdict)
+            verdict.result()
             if saved.kind:
                 report_is_old = time.monotonic() > self._drawn + REDRAW_INTERVAL_SECONDS
                 self._save(draw=report_is_old and not self._hunt.first)
-            else:
+            elif saved not in self._candidates.cleared():
                 self._candidates.delete_files(saved)
         found = sum(each.kind is not None for each in self._candidates.saved)
         doing = ", shrinking" if self._draft else ", confirming" if self._pending else ""
@@ -166,14 +188,14 @@ class Campaign:
         self._status(f"{tried}, {units.count(found, 'finding')}{doing}")
 
     def _found_enough(self) -> bool:
-        kinds = {each.kind for each in self._candidates.saved}
+        kinds = {each.kind for each in self._candidates.saved if each not in self._pending.values()}
         return self._hunt.first and bool(kinds - {None, "inconclusive"})
 
     def _replay(self) -> None:
         for saved, target in product(self._candidates.confirmed(), self._hunt.replay):
             self._status(f"replaying {saved.workload.name} on {target}")
             try:
-                saved.replays.append(self._candidates.run(saved.file, target, self._stop))
+                saved.replays.append(self._candidates.run(saved.file, target, Event()))
             except InputError as error:
                 self._notes.append(f"Not replayed: {error}.")
             else:
@@ -190,6 +212,11 @@ class Campaign:
             for index in range(len(runs) - len(others), len(runs)):
                 if runs[index].status != "ok" and saved.kind != "crash":
                     found += findings.of_arm(Arm(runs, [index]))
+        runs += [each.run for each in self._candidates.cleared() if each.run]
+        found += [] if self._found_enough() else self._doubts()
+        if self._target.traits.real:
+            self._corpus.add(each.candidate.sequence for each in self._candidates.confirmed())
+            self._corpus.write(self._out)
         if self._reach.code:
             output.write(self._out, {UNREACHED_FILE: reach.unreached_functions(self._reach)})
         if self._failure:
@@ -208,6 +235,21 @@ class Campaign:
             render.save(results, self._out)
         return results
 
+    def _doubts(self) -> Iterator[Finding]:
+        """What was seen to grow and has no verdict, and the user's code that never ran, cannot pass."""
+        found = {each.cause for each in self._candidates.confirmed()}
+        unjudged = [each for each in self._candidates.saved if not (each.run or each.cause in found)]
+        grown = [each.candidate.symptom.holder for each in unjudged]
+        if paths := sorted({*grown, *chain.from_iterable(self._suspects.values())}):
+            message = f"The hunt ended before it had a verdict on {units.series(paths)}. Raise --budget."
+            yield Finding(kind="inconclusive", run=None, message=message)
+        if self._tried:
+            yield from own_code.findings(self._own_code, self._target.options.config)
+
+    @property
+    def _own_code(self) -> dict[str, str]:
+        return self._reach.code if self._target.kind == "go" else {}
+
     def _allowance_notes(self) -> list[str]:
         saved = self._candidates.saved
         used = self._allowed | allowances.used([each.run for each in saved if each.run])
@@ -225,10 +267,22 @@ class Campaign:
         notes = [tried + (", until interrupted." if self.interrupted else ".")]
         if self._tried and self._target.traits.deterministic:
             notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
+        if self._reach.planned[1]:
+            notes[0] += f" {reach.swept(self._reach, self._tried)}"
+        runs = [each.run for each in saved if each.run and self._target.traits.real]
+        bounded = {
+            x.path: x.reason for run in runs for x in run.holders if x.verdict == "bounded" and not x.known
+        }
+        notes[:0] = [
+            *(f"{path} is bounded. {reason}" for path, reason in bounded.items()),
+            *own_code.notes(self._own_code, self._target.options.config),
+        ]
         notes += reach.notes(self._reach, UNREACHED_FILE)
         if left_out := self._candidates.left_out:
             notes.append(f"Left out {units.count(left_out, 'more sequence')} with the same holder and fixes.")
-        if refuted := [each for each in saved if each.run and not each.kind]:
+        if refuted := [
+            each for each in saved if each.run and not each.kind and each not in self._candidates.cleared()
+        ]:
             where = units.series(sorted({_cleared(each) for each in refuted}))
             notes.append(
                 f"The verdict found no leak in {units.count(len(refuted), 'candidate')}, in {where}."

@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
+import math
 import shlex
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -16,7 +18,7 @@ from schedleak.reports.faults import COUNTED_LEAKS
 from schedleak.reports.holders import leaking
 from schedleak.reports.record import UNBOUND_PODS, Finding, Holder, Run
 from schedleak.workloads import describe, file
-from schedleak.workloads.ops import Workload
+from schedleak.workloads.ops import Create, Workload
 
 from ..job import TargetSpec
 from ..run import plan
@@ -26,10 +28,14 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from ..verdict.catalogue import leaks_at
-from .sequence import Candidate
+from .sequence import Candidate, Sequence
 
 FOLDER = "sequences"
 SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of these
+# A real verdict's rounds. The search has seen an entry gained in each, which shows in fewer than usual.
+MIN_ROUNDS, ROUNDS, HORIZON_UNITS = 12, 36, 480
+MIN_BUDGET_SECONDS = 45.0
+ENDING_SECONDS = 20.0  # that a real run may take after its budget
 
 
 @dataclass
@@ -41,6 +47,7 @@ class SavedCandidate:
     control: Run | None = None
     replays: list[Run] = field(default_factory=list)
     seconds: float = 0.0  # into the hunt
+    control_difference: str = ""  # of the control that is sound, or else of the last that was tried
     known: list[str] = field(default_factory=list)  # the entries of the catalogue with its holder
 
     @property
@@ -101,6 +108,7 @@ class Candidates:
     out: Path
     saved: list[SavedCandidate] = field(default_factory=list)
     left_out: int = 0  # candidates whose cause had enough sequences
+    deadline: float = math.inf  # by `time.monotonic`, for verdicts
 
     def add(self, candidate: Candidate) -> SavedCandidate | None:
         """Save a candidate, unless it is known or its cause has enough sequences."""
@@ -113,7 +121,7 @@ class Candidates:
         saved = SavedCandidate(candidate, workload)
         if any(each.file == saved.file for each in self.saved):
             return None
-        if candidate.control and self.covers(candidate):
+        if self.target.traits.real and self.covers(candidate):
             return None
         alike = [each for each in self.saved if each.cause == saved.cause]
         if any(
@@ -127,9 +135,7 @@ class Candidates:
         saved.already_on_disk = (self.out / saved.file).exists()
         self._write(saved.file, workload)
         if candidate.control:
-            control = candidate.control.workload(f"{workload.name}-control")
-            description = f"The control of {workload.name}: the same, {candidate.control_difference}."
-            self._write(saved.control_file, replace(control, description=description, target=workload.target))
+            self._write_control(saved, candidate.control, candidate.control_difference)
         self.saved.append(saved)
         return saved
 
@@ -141,35 +147,79 @@ class Candidates:
         comments = "".join(f"# {step}\n" for step in describe.steps(workload))
         output.write(self.out, {name: comments + file.dumps(workload)})
 
+    def _write_control(self, saved: SavedCandidate, form: Sequence, difference: str) -> None:
+        name = saved.workload.name
+        description = f"The control of {name}: the same, {difference}."
+        control = replace(form.workload(f"{name}-control"), target=saved.workload.target)
+        self._write(saved.control_file, replace(control, description=description))
+
     def delete_files(self, saved: SavedCandidate) -> None:
         if not saved.already_on_disk:
             output.remove(self.out, (saved.file, saved.control_file))
 
-    def confirm(self, saved: SavedCandidate, stop: Event) -> SavedCandidate:
-        """Return a copy with its verdict, and if that finds a fault, with the verdict of its control."""
-        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop))
+    def confirm(self, saved: SavedCandidate, stop: Event) -> None:
+        """Give it its verdict, and if that finds a fault, a control: the first that is free of the fault."""
+        candidate = saved.candidate
+        # At one entry a round, the search for a capacity would leave no time for any other verdict.
+        most = (
+            max(MIN_BUDGET_SECONDS, (self.deadline - time.monotonic()) / 4) if candidate.control else math.inf
+        )
+        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop, most))
         assert judged.run
-        if judged.kind and saved.candidate.control:
-            judged.control = self.run(saved.control_file, self.target.name, stop)
+        if judged.kind and self.target.traits.real:
             # A new leak can grow beside a known one, so the verdict's holder comes before the search's.
             judged.known = judged.run.known.get(judged.kind, [])
             if judged.kind == "leak" and not leaking(judged.run.holders):
                 judged.known = leaks_at(judged.run, Holder(judged.suspect, 0))
-        return judged
+        saved.known, saved.run = judged.known, judged.run  # it stands even if no time is left for a control
+        if not (judged.kind and candidate.control):
+            return
+        for form, difference in (
+            (candidate.control, candidate.control_difference),
+            *candidate.spare_controls,
+        ):
+            self._write_control(saved, form, difference)
+            control, saved.control_difference = (
+                self.run(saved.control_file, self.target.name, stop, most),
+                difference,
+            )
+            if not _shares_a_fault(control, judged.run):
+                saved.control = control
+                return
+        output.remove(self.out, [saved.control_file])
 
-    def run(self, name: str, target: str, stop: Event) -> Run:
-        """Run a saved file as `schedleak run` would."""
+    def run(self, name: str, target: str, stop: Event, most: float = math.inf) -> Run:
+        """Run a saved file as `schedleak run` would, with a budget of `most` seconds or what is left."""
         takes_options = parse(target).traits.scheduler_options
         setup = self.setup if takes_options else replace(self.setup, option_words=[])
+        if self.target.traits.real and not setup.limits.horizon:
+            workload = file.read(self.out / name)
+            pods = sum(isinstance(op, Create) and workload.kind(op) == "Pod" for op in workload.round)
+            horizon = max(pods * MIN_ROUNDS, min(pods * ROUNDS, HORIZON_UNITS))
+            setup = replace(setup, limits=replace(setup.limits, horizon=horizon or None))
         (job,) = plan.for_run(str(self.out / name), target, [], setup).jobs
+        left = max(1.0, self.deadline - time.monotonic() - ENDING_SECONDS * self.target.traits.real)
+        job = replace(job, limits=replace(job.limits, budget=min(left, job.limits.budget, most)))
         apart = shlex.join(["--out", str(self.out / "replay")])  # so that a repeat leaves the hunt's report
         return run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop=stop)
 
     def confirmed(self) -> list[SavedCandidate]:
-        """Return the findings by cause, in order of discovery, and the best sequence of each first."""
+        """Return the findings by cause, new ones first, and the best sequence of each first."""
         causes = list(dict.fromkeys(each.cause for each in self.saved))
         found = [each for each in self.saved if each.kind]
-        return sorted(found, key=lambda each: (causes.index(each.cause), each.rank))
+        return sorted(found, key=lambda each: (bool(each.known), causes.index(each.cause), each.rank))
+
+    def cleared(self) -> list[SavedCandidate]:
+        """Return those on a real target whose verdict has shown the bound of some holder."""
+        judged = (each for each in self.saved if each.run and not each.kind and self.target.traits.real)
+        return [each for each in judged if each.run and any(not holder.known for holder in each.run.holders)]
+
+
+def _shares_a_fault(control: Run, run: Run) -> bool:
+    """Another leak in a control is another matter, but one with no holder could be the same."""
+    own, others = ([each.path for each in leaking(either.holders)] for either in (run, control))
+    same_leak = control.verdict == run.verdict == "leak" and (not own or not others or own[0] in others)
+    return same_leak or bool(control.stranded and run.stranded)
 
 
 def finding(saved: SavedCandidate, index: int) -> Finding:
@@ -189,7 +239,9 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     if candidate.to_save.standby:
         message += " That is on a standby replica."
     if saved.control:
-        message += f" Its control, {candidate.control_difference}, {_outcome(saved.control)}"
+        message += f" Its control, {saved.control_difference}, {_outcome(saved.control)}"
+    elif candidate.control:
+        message += " It has no control: none was shown to be free of the fault."
     if saved.known and not run.known:
         message += f" The holder is {units.known(saved.known)}."
     for replay in saved.replays:
@@ -205,7 +257,7 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
         steps=describe.steps(saved.workload),
         ended_by=list(candidate.ended_by),
         control=index + 1 if saved.control else None,
-        control_difference=candidate.control_difference,
+        control_difference=saved.control_difference if saved.control else "",
         known=saved.known,
         seconds=None if run.deterministic else round(saved.seconds, 1),
     )

@@ -11,6 +11,8 @@ from .rig import Rig
 from .sequence import BYSTANDER, Candidate, Sequence, Symptom
 from .shrink import Test, drop, feature_differences, shrink
 
+MAX_CONTROLS = 2  # besides an ordinary pod
+
 
 class Reduction:
     def __init__(
@@ -37,13 +39,15 @@ class Reduction:
             differences.append((drop(sequence, index), f"without '{describe.operation(op)}'"))
         sound = [(form, words) for form, words in differences if self._results.get(form.key()) is False]
         nothing = replace(sequence, round=[]), "with only an ordinary pod"
-        control, difference = max(sound, key=lambda each: _size(each[0]), default=nothing)
+        forms = [*sorted(sound, key=lambda each: _size(each[0]), reverse=True)[:MAX_CONTROLS], nothing]
+        (control, difference), *spare = ((self._to_save(form), words) for form, words in forms)
         return Candidate(
             self._symptom,
             sequence,
             self._to_save(sequence),
-            control=self._to_save(control),
+            control=control,
             control_difference=difference,
+            spare_controls=tuple(spare),
         )
 
     def _shows(self, sequence: Sequence) -> bool:
@@ -56,7 +60,8 @@ class Reduction:
     def _to_save(self, sequence: Sequence) -> Sequence:
         """Add an ordinary pod if none is scheduled, since such a run can never be called sound."""
         added = [] if self._rig.always_schedules(sequence) else [BYSTANDER]
-        whole = replace(sequence, round=[*sequence.round, *added], standby=self._standby)
+        probe = self._rig.room.probe(self._symptom)
+        whole = replace(sequence, round=[*probe, *sequence.round, *added], standby=self._standby)
         return self._rig.vocabulary.complete(whole)
 
 

@@ -3,8 +3,7 @@
 Every name that a scheduler could keep something under is new in each round. Nothing here knows of a leak.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import ROUND, Manifest
 
-from .sequence import EXTRA_NODE, MAIN_NODE, SECOND_PROFILE
+from .sequence import EXTRA_NODE, FINISHED, MAIN_NODE, SECOND_PROFILE
 
 HOSTNAME = "kubernetes.io/hostname"
 DEVICE_API, STORAGE_API = "resource.k8s.io/v1", "storage.k8s.io/v1"
@@ -28,8 +27,9 @@ class Companion(Struct, frozen=True):
     template: str  # its name among the templates. The object's own is that with the round's number
     manifest: Manifest
     namespaced: bool = False
-    change: Manifest = {}  # what an update merges into it. With none, an update changes a label
+    changed: Manifest = {}  # what an update makes of it. With none, an update changes a label
     name: str = ""  # where another object dictates it
+    origin: str = ""  # the template from which it differs in one field
 
 
 class Feature(Struct, frozen=True):
@@ -41,10 +41,33 @@ class Feature(Struct, frozen=True):
     slot: str = ""  # a pod has at most one feature of each slot
     weight: float = 1.0
     shared: bool = False  # it is about several pods, so the others in a sequence often get it too
+    role: str = ""  # `own`, the user's or this scheduler's; its `variant` or `lasting` copy; or `watched`
+    namespace: str = ""  # in which its pods must be
+    company: int = 1  # the fewest pods with it that get bound
+    room: int = 0  # the most, if that is known
+    status: Manifest = {}
 
 
 def fresh(name: str) -> str:
     return f"{name}-{ROUND}"
+
+
+def merged(base: Any, more: Any) -> Any:
+    """Return a manifest with more in it. Lists are joined, and any other value is replaced."""
+    if isinstance(base, dict) and isinstance(more, dict):
+        return base | {key: merged(base.get(key), value) for key, value in more.items()}
+    return base + more if isinstance(base, list) else more
+
+
+def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Return a manifest with each plain value changed."""
+    if isinstance(value, dict):
+        return {key: mapped(item, change) for key, item in value.items()}
+    return [mapped(item, change) for item in value] if isinstance(value, list) else change(value)
+
+
+def _changing(companion: Companion, more: Manifest) -> Companion:
+    return replace(companion, changed=merged(companion.manifest, more))
 
 
 def _object(api: str, kind: str, **parts: Any) -> Manifest:
@@ -55,7 +78,7 @@ def _cpu(amount: str) -> Manifest:
     return {"resources": {"requests": {"cpu": amount}}}
 
 
-_RESOURCE, _IMAGE = f"example.com/{fresh('widget')}", f"example.com/{fresh('image')}:v1"
+RESOURCE, _IMAGE = f"example.com/{fresh('widget')}", f"example.com/{fresh('image')}:v1"
 _APP = {"labels": {fresh("app"): fresh("name")}}
 _SELECTOR = {"labelSelector": {"matchLabels": _APP["labels"]}, "topologyKey": HOSTNAME}
 _REQUIRED = {"requiredDuringSchedulingIgnoredDuringExecution": [_SELECTOR]}
@@ -77,11 +100,14 @@ PASSING_NODE = Companion(
         "kind": "Node",
         "metadata": {"labels": {HOSTNAME: EXTRA_NODE, "topology.kubernetes.io/zone": fresh("zone")}},
         "status": {
-            "capacity": LASTING_NODE["status"]["capacity"] | {_RESOURCE: "2"},
+            "capacity": LASTING_NODE["status"]["capacity"] | {RESOURCE: "2"},
             "images": [{"names": [_IMAGE], "sizeBytes": 1 << 30}],
         },
     },
-    change={"spec": {"unschedulable": True, "taints": [{"key": fresh("taint"), "effect": "NoSchedule"}]}},
+)
+PASSING_NODE = _changing(
+    PASSING_NODE,
+    {"spec": {"unschedulable": True, "taints": [{"key": fresh("taint"), "effect": "NoSchedule"}]}},
 )
 
 
@@ -93,12 +119,14 @@ def _plain_features() -> Iterator[Feature]:
     yield Feature(
         "lasting", {"priority": 10_000}, slot="size", weight=0
     )  # for a resident: nothing preempts it
+    yield Feature("greediest", {"priority": 10**9}, container=_cpu("4"), slot="size", weight=0)
+    yield Feature(FINISHED, status={"phase": "Succeeded"}, weight=0)
     yield Feature("finalizer", metadata={"finalizers": ["example.com/keep"]}, weight=3)
     yield Feature("gated", {"schedulingGates": [{"name": fresh("gate")}]}, slot="start", weight=2)
     yield Feature("bound", {"nodeName": MAIN_NODE}, slot="start", weight=4)
     yield Feature("bound-to-spot", {"nodeName": EXTRA_NODE}, companions=[PASSING_NODE], slot="start")
     yield Feature("for-spot", {"nodeSelector": {HOSTNAME: EXTRA_NODE}}, companions=[PASSING_NODE], weight=3)
-    yield Feature("new-resource", container={"resources": {"limits": {_RESOURCE: "1"}}}, weight=2)
+    yield Feature("new-resource", container={"resources": {"limits": {RESOURCE: "1"}}}, weight=2)
     yield Feature("new-image", container={"image": _IMAGE})
     yield Feature("host-port", container={"ports": [{"containerPort": 80, "hostPort": 8080}]}, shared=True)
     yield Feature("tolerant", {"tolerations": [{"key": fresh("taint"), "operator": "Exists"}]})
@@ -148,7 +176,7 @@ def _device_features() -> Iterator[Feature]:
         spec: Manifest = {"driver": f"{fresh(name)}.example.com", "nodeName": MAIN_NODE, "pool": pool}
         spec["devices"] = [{"name": fresh("device"), **device}]
         more = {"spec": {"devices": [{"name": fresh("further-device")}]}}
-        return Companion(name, _object(DEVICE_API, "ResourceSlice", spec=spec), change=more)
+        return _changing(Companion(name, _object(DEVICE_API, "ResourceSlice", spec=spec)), more)
 
     def uses(name: str, claim: Companion, *others: Companion) -> Feature:
         field = "resourceClaimTemplateName" if claim is template else "resourceClaimName"
@@ -211,45 +239,3 @@ APPLICATION_FEATURES = tuple(
         "job-in-other-queue": {"applicationId": fresh("job"), "queue": "root.other"},
     }.items()
 )
-
-
-def features_of_definitions(applied: Sequence[Manifest]) -> Iterator[Feature]:
-    """Yield a feature for each kind that `--apply` defines: a pod labelled with such an object's name.
-
-    The label follows the usual convention: `example.com/pod-group` for the kind PodGroup in example.com.
-    """
-    for definition in (each["spec"] for each in applied if each["kind"] == "CustomResourceDefinition"):
-        kind, group = definition["names"]["kind"], definition["group"]
-        version = next((each for each in definition["versions"] if each.get("storage")), None)
-        if not version:
-            continue
-        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", kind).lower()
-        schema = (version.get("schema") or {}).get("openAPIV3Schema") or {}
-        examples = (each.get("spec") for each in applied if each["kind"] == kind)
-        spec = next(examples, None) or _sample((schema.get("properties") or {}).get("spec") or {})
-        manifest = _object(f"{group}/{version['name']}", kind, **({"spec": spec} if spec else {}))
-        companion = Companion(f"own-{name}", manifest, definition["scope"] == "Namespaced")
-        label = {"labels": {f"{group}/{name}": fresh(companion.template)}}
-        yield Feature(companion.template, metadata=label, companions=[companion], weight=8, shared=True)
-
-
-def _sample(schema: Manifest) -> Any:
-    """Return a small value that fits a schema. An object gets its required fields and its whole numbers."""
-    if schema.get("enum"):
-        return schema["enum"][0]
-    if schema.get("type") == "object":
-        fields, required = schema.get("properties") or {}, schema.get("required") or []
-        return {
-            name: _sample(field)
-            for name, field in fields.items()
-            if name in required or field.get("type") == "integer"
-        }
-    number = max(GROUP_SIZE, schema.get("minimum", 0))
-    samples: Manifest = {
-        "integer": number,
-        "number": number,
-        "boolean": False,
-        "array": [],
-        "string": fresh("name"),
-    }
-    return samples.get(schema.get("type", ""))

@@ -1,4 +1,4 @@
-"""Draws sequences for a target, and variations of one. It knows the vocabulary, and nothing of any bug.
+"""Draws sequences for a target. It knows the vocabulary, and nothing of any bug.
 
 A sequence gives each of up to three pods some features, and puts each through a plain life or a race: stop it
 at a stage, make some moves, and then let it go on, fail it or leave it held.
@@ -21,7 +21,6 @@ from .sequence import (
     RESIZED,
     TENANT,
     Sequence,
-    features_in,
     template_with,
 )
 from .vocabulary import CHANGED_SUFFIX, Vocabulary, creation_of
@@ -66,6 +65,7 @@ OWN_NAMESPACE_CHANCE = 0.15
 class Generator:
     def __init__(self, vocabulary: Vocabulary, random: Random) -> None:
         self._vocabulary, self._random = vocabulary, random
+        self._needs_tenant = any(each.namespace == TENANT for each in vocabulary.features.values())
 
     def each_feature(self) -> Iterator[Sequence]:
         """Yield a plain pod, and then a pod with each feature alone."""
@@ -76,32 +76,13 @@ class Generator:
 
     def draw(self) -> Sequence:
         random = self._random
-        script = _Script(self._vocabulary, random, f"{TENANT}/" * (random.random() < OWN_NAMESPACE_CHANCE))
+        is_tenant = random.random() < OWN_NAMESPACE_CHANCE or self._needs_tenant
+        script = _Script(self._vocabulary, random, f"{TENANT}/" * is_tenant)
         first = self._features([])
         shared = [name for name in first if self._vocabulary.features[name].shared]
         script.live(PODS[0], first)
         for pod in PODS[1 : random.choice(POD_COUNTS)]:
             script.live(pod, self._features(shared if random.random() < SHARING_CHANCE else []))
-        return script.sequence()
-
-    def vary(self, sequence: Sequence) -> Sequence:
-        """Return a sequence that starts as another does, and then goes its own way."""
-        random, round = self._random, sequence.round
-        namespace = f"{TENANT}/" * any(getattr(op, "name", "").startswith(TENANT) for op in round)
-        script = _Script(self._vocabulary, random, namespace)
-        pods = [op for op in round if isinstance(op, Create) and op.name.removeprefix(namespace) in PODS]
-        chosen = random.choice(pods)
-        name, features = chosen.name.removeprefix(namespace), features_in(chosen.template)
-        if random.random() < 0.5:  # the pod keeps its features, may gain more, and has another life
-            script.replay(
-                [op for op in round[: round.index(chosen)] if getattr(op, "name", "") != chosen.name]
-            )
-            script.live(name, self._features(features) if random.random() < 0.5 else features)
-        else:
-            cut = random.randint(round.index(chosen) + 1, len(round))
-            script.replay(round[:cut])
-            script.moves(name, random.choice(MOVE_COUNTS) or 1)
-            script.replay(round[cut + random.randint(0, 1) :])
         return script.sequence()
 
     def _features(self, given: list[str]) -> list[str]:
@@ -143,21 +124,12 @@ class _Script:
             round.append(Update(MAIN_NODE, "Node", template=CREATE_MAIN_NODE.template))
         return Sequence(self._vocabulary.setup(), round).without_illegal_updates()
 
-    def replay(self, operations: list[Op]) -> None:
-        companions = self._vocabulary.companions().values()
-        by_creation = {creation_of(each, "").template: each for each in companions}
-        for op in operations:
-            if isinstance(op, Create) and op.template in by_creation:
-                self._companions[op.template] = by_creation[op.template]
-            elif isinstance(op, Create) and op != CREATE_MAIN_NODE:
-                self._pods[op.name] = features_in(op.template)
-        self._round += operations
-
     def create(self, pod: str, features: list[str], holds: tuple[Stage, ...] = ()) -> None:
         name = self._namespace + pod
-        for feature in features:
-            for companion in self._vocabulary.features[feature].companions:
-                self._introduce(companion)
+        companions = [each for feature in features for each in self._vocabulary.features[feature].companions]
+        varied = {each.origin: each for each in companions if each.origin}
+        for companion in companions:
+            self._introduce(varied.get(companion.template, companion))
         self._round += [*(Hold(name, stage) for stage in holds), Create(name, template_with(features))]
         self._pods[name] = features
 
@@ -269,7 +241,7 @@ class _Script:
         if verb != "change-companion":
             return [Delete(made.name, kind, force=True), *([made] if verb == "replace-companion" else [])]
         update = Update(made.name, kind, CHANGED)
-        return [replace(update, template=made.template + CHANGED_SUFFIX) if companion.change else update]
+        return [replace(update, template=made.template + CHANGED_SUFFIX) if companion.changed else update]
 
     def _introduce(self, companion: Companion) -> None:
         made = creation_of(companion, self._namespace)

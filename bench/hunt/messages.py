@@ -16,11 +16,14 @@ class Search(Struct, frozen=True):
     vocabulary: Vocabulary
     timeout: float
     seed: int
-    module: str  # of the worker
     sequences: int | None = None
     number: int = 0
     known: list[Candidate] = []  # not to be reported again
     allow: dict[str, str] = {}  # as in `Job`
+    # On a real target:
+    corpus: list[Sequence] = []
+    share: tuple[int, int, int] = (0, 1, 0)  # of the sweep: its first, its step, and how many are done
+    seconds: float | None = None  # after which it starts no further batch
 
 
 class Reach(Struct):
@@ -29,6 +32,8 @@ class Reach(Struct):
     code: dict[str, str] = {}  # as `goheap.coverage.Reached`; only the functions that have changed
     moves: dict[str, bool] = {}  # for each word of the vocabulary, whether it has ever taken effect
     left_out: dict[str, str] = {}  # words that the target cannot take, each with the reason
+    upstream: dict[str, list[str]] = {}  # by holder, the known leaks that need none of the user's plugins
+    planned: tuple[int, int] = (0, 0)  # sequences in the first part of the sweep, and in all of it
 
 
 class Progress(Struct, frozen=True):
@@ -42,3 +47,6 @@ class Progress(Struct, frozen=True):
     during: Sequence | None = None  # what the target was doing when it failed
     reach: Reach | None = None
     allowed: list[str] = []  # the keys of `Search.allow` whose holders it has seen grow
+    kept: list[Sequence] = []  # for the corpus
+    suspects: list[str] = []  # as in `Listener.suspect`
+    refused: bool = False  # the error is the user's

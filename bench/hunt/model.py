@@ -42,7 +42,7 @@ class Suspect:
 
 
 class ModelOracle:
-    """What it finds depends only on `known` and the sequences tried, in order. It rewards none of them."""
+    """What it finds depends only on `known` and the sequences tried, in order."""
 
     batch_size = 1
     current = None  # an exception in the model is a symptom

@@ -15,8 +15,11 @@ class Listener(Protocol):
     def played(self, sequence: Sequence) -> None:
         """Hear of a sequence once, however often it is played."""
 
-    def reward(self, sequence: Sequence, weight: float) -> None:
-        """Hear that a sequence got somewhere new, and so is worth varying."""
+    def keep(self, sequence: Sequence) -> None:
+        """Hear that a sequence got somewhere new, and so is worth trying again in a later hunt."""
+
+    def suspect(self, paths: list[str]) -> None:
+        """Hear of the holders that have grown twice, and whose sequences are being looked for."""
 
     def draft(self, candidate: Candidate) -> None:
         """Hear of each form of a sequence that takes long to shrink, so that none is lost at the end."""

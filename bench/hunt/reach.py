@@ -12,11 +12,24 @@ def add(total: Reach, more: Reach) -> None:
     merge(total.code, more.code)
     total.moves |= {word: worked or total.moves.get(word, False) for word, worked in more.moves.items()}
     total.left_out |= more.left_out
+    total.upstream |= more.upstream
+    total.planned = max(total.planned, more.planned)
+
+
+def swept(reach: Reach, tried: int) -> str:
+    own, whole = reach.planned
+    if tried >= whole:
+        return f"That is the whole sweep, and {tried - whole:,} drawn at random."
+    first = f"its first {own:,}, which matter most, were {'all' if tried >= own else 'not all'} tried"
+    return f"The sweep has {whole:,}; {first}."
 
 
 def notes(reach: Reach, listing: str) -> list[str]:
     """`listing` is where `unreached_functions` is saved."""
-    found = []
+    found = [
+        f"{path} is {units.known(names)}. It leaks with your plugins off too, so it is no finding here."
+        for path, names in reach.upstream.items()
+    ]
     if blocks := "".join(reach.code.values()):
         entered = sum("1" in each for each in reach.code.values())
         found.append(

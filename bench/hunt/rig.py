@@ -7,10 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedleak.reports.caveats import Caveat
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import DropWatch
+from schedleak.workloads.ops import Create, Delete, DropWatch, Op
 
+from ..clock import LONG_SKIP_SECONDS, SKIPS_A_DAY
 from ..cluster.component import telling_lines
 from ..drive.driver import Driver
 from ..errors import TargetError
@@ -22,13 +25,14 @@ from ..probes.go.probe import GO_DEFAULT_RATE
 from ..targets import kinds
 from ..targets.base import LEADER, charged
 from ..targets.live import LiveTarget
-from .corpus import words
-from .features import Feature
+from . import admission
+from .draw import words
 from .messages import Reach, Search
-from .sequence import Sequence, Symptom
+from .room import Room
+from .sequence import CREATE_MAIN_NODE, STRANDED, Sequence, Symptom, halves
+from .sweep import PLAIN, Scene
 from .vocabulary import Vocabulary
 
-STRANDED = Symptom("stranded", ("the scheduler's cache",))
 MAX_YEARS_AHEAD = 20  # a round may skip days, and a clock has an end
 MAX_RELISTS = 3  # that are waited for: client-go doubles its wait before each, until it is restarted
 MAX_ENTRIES_GAINED = 50_000  # a leak that is known already must not make every walk slow
@@ -50,19 +54,33 @@ class Fault(Exception):
 class Rig:
     def __init__(self, target: LiveTarget, vocabulary: Vocabulary, heartbeat: Callable[[], None]) -> None:
         self._target, self._heartbeat = target, heartbeat
-        self.vocabulary = vocabulary.narrowed(self._objection)
         self.replicas = list(target.replicas)
         self.current: Sequence | None = None  # the one under way
+        self.restarts = 0
         self._moves: dict[str, bool] = {}  # as in `Reach`
         self.refusal = ""  # what the API server had against the latest sequence
         self._rounds = 0
+        self._unchecked: list[Sequence] = []  # played since the last `check`
         self._schedules: dict[int, bool] = {}  # by the hash of a sequence's key
         self._relists = self._first_entries = 0  # since the replicas started
         Driver(vocabulary.widest_workload(), target, heartbeat).set_up()
+        self.vocabulary = admission.admitted(vocabulary, target)
         self._attach()
         self._code: Reached = {}
         self._unsent_code = self._coverage.functions() if self._coverage else {}
+        self._lasting: list[Op] = []
+        self._renew_lasting()
+        self.room = Room(self.vocabulary, self._bind, target.has_accounts)
+        self.vocabulary = self.room.vocabulary
+        own = [each for each in self.vocabulary.features.values() if each.role == "own"]
+        self.ordinary = [
+            Sequence([CREATE_MAIN_NODE], Scene(self.vocabulary, x).life()) for x in (PLAIN, *own)
+        ]
         self.new_code()  # what starting up reaches is no sequence's merit
+
+    @property
+    def has_plugins(self) -> bool:
+        return self._target.has_own_plugins
 
     def caveats(self) -> list[Caveat]:
         return self._target.finish().caveats
@@ -78,48 +96,49 @@ class Rig:
         return Reach(code, self._moves, self.vocabulary.left_out)
 
     def restart(self) -> None:
+        with suppress(WalkError, OSError):  # it may have ended
+            self.new_code()
         self._target.restart()
+        self.restarts += 1
         self._attach()
+        self._renew_lasting()
+
+    @contextmanager
+    def plugins_off(self) -> Iterator[None]:
+        try:
+            with self._target.without_own_plugins():
+                self.restart()
+                yield
+        finally:
+            self.restart()
 
     def play(self, sequence: Sequence) -> None:
-        """Carry out one round, with names that no round has had. Raises Fault."""
-        self.current, self.refusal = self.vocabulary.complete(sequence), ""
-        workload = self.current.workload()
-        self._target.switch_to(workload)
-        driver = Driver(workload, self._target, self._heartbeat)
-        driver.counters["rounds"], self._rounds = self._rounds, self._rounds + 1
-        if self._target.clock.immovable:
-            self._relists += DropWatch() in sequence.round
-        self._lengths.clear()
-        scheduled = self._target.counters()["pods_scheduled"]
-        try:
-            try:
-                driver.round()
-            except InputError as error:
-                self.refusal = str(error)
-                driver.tidy()
-            symptom = STRANDED if charged(self._target) else None
-        except TargetError:
-            if not (last_words := self._last_words()):
-                raise
-            symptom = Symptom("crash", (last_words,))
-        key, rose = hash(sequence.key()), self._target.counters()["pods_scheduled"] > scheduled
-        self._schedules[key] = rose and self._schedules.get(key, True)
-        self._moves = {word: False for op in sequence.round for word in words(op)} | self._moves
-        for op in driver.effective_operations():
-            self._moves.update(dict.fromkeys(words(op), True))
-        if symptom:
+        """Carry out one round, with names that no round has had. Raises Fault if the scheduler ends."""
+        self._unchecked.append(sequence)
+        self._aged = False
+        self._play(sequence)
+
+    def check(self) -> None:
+        """Let a day pass, so that what expires is gone. Raises Fault if less fits than at first."""
+        suspects, self._unchecked = self._unchecked, []
+        if not (symptom := self._age()) or not suspects:
+            return
+        while len(suspects) > 1:
             self.restart()
-            with suppress(InputError):
-                driver.tidy()
-            raise Fault(sequence, symptom)
+            first, second = halves(suspects)
+            for each in first:
+                self.play(each)
+            suspects = first if self._age() == symptom else second
+        self.restart()
+        raise Fault(suspects[0], symptom)
 
     def always_schedules(self, sequence: Sequence) -> bool:
         """Say whether a sequence has been played, and a pod was scheduled each time."""
         return self._schedules.get(hash(sequence.key()), False)
 
     def lengths(self, replicas: Iterable[str]) -> Counter[Place]:
-        """Return the entries in each container. A replica is walked only once between two sequences."""
+        """Return the entries in each container, after `check`. No replica is walked twice in a row."""
+        self.check()
         found: Counter[Place] = Counter()
         for replica in replicas:
             if replica not in self._lengths:
@@ -136,14 +155,70 @@ class Rig:
         if slow or self._target.clock.years_ahead > MAX_YEARS_AHEAD:
             self.restart()
 
-    def _objection(self, feature: Feature) -> str:
-        for manifest in (each.manifest for each in feature.companions):
-            if not self._target.serves(kind := manifest["kind"], manifest.get("apiVersion") or "v1"):
-                return f"the API server has no {kind}; it may need a feature gate"
-        return ""
+    def _age(self) -> Symptom | None:
+        """Many caches let go only when they are next used, so ordinary pods follow."""
+        if self._aged:
+            return None
+        self._aged, clock = True, self._target.clock
+        for _ in range(0 if clock.immovable else SKIPS_A_DAY):
+            clock.skip(LONG_SKIP_SECONDS)
+        if charged(self._target):
+            return STRANDED
+        for each in self.ordinary:
+            self._play(each)
+        return self.room.loss()
+
+    def _bind(self, round: list[Op]) -> int:
+        return self._play(Sequence([CREATE_MAIN_NODE], round))
+
+    def _play(self, sequence: Sequence) -> int:
+        """Return how many pods were bound."""
+        self.current, self.refusal = self.vocabulary.complete(sequence), ""
+        workload = self.current.workload()
+        self._target.switch_to(workload)
+        driver = Driver(workload, self._target, self._heartbeat)
+        driver.counters["rounds"], self._rounds = self._rounds, self._rounds + 1
+        if self._target.clock.immovable:
+            self._relists += DropWatch() in sequence.round
+        self._lengths.clear()
+        before, last_words = self._target.counters()["pods_scheduled"], ""
+        try:
+            try:
+                driver.round()
+            except InputError as error:
+                self.refusal = str(error)
+                driver.tidy()
+        except TargetError:
+            if not (last_words := self._last_words()):
+                raise
+        key, bound = hash(sequence.key()), self._target.counters()["pods_scheduled"] - before
+        self._schedules[key] = bound > 0 and self._schedules.get(key, True)
+        self._moves = {word: False for op in sequence.round for word in words(op)} | self._moves
+        for op in driver.effective_operations():
+            self._moves.update(dict.fromkeys(words(op), True))
+        if last_words:
+            self.restart()
+            with suppress(InputError):
+                driver.tidy()
+            raise Fault(sequence, Symptom("crash", (last_words,)))
+        return bound
+
+    def _renew_lasting(self) -> None:
+        """A scheduler may keep its account in the objects themselves."""
+        gone, self._lasting = self._lasting, self.vocabulary.lasting(self.vocabulary.features)
+        if self._lasting:
+            workload = self.vocabulary.complete(Sequence([*self._lasting, *gone], [])).workload()
+            kinds_gone = [(op.name, workload.kind(op)) for op in gone if isinstance(op, Create)]
+            deletions = [Delete(name, kind, force=True) for name, kind in kinds_gone if kind != "Namespace"]
+            self._target.switch_to(workload)
+            Driver(
+                replace(workload, setup=[*deletions, *self._lasting]), self._target, self._heartbeat
+            ).set_up()
 
     def _attach(self) -> None:
         self._relists = self._first_entries = 0
+        self._unchecked = []
+        self._aged = False
         self._lengths: dict[str, Mapping[str, int]] = {}
         leader = self._target.replicas[LEADER]
         self._coverage: Coverage | None = None

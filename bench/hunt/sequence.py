@@ -20,6 +20,8 @@ SECOND_PROFILE = "second-profile"
 
 # A pod's template is named by its features, as in `large+gated`. These are the other names.
 PLAIN_POD, RESIZED = "pod", "resized"
+FINISHED = "finished"  # a feature that only an update gives
+LASTING = "lasting"  # the role of a feature whose objects belong to the set-up
 OBJECT_PREFIX = "the-"  # of a companion's template
 BLOCKING = frozenset({"finalizer", "gated"})  # such a pod cannot go, or start, until an update removes that
 MILDER = {"oversized": ("large",), "urgent": ("large",), "more-urgent": ("large", "urgent")}
@@ -101,6 +103,9 @@ class Symptom(Struct, frozen=True):
         return self.kind == other.kind and other.holder in self.holders
 
 
+STRANDED = Symptom("stranded", ("the scheduler's cache",))
+
+
 class Candidate(Struct, frozen=True):
     """A shrunk sequence that seems to leak. Only the ordinary verdict can make it a finding."""
 
@@ -111,6 +116,7 @@ class Candidate(Struct, frozen=True):
     ended_by: tuple[str, ...] = ()
     control: Sequence | None = None  # on a real target: the nearest sequence that had no symptom
     control_difference: str = ""  # such as "without `fail pod-a at bind`"
+    spare_controls: tuple[tuple[Sequence, str], ...] = ()  # in case that one has the symptom after all
 
     def explains(self, sequence: Sequence, symptom: Symptom, needs_timing: bool) -> bool:
         """Say whether a sequence is this one with more around it, and is no less dependent on timing."""
@@ -122,9 +128,13 @@ class Candidate(Struct, frozen=True):
 
         A holder or a crash has a name. All stranded capacity looks alike, so only sequences tell it apart.
         """
-        if symptom.kind == "stranded":
-            return self.symptom.kind == "stranded" and sequence.contains(self.sequence)
+        if symptom == STRANDED:
+            return self.symptom == STRANDED and sequence.contains(self.sequence)
         return symptom.includes(self.symptom) and self.symptom.includes(symptom)
+
+
+def halves(batch: list[Sequence]) -> tuple[list[Sequence], list[Sequence]]:
+    return batch[: len(batch) // 2], batch[len(batch) // 2 :]
 
 
 def template_with(features: Iterable[str]) -> str:

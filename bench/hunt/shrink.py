@@ -22,6 +22,7 @@ def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
     """
     quick: list[Pass] = [
         _without_residents,
+        _without_company,
         _without_objects,
         _without_races,
         _without_features,
@@ -71,6 +72,13 @@ def drop(sequence: Sequence, *indexes: int) -> Sequence:
 
 def _same_hold(hold: Op, op: Await | Release | Fail) -> bool:
     return isinstance(hold, Hold) and (hold.name, hold.stage) == (op.name, op.stage)
+
+
+def _without_company(sequence: Sequence) -> Iterator[Sequence]:
+    """Pods that come at once are many and alike, so all of them go, or half."""
+    many = [index for index, op in enumerate(sequence.round) if isinstance(op, Create) and op.nowait]
+    if len(many) > 2:
+        yield from (drop(sequence, *many), drop(sequence, *many[len(many) // 2 :]))
 
 
 def _without_objects(sequence: Sequence) -> Iterator[Sequence]:

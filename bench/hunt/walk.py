@@ -1,6 +1,5 @@
 """The oracle of a real scheduler: it plays a batch between two walks, and splits it if a container grows."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from schedleak.reports.caveats import Caveat
-from schedleak.workloads.ops import Create, Update
+from schedleak.workloads.ops import Create, Hold, Update
 
 from ..targets.base import LEADER, STANDBY
 from ..verdict.counts import is_inside
@@ -18,13 +17,23 @@ from .generate import CHANGED
 from .messages import Reach
 from .oracle import Listener
 from .rig import Fault, Place, Rig
-from .sequence import CREATE_MAIN_NODE, MAIN_NODE, PLAIN_POD, PODS, Candidate, Sequence, Symptom
+from .sequence import (
+    CREATE_MAIN_NODE,
+    MAIN_NODE,
+    PLAIN_POD,
+    PODS,
+    Candidate,
+    Sequence,
+    Symptom,
+    halves,
+    is_pod,
+)
+from .sweep import steady_traffic
 
 ORDINARY_TRAFFIC = Sequence(
     [CREATE_MAIN_NODE], [Create(PODS[0], PLAIN_POD), Update(MAIN_NODE, "Node", CHANGED)]
 )
-NEW_CODE_WEIGHT, NEW_CONTAINER_WEIGHT = 1.0, 0.2  # a container is credited to every sequence of its batch
-MAX_REWARDED_SECONDS = 3.0  # the variations of a slow sequence are slow too
+WHOLE_HEAP = "the heap"
 REPEATS = 3  # a sequence is a candidate if a container gains an entry in each of this many
 REPEATED_MARGIN_FACTOR = 8  # in place of 2, for a container that grew twice and so cost a split
 
@@ -36,24 +45,33 @@ class _Leak(NamedTuple):
 
 
 class WalkOracle:
-    batch_size = 16
+    batch_size = 32
 
-    def __init__(self, rig: Rig, allowed: Allowed) -> None:
+    def __init__(self, rig: Rig, allowed: Allowed, known: Iterable[Candidate] = ()) -> None:
         self._rig, self.vocabulary, self.allowed = rig, rig.vocabulary, allowed
-        self._faults: list[Candidate] = []
-        self._leaks: dict[str, _Leak] = {}  # by the path of a candidate's holder, or of a copy of that
+        self._faults = [each for each in known if each.symptom.kind != "leak"]
+        # By the path of a candidate's holder, or of a copy of that.
+        self._leaks = {
+            each.symptom.holder: _Leak(each.sequence, False, list(each.symptom.holders[1:]))
+            for each in known
+            if each.symptom.kind == "leak"
+        }
+        self._upstream: dict[str, list[str]] = {}  # as in `Reach`
+        self._knows_ordinary = False
         # A container is suspect above its limit. Whenever one turns out to have stopped growing, its limit
         # goes past its length by twice as much as before. A leak outruns that; a table of metrics does not.
-        self._limits = rig.lengths(rig.replicas)
+        self._limits: Counter[Place] = Counter()
         self._margins: Counter[Place] = Counter()
-        self._ever_filled = {place.path for place, length in self._limits.items() if length}
+        self._restarts = rig.restarts
+        for each in self._faults:
+            rig.room.forget(each.symptom)
 
     @property
     def current(self) -> Sequence | None:
         return self._rig.current
 
     def reach(self) -> Reach:
-        return self._rig.reach()
+        return replace(self._rig.reach(), upstream=self._upstream)
 
     def caveats(self) -> list[Caveat]:
         return self._rig.caveats()
@@ -64,38 +82,75 @@ class WalkOracle:
         untried = list(batch)
         while batch:
             try:
+                if not self._knows_ordinary:
+                    self._knows_ordinary = True
+                    yield from self._of_ordinary_pods()
                 yield from self._examine(batch, untried)
                 break
             except Fault as fault:
                 # The restart has lost what the others left behind, so they are played again.
                 if fault.sequence in untried:
                     untried.remove(fault.sequence)
+                    listener.played(fault.sequence)
                 batch = [each for each in batch if each != fault.sequence] if fault.sequence in batch else []
                 yield from self._from_fault(fault)
+        listener.suspect([])
         self._rig.new_code()  # what splitting and shrinking reach is not the next sequence's merit
+
+    def _of_ordinary_pods(self) -> Iterator[Candidate]:
+        """What grows with every pod needs no search. It is often a cache, and only a verdict can tell.
+
+        The user's build gets that verdict in any case, as it names the caches that a reading has let expire.
+        """
+        rig = self._rig
+        places = self._unexcused(rig.lengths(rig.replicas))
+        places = _outermost(self._growing([ORDINARY_TRAFFIC], places, REPEATS))
+        mine = [place for place in places if not self._is_upstreams(ORDINARY_TRAFFIC, place)]
+        self._leaks |= {place.path: _Leak(ORDINARY_TRAFFIC, False, []) for place in places}
+        self._limits = rig.lengths(rig.replicas)
+        for replica in rig.replicas:
+            paths = [place.path for place in mine if place.replica == replica]
+            others = {place.path for place in mine if place.replica == LEADER and replica != LEADER}
+            if set(paths) - others or (replica == LEADER and rig.has_plugins):
+                round = [*steady_traffic(self.vocabulary), *ORDINARY_TRAFFIC.round]
+                many = replace(ORDINARY_TRAFFIC, round=round, standby=replica == STANDBY)
+                symptom = Symptom(
+                    "leak", tuple(each for each in paths if each not in others) or (WHOLE_HEAP,)
+                )
+                yield Candidate(symptom, ORDINARY_TRAFFIC, self.vocabulary.complete(many))
+
+    def _is_upstreams(self, sequence: Sequence, place: Place) -> bool:
+        """Say whether a holder is that of a known leak, and grows with the user's plugins off too.
+
+        Their plugin may only make a pod wait at Permit, as any could. So ours does that, in a second form.
+        """
+        if not (self._rig.has_plugins and (known := self.allowed.known(place.path))):
+            return False
+        pods = (op.name for op in sequence.round if isinstance(op, Create) and is_pod(op))
+        waits = [Hold(name, "permit") for name in pods if "permit" in self.vocabulary.stages]
+        with self._rig.plugins_off():
+            grows = self._growing([sequence, replace(sequence, round=[*waits, *sequence.round])], [place], 2)
+        self._upstream |= {place.path: known} if grows else {}
+        return bool(grows)
 
     def _examine(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
         rig = self._rig
         rig.renew_if_worn()
         before = rig.lengths(rig.replicas)
+        if self._restarts != rig.restarts:
+            self._restarts, self._limits = rig.restarts, before + self._margins
         for sequence in batch:
-            started = time.monotonic()
             rig.play(sequence)
-            if sequence in untried:
-                untried.remove(sequence)
-                if rig.new_code() and not rig.refusal and time.monotonic() - started <= MAX_REWARDED_SECONDS:
-                    self._listener.reward(sequence, NEW_CODE_WEIGHT)
-                self._listener.played(sequence)
+            if sequence in untried and rig.new_code() and not rig.refusal:
+                self._listener.keep(sequence)
         after = rig.lengths(rig.replicas)
+        while untried:
+            self._listener.played(untried.pop())
         grown = self._unexcused(after - before)
-        unexplained = self._unexplained(grown, grown)
-        filled = {place.path for place in unexplained} - self._ever_filled
-        self._ever_filled |= filled
-        for sequence in batch if filled else ():
-            self._listener.reward(sequence, NEW_CONTAINER_WEIGHT)
-        suspects = [place for place in unexplained if after[place] > self._limits[place]]
+        suspects = [place for place in self._unexplained(grown, grown) if after[place] > self._limits[place]]
         # The first use of any code fills something. Only what grows again is worth splitting the batch for.
         growing = _outermost(self._growing(batch, suspects))
+        self._listener.suspect(sorted({place.path for place in growing}))
         for place in suspects:
             self._margins[place] = (REPEATED_MARGIN_FACTOR if place in growing else 2) * self._margins[
                 place
@@ -106,10 +161,12 @@ class WalkOracle:
         for sequence, places in self._split(batch, [each for each in growing if each not in keeping_all]):
             places = self._growing([sequence], self._unexplained(places, grown), REPEATS)
             while places := self._unexplained(places, grown):
-                yield from self._shrink(sequence, places.pop(0), keeps_all=False)
+                if not self._is_upstreams(sequence, place := places.pop(0)):
+                    yield from self._shrink(sequence, place, keeps_all=False)
         while keeping_all := self._unexplained(keeping_all, grown):
             place = keeping_all.pop(0)
-            yield from self._shrink(self._starter(batch, place), place, keeps_all=True)
+            if not self._is_upstreams(starter := self._starter(batch, place), place):
+                yield from self._shrink(starter, place, keeps_all=True)
             rig.restart()
 
     def _growing(self, sequences: list[Sequence], places: list[Place], times: int = 1) -> list[Place]:
@@ -130,7 +187,7 @@ class WalkOracle:
         if places and len(batch) == 1:
             yield batch[0], places
         elif places:
-            first, second = _halves(batch)
+            first, second = halves(batch)
             with_first = self._growing(first, places)
             yield from self._split(first, with_first)
             yield from self._split(second, [place for place in places if place not in with_first])
@@ -140,7 +197,7 @@ class WalkOracle:
         if self._starts_growth([ORDINARY_TRAFFIC], place):
             return ORDINARY_TRAFFIC
         while len(batch) > 1:
-            first, second = _halves(batch)
+            first, second = halves(batch)
             batch = first if self._starts_growth(first, place) else second
         return batch[0]
 
@@ -196,6 +253,7 @@ class WalkOracle:
             try:
                 self._rig.renew_if_worn()
                 self._rig.play(sequence)
+                self._rig.check()
             except Fault as again:
                 return again.symptom == fault.symptom
             return False
@@ -207,6 +265,7 @@ class WalkOracle:
             reduction = self._reduction(fault.sequence, fault.symptom, shows, standby=False)
             if is_new(shrunk := reduction.shrunk()):
                 self._faults.append(reduction.candidate(shrunk))
+                self._rig.room.forget(fault.symptom)
                 yield self._faults[-1]
 
     def _reduction(
@@ -234,10 +293,6 @@ class WalkOracle:
 def _field(path: str) -> str:
     """Return the last two steps of a path, such as `Requested.ScalarResources`."""
     return ".".join(path.split(".")[-2:])
-
-
-def _halves(batch: list[Sequence]) -> tuple[list[Sequence], list[Sequence]]:
-    return batch[: len(batch) // 2], batch[len(batch) // 2 :]
 
 
 def _outermost(places: Iterable[Place]) -> list[Place]:

@@ -1,43 +1,53 @@
 """The process that searches one target until it is ended, or has tried enough sequences."""
 
 import gc
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from schedleak.reports.caveats import Caveat
-from schedleak.workloads.ops import DropWatch
+from schedleak.workloads.errors import InputError
 
 from ..errors import TargetError
 from ..run.worker import POLL_SECONDS, Channel, serve
 from .allowed import Allowed
-from .corpus import Corpus
+from .draw import drawn
 from .generate import Generator
 from .messages import Progress, Search
 from .model import ModelOracle
 from .model_rig import ModelRig
 from .oracle import Oracle
 from .sequence import Candidate, Sequence
+from .sweep import sweep
 
-RELIST_SHARE = 0.1  # of the time
+FIRST_BATCH = 16
 
 
 class Searcher:
-    """Feeds the oracle from the corpus, and tells the hunt what comes of it."""
+    """Feeds the oracle, and tells the hunt what comes of it."""
 
-    def __init__(self, search: Search, oracle: Oracle, corpus: Corpus, channel: Channel) -> None:
-        self._search, self._oracle, self._corpus, self._channel = search, oracle, corpus, channel
-        self._tried, self._sent = 0, 0.0
+    def __init__(self, search: Search, oracle: Oracle, channel: Channel, started: float) -> None:
+        self._search, self._oracle, self._channel = search, oracle, channel
+        self._tried, self._sent, self._end = 0, 0.0, started + (search.seconds or math.inf)
         self._caveats: list[Caveat] = []
+        self._kept: list[Sequence] = []
+        self._suspects: list[str] = []
+        self._swept: set[bytes] = set()  # every hunt tries these, so they need no keeping
+        self._planned = (0, 0)
 
     def run(self) -> Progress:
         try:
             for batch in self._batches():
                 for candidate in self._oracle.try_batch(batch, self):
+                    self._suspects = [
+                        each for each in self._suspects if each not in candidate.symptom.holders
+                    ]
                     self._channel.send(self._progress(candidate))
                 self._caveats = self._oracle.caveats()
                 self._report()
@@ -50,32 +60,37 @@ class Searcher:
         self._tried += 1
         self._report()
 
-    def reward(self, sequence: Sequence, weight: float) -> None:
-        self._corpus.reward(sequence, weight)
+    def keep(self, sequence: Sequence) -> None:
+        self._kept += [] if sequence.key() in self._swept else [sequence]
+
+    def suspect(self, paths: list[str]) -> None:
+        self._suspects = paths
+        self._channel.send(self._progress())
 
     def draft(self, candidate: Candidate) -> None:
         self._channel.send(self._progress(candidate, draft=True))
 
+    def _sequences(self) -> Iterator[Sequence]:
+        """A model draws so fast that it needs no sweep. On a real target, workers take turns at one."""
+        search, vocabulary = self._search, self._oracle.vocabulary
+        generator = Generator(vocabulary, Random(f"{search.seed}/{search.number}"))
+        if vocabulary.virtual_time:
+            return chain(generator.each_feature(), drawn(generator))
+        own, rest = sweep(vocabulary)
+        self._swept = {each.key() for each in (*own, *rest)}
+        kept = [each for each in search.corpus if each.key() not in self._swept and vocabulary.knows(each)]
+        self._planned = len(own), len(own) + len(kept) + len(rest)
+        first, step, done = search.share
+        return chain([*own, *kept, *rest][first::step][done:], drawn(generator))
+
     def _batches(self) -> Iterator[list[Sequence]]:
-        """A real relist takes seconds, so a sequence with one is a batch by itself, and is rationed."""
-        started, relist_seconds = time.monotonic(), 0.0
-
-        def is_slow(sequence: Sequence) -> bool:
-            return not self._oracle.vocabulary.virtual_time and DropWatch() in sequence.round
-
-        def is_affordable(sequence: Sequence) -> bool:
-            return not is_slow(sequence) or relist_seconds <= RELIST_SHARE * (time.monotonic() - started)
-
-        batch: list[Sequence] = []
-        for sequence in islice(filter(is_affordable, self._corpus.sequences()), self._search.sequences):
-            if is_slow(sequence):
-                before = time.monotonic()
-                yield [sequence]
-                relist_seconds += time.monotonic() - before
-            elif len(batch := [*batch, sequence]) == self._oracle.batch_size:
-                yield batch
-                batch = []
-        yield batch
+        """Batches start small, so that a shallow leak is soon found."""
+        sequences, size = islice(self._sequences(), self._search.sequences), FIRST_BATCH
+        while batch := list(islice(sequences, min(size, self._oracle.batch_size))):
+            yield batch
+            size += FIRST_BATCH
+            if time.monotonic() > self._end:
+                return
 
     def _report(self) -> None:
         self._channel.heartbeat()
@@ -85,10 +100,18 @@ class Searcher:
     def _progress(
         self, candidate: Candidate | None = None, draft: bool = False, done: bool = False
     ) -> Progress:
-        self._sent, reach = time.monotonic(), self._oracle.reach()
-        number, allowed = self._search.number, sorted(self._oracle.allowed.used)
+        self._sent, reach, kept, self._kept = time.monotonic(), self._oracle.reach(), self._kept, []
         return Progress(
-            number, self._tried, candidate, draft, done, self._caveats, reach=reach, allowed=allowed
+            self._search.number,
+            self._tried,
+            candidate,
+            draft,
+            done,
+            self._caveats,
+            reach=reach and replace(reach, planned=self._planned),
+            allowed=sorted(self._oracle.allowed.used),
+            kept=kept,
+            suspects=self._suspects,
         )
 
 
@@ -100,22 +123,25 @@ def _open_oracle(search: Search, channel: Channel) -> Iterator[Oracle]:
         from .walk import WalkOracle
 
         with open_rig(search, channel.artefacts, channel.heartbeat) as rig:
-            yield WalkOracle(rig, allowed)
+            yield WalkOracle(rig, allowed, search.known)
     else:
         yield ModelOracle(
             ModelRig(search.target, search.vocabulary, channel.heartbeat, allowed), search.known
         )
 
 
-def _answer(corpus: type[Corpus], search: Search, channel: Channel) -> Progress:
-    with _open_oracle(search, channel) as oracle:
-        random = Random(f"{search.seed}/{search.number}")
-        return Searcher(search, oracle, corpus(Generator(oracle.vocabulary, random), random), channel).run()
+def _answer(search: Search, channel: Channel) -> Progress:
+    started = time.monotonic()
+    try:
+        with _open_oracle(search, channel) as oracle:
+            return Searcher(search, oracle, channel, started).run()
+    except InputError as error:
+        return Progress(search.number, 0, done=True, error=str(error), refused=True)
 
 
-def main(corpus: type[Corpus] = Corpus) -> NoReturn:
+def main() -> NoReturn:
     gc.freeze()
-    serve(Search, partial(_answer, corpus))
+    serve(Search, _answer)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Lab:
         self.whole = Track(path=timed.WHOLE_HEAP, grows=False)  # it is read only where there is no walk
         self._blank = replace(blank, programs=self.subject.programs())
         self._began, self._deadline = self.clock.now(), time.monotonic() + budget
-        self._skips = 0
+        self._budget, self._skips = budget, 0
         self._tracks: dict[Place, Track] = {}  # also those that were dropped, in case they come back
         self._shared: list[tuple[str, Moment]] = []  # the readings that every track gets, by trial
         self._paused: Census | None = None
@@ -62,6 +62,10 @@ class Lab:
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() >= self._deadline
+
+    @property
+    def is_half_over(self) -> bool:
+        return time.monotonic() >= self._deadline - self._budget / 2
 
     @property
     def seconds(self) -> float:

@@ -1,7 +1,8 @@
 """Decides, at each look at a Go program, which holders to try out and whether the run may end.
 
-The rounds go on until all is sure but the holders that show a sign of a bound. Only then are those tried
-out, since a trial disturbs the series. A holder that climbs and has no such sign ends the run at once.
+The rounds go on until all is sure but the holders that show a sign of a bound. Only then, or when half
+the budget is gone, are those tried out, since a trial disturbs the series.
+A holder that climbs and has no such sign ends the run at once.
 """
 
 from collections.abc import Sequence
@@ -67,7 +68,7 @@ class Inquiry:
             stop = replace(stop, pause=self._paused_seconds)
         if stop.cause != "limit":
             self._set_aside(stop)
-            if not (must_stop or self._is_sure(self._judge(stop), stop, refine)):
+            if not (must_stop or lab.is_half_over or self._is_sure(self._judge(stop), stop, refine)):
                 return None
             self._try_out(stop)
         return (stop, lab.paused()) if must_stop or self._is_sure(self._judge(stop), stop, refine) else None

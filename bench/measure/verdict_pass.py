@@ -5,12 +5,9 @@ import os
 import resource
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import psutil
 from msgspec.structs import asdict, replace
 
 from schedleak.reports import caveats
@@ -18,6 +15,7 @@ from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Run, Samples, Stop
 
 from ..job import Limits
+from ..process import free_memory
 from ..subject import CountingProbe, Subject
 from ..verdict import HANDLES, WARM_UP, conclude, is_too_coarse, judge_all
 from ..verdict.counts import has_outgrown
@@ -152,11 +150,7 @@ def _rest_and_peak(samples: Samples, horizon: int, highest: int) -> tuple[int, i
 
 def _memory_share() -> int:
     """Return the growth that one of several workers can afford, on this machine or in this container."""
-    free = psutil.virtual_memory().available
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            free = min(free, int(Path("/sys/fs/cgroup", limit).read_text()))
-    return min(2 << 30, free // max(4, min(16, 2 * (os.cpu_count() or 1))))
+    return min(2 << 30, free_memory() // max(4, min(16, 2 * (os.cpu_count() or 1))))
 
 
 def _handle_share() -> int:

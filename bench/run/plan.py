@@ -1,7 +1,7 @@
 """From what the user asked for to jobs. Bad input is refused here, before anything starts."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -12,7 +12,7 @@ from schedleak.reports.record import Comparison
 from schedleak.workloads import documents
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.load import Request, load
-from schedleak.workloads.ops import Manifest, Value, Workload
+from schedleak.workloads.ops import Value, Workload
 
 from ..job import Job, Limits, SchedulerOptions, TargetSpec
 from ..targets import spec as targets
@@ -88,27 +88,11 @@ def scheduler_setup(
     words += [f"--feature-gate={name}={str(on).lower()}" for name, on in gates.items()]
     words += [f"--scheduler-config={config}"] if config else []
     words += [f"--apply={path}" for path in apply] + ([f"--release={release}"] if release else [])
-    objects = [each for path in apply for each in _objects(path)]
+    objects = [each for path in apply for _, each in documents.objects(path, "--apply")]
     options = SchedulerOptions(
         flags=[*flags], feature_gates={**gates}, config=document, apply=objects, release=release
     )
     return Setup(options=options, option_words=words)
-
-
-def _objects(path: Path) -> Iterator[Manifest]:
-    """Yield the Kubernetes objects of a file, which may hold several documents or a List."""
-    found = documents.parse(documents.read_text(path), str(path))
-    if not found:
-        raise InputError(f"--apply {path}: it holds no objects")
-    for document in found:
-        data = document.data
-        for each in (
-            data["items"] if isinstance(data, dict) and isinstance(data.get("items"), list) else [data]
-        ):
-            metadata = each.get("metadata") if isinstance(each, dict) else None
-            if not (isinstance(metadata, dict) and metadata.get("name") and each.get("kind")):
-                raise document.error([], "expected a Kubernetes object, with a kind and a metadata.name")
-            yield each
 
 
 def cases(workload: str, setup: Setup, real: bool, seeds: int) -> list[list[Workload]]:

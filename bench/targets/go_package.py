@@ -1,17 +1,21 @@
 """The kind `go:DIR[@REV]`: the user's own scheduler, built from source and run like any kube-scheduler."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Workload
 
 from ..job import SchedulerOptions, TargetSpec
+from .base import needs
 from .described.checkout import Checkout, recognised
 from .go_address import address
-from .kube_scheduler import StockScheduler, arm_options, settings
+from .kube_scheduler import PluginScheduler, StockScheduler, arm_options, settings
 
 
 class GoPackage(StockScheduler):
+    traits = PluginScheduler.traits  # until a build shows that the plugins cannot be added
     forms = {
         "go:DIR": "your kube-scheduler's main package, or a checkout of Volcano, KAI or Kueue, as it stands",
         "go:DIR@REV": "the same at a git revision, such as go:./cmd/scheduler@main",
@@ -27,6 +31,14 @@ class GoPackage(StockScheduler):
             name=text, kind="go", traits=self.traits, options=arm_options.split(text, options)[1]
         )
 
+    def refusal(self, spec: TargetSpec, workload: Workload, missing: Sequence[str]) -> InputError:
+        if not set(missing) <= set(settings.PLUGIN_STAGES):
+            return super().refusal(spec, workload, missing)
+        return InputError(
+            f"{workload.name} waits at {', '.join(missing)}, and the plugin for that cannot be added to"
+            f" {spec.name}. Its code must call upstream's app.NewSchedulerCommand, with upstream's interfaces"
+        )
+
     def prepare(self, spec: TargetSpec, workload: Workload) -> TargetSpec:
         """Build it once. A spec that has its binary keeps it, even if the sources have changed since."""
         from ..cluster.releases import stated_release
@@ -40,6 +52,10 @@ class GoPackage(StockScheduler):
             spec = replace(
                 spec, path=str(built.binary), commit=built.commit, notes=built.notes, options=options
             )
+            if not built.overlaid:
+                spec = replace(spec, traits=StockScheduler.traits)
+        if missing := sorted(needs(workload).difference(spec.traits.abilities)):
+            raise self.refusal(spec, workload, missing)
         return super().prepare(spec, workload)
 
     def with_coverage(self, spec: TargetSpec) -> TargetSpec:

@@ -11,10 +11,10 @@ from typing import ClassVar, Self
 from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Program, Run
 from schedleak.workloads.fresh import HeldPods
-from schedleak.workloads.ops import Outcome, Stage, Template, Until, Workload
+from schedleak.workloads.ops import Manifest, Outcome, Stage, Template, Until, Workload
 
 from .. import status
-from ..cluster import bulk, proxy, releases
+from ..cluster import bulk, client, proxy, releases
 from ..cluster.apply import apply
 from ..cluster.component import Component
 from ..cluster.control_plane import KUBECONFIG, ControlPlane
@@ -42,6 +42,7 @@ class LiveTarget(Target):
 
     program: str  # the scheduler's name in messages and results
     gauge_holders: GaugeHolders = {}
+    has_accounts = has_own_plugins = False  # whether `charged` covers its nodes, and the user has added code
     kept: ClassVar[KeptPlane | None] = None  # set by a process whose group ends with it
     quiescence: Quiescence
     probe: GoProbe
@@ -150,6 +151,23 @@ class LiveTarget(Target):
 
     def serves(self, kind: str, version: str) -> bool:
         return self.cluster.objects.serves(kind, version)
+
+    def watched(self) -> list[client.Kind]:
+        """Return the kinds that it has been seen to watch, which takes a workload that needs the proxy."""
+        seen = sorted(self.proxy.watched) if self.proxy else []
+        return list(filter(None, (self.cluster.objects.client.kind_of(*each) for each in seen)))
+
+    def examples(self) -> tuple[list[Manifest], Manifest | None]:
+        """Return the definitions and objects that it was given, and the metadata that puts a pod in the last.
+
+        That is None if pods have no groups. A group is named `default`, as is whatever it refers to.
+        """
+        return list(self.spec.options.apply), None
+
+    @contextmanager
+    def without_own_plugins(self) -> Iterator[None]:
+        """Within the block, `restart` starts it as upstream would."""
+        yield
 
     def default_horizon(self, stride: int) -> int:
         if DROP_WATCH in self._needs and self.clock.immovable:

@@ -12,6 +12,7 @@ from .bounds import UNITS_A_SECOND
 from .counts import LASTING_SHARE, judge_with_counts
 from .evidence import missing_evidence
 from .holders import all_holders, settled, untested
+from .inspected import conclude_inspection
 from .missed import judge_with_missed
 from .production import conclude_production
 from .rest import without
@@ -45,6 +46,8 @@ class _Series(NamedTuple):
 
 def conclude(run: Run) -> Run:
     """Return the run with its verdict, reason and rates. Whatever it had of those before is ignored."""
+    if run.inspection:
+        return conclude_inspection(run)
     if run.diagnosis:
         return conclude_production(run)
     if run.samples.tracks is None:

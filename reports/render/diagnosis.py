@@ -82,8 +82,11 @@ def _evidence(diagnosis: Diagnosis) -> Iterator[str]:
 
 def _known(diagnosis: Diagnosis) -> list[str]:
     return [
-        f"Profiles grew by {units.size(each.bytes)} where {each.name} allocates, which is known upstream."
+        f"{each.holder} grew by {units.size(each.bytes)}, and is known upstream as {each.name}."
         f" {each.summary}"
+        if each.holder
+        else f"Profiles grew by {units.size(each.bytes)} where {each.name} allocates, which is known"
+        f" upstream. {each.summary}"
         for each in diagnosis.known
     ]
 
@@ -212,6 +215,8 @@ def _unknown_leak(run: Run, diagnosis: Diagnosis) -> str:
         )
     if run.holders:
         holder = run.holders[0]
+        if not holder.type:
+            return f"{code(holder.path)} is what grew between the walks of its heap."
         return (
             f"{code(holder.path)} is growing, though no known fault of this release makes it. Look for"
             " a plugin or a fork's patch that keeps a pod in flight, such as a call that never returns."
@@ -219,8 +224,8 @@ def _unknown_leak(run: Run, diagnosis: Diagnosis) -> str:
     if run.verdict != "leak":
         return ""
     return (
-        "No gauge shows what holds the memory. To find out, run your build under traffic like the cluster's"
-        f" with {code('schedleak run')}, which names the container that grows."
+        f"No gauge shows what holds the memory. {code('schedleak inspect')} names the field that grows, in"
+        " the running process or in two of its core files."
     )
 
 

@@ -19,6 +19,7 @@ OUTER_FRAMES = 8  # of a stack that is too deep, these stay; the other rows go t
 
 WIDTH_PIXELS, ROW_PIXELS, HEADING_PIXELS, CHARACTER_PIXELS = 1000, 18, 44, 6.7
 FILLS = ("#f6b17a", "#f8c98c", "#f3a183", "#f5d78e")  # all light, for dark text
+KEY = "Width is bytes. Callers are above what they call. Open the picture to point at a frame for more."
 STYLE = "text{font:11px ui-monospace,Menlo,Consolas,monospace;fill:#1f2328}.note{fill:#737d89;font-size:13px}"
 
 
@@ -29,7 +30,7 @@ class _Frame:
     callees: dict[str, "_Frame"] = field(default_factory=dict)
 
 
-def svg(stacks: Iterable[tuple[Sequence[str], int]], title: str) -> str:
+def svg(stacks: Iterable[tuple[Sequence[str], int]], title: str, key: str = KEY) -> str:
     """Draw (stack, bytes) pairs, with callers above what they call.
 
     A stack lists its frames outermost first. Equal stacks add up, and those that did not grow are left out.
@@ -44,7 +45,6 @@ def svg(stacks: Iterable[tuple[Sequence[str], int]], title: str) -> str:
                 frame.bytes += amount
     placed = list(_widest_frames(root)) if root.bytes else []
     height = HEADING_PIXELS + ROW_PIXELS * (1 + max((depth for _, depth, _ in placed), default=0))
-    key = "Width is bytes. Callers are above what they call. Open the picture to point at a frame for more."
     heading = escape(_shortened(title, 120))
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH_PIXELS} {height}" role="img">',

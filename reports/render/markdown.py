@@ -6,7 +6,7 @@ from .. import compare, units
 from ..arm import Arm, before_and_after, by_case, title
 from ..holders import is_judged
 from ..record import Comparison, Finding, Nightly, Results, Run
-from . import detail, diagnosis, overview, setting, trends
+from . import detail, diagnosis, inspection, overview, setting, trends
 from .gallery import Gallery
 from .markup import blocks, bullets, code, fence, folded, link, numbered, text, titled, url
 
@@ -30,14 +30,20 @@ MAX_PANELS = 12
 
 def files(results: Results) -> dict[str, str]:
     """Return the charts and then report.md, by path."""
-    gallery = Gallery()
+    gallery, inspected = Gallery(), inspection.inspected(results)
     if diagnosis.diagnosed(results):
         body, legend = diagnosis.body(results, gallery), diagnosis.LEGEND
+        for run in inspected:
+            body = blocks(body, f"## What {text(run.case)} holds", inspection.section(run, gallery))
+        legend += f" {inspection.LEGEND}" * bool(inspected)
+    elif inspected:
+        body = blocks("# schedleak inspection", *(inspection.section(run, gallery) for run in inspected))
+        body, legend = blocks(body, bullets(map(text, results.notes))), inspection.LEGEND
     elif results.nightly:
         body, legend = _nightly(results, results.nightly, gallery), LEGEND
     else:
         body, legend = _measured(results, gallery), LEGEND
-    if any(is_judged(holder) for run in results.runs for holder in run.holders):
+    if any(is_judged(holder) for run in results.runs if not run.inspection for holder in run.holders):
         legend += HOLDER_LEGEND
     return {**gallery.files, "report.md": blocks(body, _about(results, legend)) + "\n"}
 

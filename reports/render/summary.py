@@ -7,7 +7,7 @@ from itertools import islice
 from .. import units
 from ..arm import Arm, before_and_after, by_case, named, title
 from ..record import Nightly, Results
-from . import brief, diagnosis, holders, mermaid, overview, peak, trends
+from . import brief, diagnosis, holders, inspection, mermaid, overview, peak, trends
 from .markup import blocks, bullets, code, folded, text, titled
 
 MAX_BYTES = 60_000  # a comment takes 65,536 characters, and a step summary 1 MiB
@@ -21,6 +21,7 @@ def files(results: Results) -> dict[str, str]:
     ending = blocks(_cut(overview.provenance(results.runs), 2000), made_by)
     # Sections are cut to fit. Each extra is one piece of markup, which goes in whole or not at all.
     extras: list[str] = []
+    inspected = list(map(inspection.answer, inspection.inspected(results)))
     if nightly := results.nightly:
         sections = [
             *trends.answer(results, nightly),
@@ -36,7 +37,9 @@ def files(results: Results) -> dict[str, str]:
         ]
         extras = [*_evidence(results), *islice(filter(None, _night_charts(results, nightly)), MAX_CHARTS)]
     elif diagnosis.diagnosed(results):
-        sections = [*diagnosis.answer(results), findings, notes]
+        sections = [*diagnosis.answer(results), findings, *inspected, notes]
+    elif inspected:
+        sections = ["# schedleak inspection", *inspected, notes]
     else:
         sections, ending = [brief.lead(results)], folded("Where this comes from", ending)
         verdicts = [*overview.verdicts(results), findings, notes]

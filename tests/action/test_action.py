@@ -137,6 +137,19 @@ def test_each_line_of_allow_is_one_path(github, pull_request):
     ]
 
 
+def test_a_hunt_searches_the_head_with_its_sample_and_what_is_allowed(github, pull_request):
+    given = {"mode": "hunt", "arguments": "--sample 'my pods.yaml'", "allow": "Quota.seen"}
+    assert github.run(checkout(pull_request), **given) == 0
+    assert calls(github)[0]["args"][:5] == [
+        "hunt",
+        "--sample",
+        "my pods.yaml",
+        "--allow=Quota.seen",
+        "--target=go:.@HEAD",
+    ]
+    assert github.comments[0][1].startswith("<!-- schedleak: Leaks: hunt -->")
+
+
 def test_each_check_keeps_one_comment_up_to_date_and_fails_as_schedleak_does(github, pull_request):
     marker, folder = "<!-- schedleak: Leaks: steady-churn -->", checkout(pull_request)
     others = [[BOT, "Coverage: 90%"], ["someone", f"{marker} quoted"]]

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from busy_scheduler import busy_scheduler
 from manual_support import MARKDOWN, ROOT, WALKTHROUGHS, Step, follow, steps
 from synthetic import Model, reply
 
@@ -75,9 +77,9 @@ def activate(tmp_path_factory, environment):
 
 @pytest.fixture
 def as_a_reader(tmp_path, environment, activate):
-    def run(steps):
+    def run(steps, **variables):
         (tmp_path / "empty").mkdir()
-        follow([activate, *steps], tmp_path / "empty", tmp_path / "logs", environment)
+        follow([activate, *steps], tmp_path / "empty", tmp_path / "logs", environment | variables)
         return tmp_path / "empty"
 
     return run
@@ -129,7 +131,9 @@ def test_a_walkthrough_up_to_its_first_real_binary(page, as_a_reader):
 @pytest.mark.slow
 @each_walkthrough
 def test_a_whole_walkthrough(page, as_a_reader):
-    assert list(as_a_reader(steps(page)).glob("**/out/report.md"))
+    with busy_scheduler(leaks=True) if "$PID" in page.read_text() else nullcontext() as started:
+        folder = as_a_reader(steps(page), **{"PID": str(started[0].pid)} if started else {})
+    assert list(folder.glob("**/out/report.md"))
 
 
 @pytest.mark.wheel

@@ -103,7 +103,9 @@ def test_a_name_must_be_valid_once_it_is_filled_in(name):
 
 
 def test_a_held_pod_is_known_by_its_name_in_any_round():
-    held = fresh.HeldPods(Workload(name="w", round=[Hold("a", "bind"), Hold("t-{round}/b1{round}", "bind")]))
+    held = fresh.HeldPods(
+        Workload(name="w", round=[Hold("a", "filter"), Hold("t-{round}/b1{round}", "filter")])
+    )
     pods = ["default/a", "default/a-r0000012", "t-0000012/b10000012", "default/ab", "t-0000012/b20000012"]
     assert [pod in held for pod in pods] == [True, True, True, False, False]
 

@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -12,7 +13,9 @@ from pathlib import Path
 from schedleak.workloads.documents import read_text
 from schedleak.workloads.errors import InputError
 
-from ...goheap import pprof
+from ...goheap import elf, pprof
+from ...inspect import goroutines, sources
+from ...inspect.readings import Reading
 from ..profiles import Snapshot
 from ..series import MEMORY, SHARED, Collected, Series
 from . import grafana, replies, scrapes
@@ -30,6 +33,9 @@ class Evidence(Collected):
     """Everything that a diagnosis is made from."""
 
     snapshots: list[Snapshot] = field(default_factory=list)
+    heaps: list[Path] = field(default_factory=list)  # cores and snapshots
+    executables: list[Path] = field(default_factory=list)
+    goroutines: dict[Path, list[Reading]] = field(default_factory=dict)  # by folder
 
 
 class _NotData(InputError):
@@ -69,7 +75,7 @@ def _listing(paths: Sequence[Path]) -> Iterator[tuple[Path, tuple[Path, bool]]]:
 
 def _is_report(path: Path, top: Path) -> bool:
     """An earlier diagnosis may have been written among its own input."""
-    ours = r"(.*/)?((results|report)(\.kept-\d+)?\.(json|md)|charts/[^/]*\.svg)"
+    ours = r"(.*/)?((results|report)(\.kept-\d+)?\.(json|md)|charts/[^/]*\.svg|runs/(held|grown)\.pb\.gz)"
     return bool(re.fullmatch(ours, path.relative_to(top).as_posix()))
 
 
@@ -107,6 +113,8 @@ class _Reader:
                 start = file.read(64)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
+        if sources.is_heap(start) or start.startswith(elf.MAGIC):
+            return (self.found.heaps if sources.is_heap(start) else self.found.executables).append(path)
         if _is_text(start):
             text = read_text(path, MAX_TEXT_BYTES)
         elif not (text := _unpacked_text(path) if start.startswith(b"\x1f\x8b") else ""):
@@ -119,6 +127,8 @@ class _Reader:
             found.notes += [f"{path}: {replies.EMPTY}"] if found.empty else []
         elif text.startswith("heap profile:"):
             raise InputError(f"{path}: a heap profile as text has no time. Fetch it without ?debug=1")
+        elif goroutines.TEXT_START.match(text):
+            return self._goroutines(path, self._file_time(path), goroutines.stacks_in(text))
         elif scrapes.ANY_SCRAPE.search(text):
             return self._scrape(text, path)
         elif grafana.header(text):
@@ -145,6 +155,15 @@ class _Reader:
         try:
             profile = pprof.read(path.read_bytes())
         except pprof.ProfileError as error:
+            with suppress(pprof.ProfileError):
+                counted = pprof.read_goroutines(path.read_bytes())
+                stacks = [
+                    ([frame.function for frame in each.stack], each.objects) for each in counted.records
+                ]
+                self._goroutines(
+                    path, counted.time.timestamp() if counted.time else self._file_time(path), stacks
+                )
+                return
             if isinstance(error, pprof.OtherProfileError) and not by_name:  # such as a CPU profile
                 self.found.notes.append(f"Skipped {path}: it {error}.")
                 return
@@ -154,6 +173,9 @@ class _Reader:
             raise InputError(f"{path}: this is the difference of two profiles. Give the profiles themselves")
         time = profile.time.timestamp() if profile.time else self._file_time(path)
         self.found.snapshots.append(Snapshot.of(profile, time, path))
+
+    def _goroutines(self, path: Path, time: float, stacks: list[tuple[list[str], int]]) -> None:
+        self.found.goroutines.setdefault(path.parent, []).append(goroutines.reading(time, stacks))
 
     def _scrape(self, text: str, path: Path) -> None:
         taken = list(scrapes.parse(text, str(path)))

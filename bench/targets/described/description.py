@@ -16,7 +16,7 @@ from schedleak.workloads.ops import Manifest
 BUILT_IN = ("volcano", "kai", "kueue")
 SOURCES = ("go", "binary", "module", "kube")  # the fields of which a process has one
 PROCESS_VARIABLES = ("KUBECONFIG", "FOLDER", "TLS_FOLDER", "STANDBY")  # and any that ends in _PORT
-POD_VARIABLES = ("GROUP", "GROUP_SIZE", "NAMESPACE", "PRIORITY", "POD_SPEC")
+POD_VARIABLES = ("GROUP", "GROUP_SIZE", "NAMESPACE", "PRIORITY", "PRIORITY_CLASS", "POD_SPEC")
 
 VARIABLE = re.compile(r"\$\(([A-Za-z_]\w*)\)")
 Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.-]{0,40}$")]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from threading import Lock
 
+from schedleak.workloads import traffic
 from schedleak.workloads.ops import Manifest, condition_of, field_of
 
 from ...cluster.client import name_of, namespace_of, own_name
@@ -23,6 +24,7 @@ class Groups:
         self._members: dict[str, set[str]] = defaultdict(set)
         self._decided: dict[str, Manifest] = {}  # by group, for members that come after the decision
         self._prepared: set[str] = set()  # namespaces
+        self._classes: set[str] = set()
         self._lock = Lock()
 
     def addressed(self, name: str, pod: Manifest, labels: dict[str, str]) -> Manifest:
@@ -44,10 +46,23 @@ class Groups:
             self._prepared.add(namespace)
             for own, manifest in self._pods.namespace.items():
                 self._create(f"{namespace}/{own}", filled(manifest, variables))
+        if (
+            "$(PRIORITY_CLASS)" in repr(self._pods)
+            and (named := variables["PRIORITY_CLASS"]) not in self._classes
+        ):
+            self._classes.add(named)
+            self._create(named, {"kind": "PriorityClass", "value": variables["PRIORITY"]})
         is_first = not self._members[group]
         self._members[group].add(name)
         if is_first:
             self._create(group, filled(self._pods.group, variables))
+
+    def examples(self) -> tuple[list[Manifest], Manifest]:
+        """Return what it makes for a plain pod named `default`, and that pod's metadata."""
+        variables = self._variables("default/default", traffic.pod(), {})
+        named = [*self._pods.namespace.items(), *[("default", self._pods.group)] * bool(self._pods.group)]
+        made = [merged(filled(each, variables), {"metadata": {"name": name}}) for name, each in named]
+        return made, filled(self._pods.patch.get("metadata") or {}, variables)
 
     def created(self, name: str) -> None:
         with self._lock:
@@ -111,6 +126,7 @@ class Groups:
             "GROUP_SIZE": int(size) if size.isdigit() else 1,
             "NAMESPACE": namespace_of(name),
             "PRIORITY": pod["spec"].get("priority") or 0,
+            "PRIORITY_CLASS": f"priority-{pod['spec'].get('priority') or 0}",
             "POD_SPEC": pod["spec"],
         }
 

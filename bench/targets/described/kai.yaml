@@ -29,7 +29,7 @@ pods:
     apiVersion: scheduling.run.ai/v2alpha2
     kind: PodGroup
     metadata: {annotations: {schedleak.invalid/group: $(GROUP)}}  # its patches need a map to add to
-    spec: {minMember: $(GROUP_SIZE), queue: default}
+    spec: {minMember: $(GROUP_SIZE), queue: default, priorityClassName: $(PRIORITY_CLASS)}
   binder: {kind: BindRequest, pod: spec.podName, node: spec.selectedNode}
 notes:
   - Every pod is given to KAI, with a PodGroup in one queue. schedleak stands in for its binder.

@@ -12,7 +12,8 @@ processes:
         kind: Configuration
         namespace: kueue-system
         health: {healthProbeBindAddress: "127.0.0.1:$(HEALTH_PORT)"}
-        metrics: {bindAddress: "127.0.0.1:$(METRICS_PORT)"}
+        metrics: {bindAddress: "127.0.0.1:$(METRICS_PORT)", enableClusterQueueResources: true}
+        fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}
         pprofBindAddress: 127.0.0.1:$(PPROF_PORT)
         webhook: {host: 127.0.0.1, port: $(WEBHOOK_PORT), certDir: $(TLS_FOLDER)}
         leaderElection: {leaderElect: $(STANDBY), resourceName: kueue, resourceNamespace: kueue-system}

@@ -6,7 +6,7 @@ import msgspec
 
 from schedleak.reports.caveats import Kind
 from schedleak.reports.record import Program as Identity
-from schedleak.workloads.ops import Template
+from schedleak.workloads.ops import Manifest, Template
 
 from ...cluster import proxy, unserved
 from ...cluster.apply import DEFINITION, apply
@@ -95,6 +95,10 @@ class Described(LiveTarget):
         if kind == "Pod" and name not in self.cluster.objects.uids:
             self._groups.leave(name)
         return applied
+
+    def examples(self) -> tuple[list[Manifest], Manifest | None]:
+        objects, joining = self._groups.examples()
+        return [*self.description.setup, *self.spec.options.apply, *objects], joining if objects else None
 
     def collect_garbage(self) -> bool:
         return super().collect_garbage() | self._store.collect(between_rounds=True)

@@ -29,7 +29,7 @@ pods:
   group:
     apiVersion: scheduling.volcano.sh/v1beta1
     kind: PodGroup
-    spec: {minMember: $(GROUP_SIZE), queue: default}
+    spec: {minMember: $(GROUP_SIZE), queue: default, priorityClassName: $(PRIORITY_CLASS)}
 charged:
   cpu: volcano_queue_allocated_milli_cpu
   memory: volcano_queue_allocated_memory_bytes

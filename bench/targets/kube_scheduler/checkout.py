@@ -10,8 +10,9 @@ from ...builds.sources import Sources
 from ...builds.toolchain import BUILD_FLAGS, GoError
 from ...builds.versions import FULL_VERSION, dotted, release
 from ...cluster.kubernetes import KUBERNETES, OLDEST, version_stamp
+from . import overlay
 
-SCHEDULER_PACKAGE = f"{KUBERNETES}/cmd/kube-scheduler/app"
+SCHEDULER_PACKAGE = overlay.COMMAND_PACKAGE
 FRAMEWORK_PACKAGES = {f"{KUBERNETES}/pkg/scheduler/framework", "k8s.io/kube-scheduler/framework"}
 VERSION_PACKAGE = "k8s.io/component-base/version"
 # The scheduler's logic, without its generated API types. `internal` became `backend` in 1.32.
@@ -31,9 +32,16 @@ def build(
             raise GoError(f"it is not a kube-scheduler: it does not import {SCHEDULER_PACKAGE}")
         version, basis = _release(sources, packages, stated_release)
         counted = [*SCHEDULER_PACKAGES, *_plugins(sources)] if covered else []
-        return own.Recipe(version, f"Kubernetes {version} ({basis})", version_stamp(version), counted)
+        *_, main = packages.values()
+        theirs = (each for each in packages.values() if _is_in(sources.module_root, Path(each.folder)))
+        added = overlay.files(main, theirs, version)
+        return own.Recipe(version, f"Kubernetes {version} ({basis})", version_stamp(version), counted, added)
 
     return own.build(name, folder, revision, recognise)
+
+
+def _is_in(module: Path, folder: Path) -> bool:
+    return folder.is_relative_to(module) and not folder.is_relative_to(module / "vendor")
 
 
 def _plugins(sources: Sources) -> list[str]:

@@ -40,11 +40,11 @@ _CALLS = (
     b"rest.(*Request).",
     b"(*HTTPExtender).send",
     b"wait.ExponentialBackoff",
-    b"main.(*hold).ask",
+    b".(*hold).ask",
     b"ClientConn).healthCheck",  # the ping of a silent connection, which a skip would time out
 )
 _INFORMER, _WATCHING = b"cache.(*Reflector).Run", b"cache.(*Reflector).ListAndWatch"
-_HELD_BY_PLUGIN = b"main.(*heldPod).awaitRelease"
+_HELD_BY_PLUGIN = b".(*heldPod).awaitRelease"
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
 _GAUGES = re.compile(
     rb"^(?:go_goroutines|scheduler_(?:pending_pods|inflight_events|(?:scheduler_)?cache_size))"

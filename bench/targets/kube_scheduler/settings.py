@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from schedleak.reports.caveats import Caveat
 from schedleak.workloads import ops
 from schedleak.workloads.errors import InputError
@@ -37,6 +39,28 @@ RESERVED_FLAGS = {
 
 def has_plugin(spec: TargetSpec) -> bool:
     return set(PLUGIN_STAGES) <= set(spec.traits.abilities)
+
+
+def enables_plugin(spec: TargetSpec, workload: Workload) -> bool:
+    """The user's own build runs with nothing but its own plugins, unless the workload needs ours."""
+    return has_plugin(spec) and (spec.kind != "go" or not workload.stages().isdisjoint(PLUGIN_STAGES))
+
+
+def has_own_plugins(spec: TargetSpec) -> bool:
+    return spec.name.startswith(("go:", "kube:")) and without_own_plugins(spec) != spec
+
+
+def without_own_plugins(spec: TargetSpec) -> TargetSpec:
+    """Return the target with upstream's plugins in each of its profiles."""
+    config = spec.options.config
+    profiles = [
+        {x: each[x] for x in each if not x.startswith("plugin")} for each in config.get("profiles") or []
+    ]
+    return (
+        replace(spec, options=replace(spec.options, config=config | {"profiles": profiles}))
+        if profiles
+        else spec
+    )
 
 
 def held_stages(workload: Workload, among: Sequence[str]) -> list[str]:

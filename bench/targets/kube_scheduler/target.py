@@ -2,6 +2,8 @@
 
 import json
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from schedleak.workloads.fresh import HeldPods
@@ -37,6 +39,7 @@ class Kube(LiveTarget):
         "cached_pods": ("scheduler.Cache.podStates", "pod"),
         "cached_nodes": ("scheduler.Cache.nodes", "node"),
     }
+    has_accounts = True
     quiescence: KubeQuiescence
 
     def __init__(self, job: Job, cluster: ControlPlane, folder: Path) -> None:
@@ -49,6 +52,7 @@ class Kube(LiveTarget):
             cluster, self.scheduler, self.clock, self.profiles()[0], self.extender, self.plugin
         )
         self._standby: standby.Standby | None = None
+        self.has_own_plugins = settings.has_own_plugins(self.spec)
 
     @staticmethod
     def api_server_flags(job: Job, apiserver: Path) -> list[str]:
@@ -69,6 +73,14 @@ class Kube(LiveTarget):
     def switch_to(self, workload: Workload) -> None:
         super().switch_to(workload)
         self._holdable = HeldPods(workload)
+
+    @contextmanager
+    def without_own_plugins(self) -> Iterator[None]:
+        spec, self.spec = self.spec, settings.without_own_plugins(self.spec)
+        try:
+            yield
+        finally:
+            self.spec = spec
 
     def profiles(self) -> list[str]:
         return settings.taking_profiles(self.spec, self.workload)
@@ -159,7 +171,7 @@ class Kube(LiveTarget):
         config = settings.configuration(self.spec, workload, self.kubeconfig)
         if stages := settings.held_stages(workload, settings.EXTENDER_STAGES):
             config["extenders"] = [*(config.get("extenders") or []), self.extender.entry(stages)]
-        if settings.has_plugin(self.spec):
+        if settings.enables_plugin(self.spec, workload):
             for profile in config["profiles"]:
                 self.plugin.enable(profile, settings.held_stages(workload, settings.PLUGIN_STAGES))
         return config

@@ -8,7 +8,7 @@ import pytest
 
 from schedleak.bench.calibration.go_heap import cases
 from schedleak.bench.goheap import LiveMemory, Walker, runtime, typed, unchanged
-from schedleak.bench.goheap.snapshot import Snapshot
+from schedleak.bench.goheap.capture import Capture
 
 pytestmark = pytest.mark.go
 
@@ -58,7 +58,8 @@ def test_what_has_not_changed_is_not_followed_again(start, monkeypatch):
 def test_it_does_not_matter_where_the_copy_is_cut_into_parts(start, monkeypatch):
     program = start(cases.argument(LEAKS))
     program.advance(300)
-    snapshot = Snapshot.take(LiveMemory(program.pid))
+    capture = Capture(program.pid)
+    snapshot, _ = capture.take(capture.plan(), 60)
     usual, fine = Walker(snapshot), Walker(snapshot)
     expected = usual.walk()
     for module in (runtime, unchanged):

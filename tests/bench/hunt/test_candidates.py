@@ -135,8 +135,10 @@ def test_a_finding_is_known_only_by_the_holder_that_it_names(tmp_path, monkeypat
     samples = Samples(work=[1, 2], heap=[0, 100])
     verdict = label(replace(run("leak"), holders=holders, programs=programs, samples=samples))
     monkeypatch.setattr(Candidates, "run", lambda *args: verdict)
-    told = finding(found.confirm(found.add(replace(suspect, control=suspect.to_save)), Event()), 0)
+    found.confirm(saved := found.add(replace(suspect, control=suspect.to_save)), Event())
+    told = finding(saved, 0)
     assert told.known == known
+    assert "It has no control" in told.message and told.control is None  # it leaked too
     assert ("known upstream as waiter-after-failed-preflight" in told.message) == bool(known)
 
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections import deque
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
@@ -10,8 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from schedleak.bench import hunt
-from schedleak.bench.hunt import object_count
-from schedleak.bench.hunt.corpus import Corpus
+from schedleak.bench.hunt import draw, object_count
 from schedleak.bench.hunt.finalize import finalize
 from schedleak.bench.hunt.generate import Generator
 from schedleak.bench.hunt.model import ModelOracle, Suspect
@@ -58,7 +57,8 @@ def search(target, size, seed=0, known=()):
 
 def generated(able, size, seed=0):
     random = Random(f"{seed}/0")
-    return list(map(able.complete, islice(Corpus(Generator(able, random), random).sequences(), size)))
+    generator = Generator(able, random)
+    return list(map(able.complete, islice(chain(generator.each_feature(), draw.drawn(generator)), size)))
 
 
 def bare(sequences):

@@ -4,7 +4,7 @@ import pytest
 from records import results, run
 
 from schedleak.bench.builds.mains import build_main
-from schedleak.bench.calibration.hunt.__main__ import ForFields, Search, blamed, scores
+from schedleak.bench.calibration.hunt.__main__ import ForFields, blamed, scores
 from schedleak.bench.calibration.hunt.plugins import LEAKING, SOUND, config_with, scheduler_main
 from schedleak.bench.hunt import messages
 from schedleak.bench.hunt.benchmark import QUICK
@@ -40,16 +40,15 @@ def test_a_plugin_is_blamed_by_whichever_path_leads_to_its_field(path, expected)
 
 
 def test_the_scores_count_a_miss_in_the_median_and_name_a_false_alarm():
-    *_, median, false_alarms = scores({"guided": {FAILED_BIND: 12.0, BATCH: 5.0}}).splitlines()
+    *_, median, false_alarms = scores({FAILED_BIND: 12.0, BATCH: 5.0}).splitlines()
     assert "not found" in median
     assert BATCH.name in false_alarms
 
 
-@pytest.mark.parametrize("search", Search)
 @pytest.mark.parametrize(("field", "found"), [(".in_flight.events", ["leak"]), (".unsent", [])])
-def test_only_the_holders_that_are_scored_are_confirmed(tmp_path, field, found, search):
+def test_only_the_holders_that_are_scored_are_confirmed(tmp_path, field, found):
     hunt = Hunt(target=spec.parse("reference@1.30"), setup=QUICK, sequences=60, workers=1, first=True)
-    assert [each.kind for each in ForFields(hunt, tmp_path, [field], search).run().findings] == found
+    assert [each.kind for each in ForFields(hunt, tmp_path, [field]).run().findings] == found
 
 
 @pytest.mark.kube
@@ -68,7 +67,7 @@ def test_every_plugin_starts_and_a_walk_finds_its_fields(tmp_path):
         Fail("pod-a", "bind"),
     ]
     preempted = [Create("pod-a", "large"), Settle(), Create("pod-b", "urgent")]
-    with open_rig(messages.Search(target, vocabulary, 120, 0, ""), tmp_path, lambda: None) as rig:
+    with open_rig(messages.Search(target, vocabulary, 120, 0), tmp_path, lambda: None) as rig:
         for round in (failed, preempted, [Create("pod-a", "host-port"), Create("pod-b", "oversized")]):
             rig.play(Sequence(vocabulary.setup(), round))
         paths = [place.path for place in rig.lengths([LEADER])]

@@ -3,8 +3,8 @@
 import pytest
 
 from schedleak.bench.hunt import searches
-from schedleak.bench.hunt.campaign import Campaign
 from schedleak.bench.hunt.messages import Search
+from schedleak.bench.hunt.sequence import Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.run.executor import open_pool
 from schedleak.bench.targets import spec
@@ -13,7 +13,7 @@ from support import until
 
 def whole(name, sequences):
     target = spec.parse(name)
-    return Search(target, Vocabulary.of(target), 120, 3, Campaign.worker_module, sequences)
+    return Search(target, Vocabulary.of(target), 120, 3, sequences)
 
 
 def candidates(workers, cluster=None):
@@ -54,3 +54,19 @@ def test_the_workers_of_a_real_target_share_the_sequences(monkeypatch, sequences
         running = searches.Searches(pool, whole("kube@1.34.3", sequences), 3)
         until(lambda: list(running.poll()) and running.exhausted)
     assert (asked, running.tried) == (dict(enumerate(shares)), sequences or 0)
+
+
+def test_a_later_search_goes_on_with_its_share_of_the_sweep_and_knows_what_the_others_found(monkeypatch):
+    found = Candidate(Symptom("leak", ("plugin.seen",)), Sequence([], []), Sequence([], []))
+
+    def answer(search, stop, send):
+        asked.append(search)
+        return searches.Progress(search.number, 2, found if search.number == 0 else None, done=True)
+
+    asked = []
+    monkeypatch.setattr(searches, "_carry_out", answer)
+    with open_pool() as pool:
+        running = searches.Searches(pool, whole("kube@1.34.3", 8), 2)
+        until(lambda: list(running.poll()) and running.exhausted)
+    assert sorted(each.share for each in asked) == [(0, 2, 0), (0, 2, 2), (1, 2, 0), (1, 2, 2)]
+    assert next(each.known for each in asked if each.share == (0, 2, 2)) == [found]

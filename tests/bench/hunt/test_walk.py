@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -9,25 +10,24 @@ from unittest.mock import Mock
 
 import pytest
 
-from schedleak.bench.calibration.hunt.unguided import Unguided
 from schedleak.bench.errors import TargetError
 from schedleak.bench.goheap import Container
 from schedleak.bench.hunt import reach
 from schedleak.bench.hunt.allowed import Allowed
 from schedleak.bench.hunt.candidates import Candidates
 from schedleak.bench.hunt.control import Reduction
-from schedleak.bench.hunt.corpus import Corpus, pairs
-from schedleak.bench.hunt.features import features_of_definitions
+from schedleak.bench.hunt.draw import drawn, pairs
 from schedleak.bench.hunt.generate import Generator
 from schedleak.bench.hunt.messages import Reach
 from schedleak.bench.hunt.rig import Rig, cause_of_end
 from schedleak.bench.hunt.sequence import BYSTANDER, CREATE_MAIN_NODE, Sequence, Symptom
+from schedleak.bench.hunt.sweep import sweep
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.hunt.walk import WalkOracle
 from schedleak.bench.run.plan import Setup
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import LEADER, STANDBY
-from schedleak.workloads import describe, documents, file
+from schedleak.workloads import describe, file
 from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Settle, Update
 
 ROOT = Path(__file__).parents[3]
@@ -59,7 +59,9 @@ class Scheduler:
 
     def __init__(self, folder, on_failure, on_create=lambda scheduler: None):
         self.on_failure, self.on_create, self.restarts = on_failure, on_create, -1
-        self.on_relabel = lambda scheduler: None
+        self.on_relabel = self.on_skip = lambda scheduler: None
+        self.has_accounts, self.has_own_plugins, self.plugins_on = True, False, True
+        self.cluster = Mock(**{"objects.client.objection.return_value": ""})
         replica = SimpleNamespace(pid=0, log=folder / "log", check=self.check)
         self.replicas = dict.fromkeys((LEADER, STANDBY), replica)
         self.probes = {
@@ -70,7 +72,7 @@ class Scheduler:
 
     def restart(self):
         self.restarts += 1
-        self.clock = SimpleNamespace(immovable="", years_ahead=0.0)
+        self.clock = SimpleNamespace(immovable="", years_ahead=0.0, skip=lambda seconds: self.on_skip(self))
         self.lengths = {LEADER: Counter({"cache.nodes": 1}), STANDBY: Counter()}
         self.stranded, self.large, self.dead = {}, set(), False
 
@@ -101,6 +103,18 @@ class Scheduler:
             self.on_failure(self)
         self.check()
         return True
+
+    def examples(self):
+        return [], None
+
+    def watched(self):
+        return []
+
+    @contextmanager
+    def without_own_plugins(self):
+        self.plugins_on = False
+        yield
+        self.plugins_on = True
 
     def profiles(self):
         return ["default-scheduler"]
@@ -265,7 +279,7 @@ def test_two_bugs_that_strand_the_same_amount_are_both_found_and_each_once(tmp_p
     assert len(hunt(scheduler, [sequence(*SHRUNK)])) == 1
     to_shrink, scheduler.restarts = scheduler.restarts, 0
     assert len(hunt(scheduler, [sequence(*SHRUNK), longer])) == 1
-    assert scheduler.restarts == to_shrink + 1  # a known way with more around it is not shrunk again
+    assert scheduler.restarts == to_shrink + 2  # a known way with more around it is only told apart
 
 
 def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
@@ -279,8 +293,8 @@ def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
 def test_every_sequence_is_a_valid_file_that_uses_only_what_the_target_has(tmp_path, target):
     words = vocabulary(target).narrowed(lambda feature: "")
     generator = Generator(words, Random(1))
-    drawn = [generator.draw() for _ in range(30)]
-    for each in (*drawn, *map(generator.vary, drawn)):
+    own, rest = sweep(words)
+    for each in (*(generator.draw() for _ in range(30)), *own, *rest[::7]):
         workload = words.complete(each).workload()
         (tmp_path / "w.yaml").write_text(file.dumps(workload))
         assert file.read(tmp_path / "w.yaml").round == each.round
@@ -288,33 +302,59 @@ def test_every_sequence_is_a_valid_file_that_uses_only_what_the_target_has(tmp_p
         assert set(workload.stages()) <= set(spec.parse(target).traits.abilities)
 
 
-def test_guidance_tries_more_combinations_for_each_operation_than_chance():
+def test_choosing_among_draws_tries_more_combinations_for_each_operation_than_chance():
     words = vocabulary().narrowed(lambda feature: "")
 
-    def combinations(corpus):
-        random, seen, operations = Random(0), set(), 0
-        drawn = corpus(Generator(words, random), random).sequences()
+    def combinations(source):
+        seen, operations, sequences = set(), 0, source(Generator(words, Random(0)))
         while operations < 2000:
-            chosen = next(drawn)
+            chosen = next(sequences)
             seen, operations = seen | pairs(chosen), operations + len(chosen.round)
         return len(seen)
 
-    assert combinations(Corpus) > combinations(Unguided)
+    assert combinations(drawn) > combinations(lambda generator: iter(generator.draw, None))
 
 
-def test_a_batch_that_first_fills_a_container_is_rewarded_and_each_sequence_counts_once(tmp_path):
-    oracle = oracle_of(Scheduler(tmp_path, grow("metrics", limit=2)))
-    for rewarded in ([LONG, HARMLESS[0]], []):
-        assert list(oracle.try_batch([LONG, HARMLESS[0]], listener := Mock())) == []
-        assert listener.played.call_count == 2
-        assert [call.args[0] for call in listener.reward.call_args_list] == rewarded
+def test_each_sequence_counts_once_however_often_it_is_played(tmp_path):
+    oracle = oracle_of(Scheduler(tmp_path, grow("plugin.failed")))
+    assert len(list(oracle.try_batch([LONG, HARMLESS[0]], listener := Mock()))) == 1
+    assert listener.played.call_count == 2
+    assert [call.args[0] for call in listener.suspect.call_args_list] == [["plugin.failed"], []]
 
 
-def test_a_kind_from_apply_becomes_a_feature():
-    definition = documents.document(ROOT / "examples/coscheduling/podgroup-crd.yaml").data
-    (feature,) = features_of_definitions([definition])
-    assert list(feature.metadata["labels"]) == ["scheduling.x-k8s.io/pod-group"]
-    assert feature.companions[0].manifest["spec"]["minMember"] == 2
+def test_a_cache_that_expires_is_no_candidate_and_hides_no_leak(tmp_path):
+    scheduler = Scheduler(
+        tmp_path, lambda each: each.lengths[LEADER].update(["plugin.recent", "plugin.kept"])
+    )
+    scheduler.on_skip = lambda each: each.lengths[LEADER].pop("plugin.recent", 0)
+    assert [each.symptom.holders for each in hunt(scheduler, [LONG, *HARMLESS])] == [("plugin.kept",)]
+
+
+@pytest.mark.parametrize("needs_plugins", [True, False])
+def test_a_known_leak_is_excused_only_if_it_leaks_with_the_users_plugins_off(tmp_path, needs_plugins):
+    path = "frameworkImpl.waitingPods.pods"
+    scheduler = Scheduler(tmp_path, lambda each: (each.plugins_on or not needs_plugins) and grow(path)(each))
+    scheduler.has_own_plugins = True
+    search = oracle_of(scheduler)
+    ordinary, *found = search.try_batch([LONG, *HARMLESS], Mock())
+    assert (ordinary.symptom.holder, [each.symptom.holder for each in found]) == (
+        "the heap",
+        [path] * needs_plugins,
+    )
+    assert search.reach().upstream == ({} if needs_plugins else {path: ["waiter-after-failed-preflight"]})
+    assert scheduler.plugins_on
+
+
+def test_room_that_no_account_shows_is_missed_and_its_file_has_the_test(tmp_path):
+    def bind(scheduler):
+        scheduler.bound += not scheduler.lengths[STANDBY]["lost"]
+
+    scheduler = Scheduler(tmp_path, grow("lost", STANDBY, limit=1), bind)
+    scheduler.has_accounts, scheduler.bound = False, 0
+    scheduler.counters = lambda: {"pods_scheduled": scheduler.bound}
+    (found,) = hunt(scheduler, [*HARMLESS, LONG], [LONG])
+    assert (found.symptom, found.sequence.round) == (Symptom("stranded", ("the room on a node",)), SHRUNK)
+    assert found.to_save.round[0] == found.control.round[0] == Create("filler-0", "greediest", nowait=True)
 
 
 def test_what_was_not_exercised_is_told(tmp_path):
@@ -330,7 +370,9 @@ def test_what_was_not_exercised_is_told(tmp_path):
     assert reach.unreached_functions(total) == "a.go: 1 of 4 blocks\n    line 9 G\n"
 
 
-@pytest.mark.parametrize("module", ["vocabulary", "rig", "walk", "control", "worker", "searches"])
+@pytest.mark.parametrize(
+    "module", ["vocabulary", "rig", "walk", "control", "worker", "searches", "sweep", "watched"]
+)
 def test_the_search_imports_nothing_about_known_leaks(module):
     nodes = ast.walk(ast.parse(Path(reach.__file__).with_name(f"{module}.py").read_text()))
     imports = " ".join(ast.unparse(node) for node in nodes if isinstance(node, ast.ImportFrom))

@@ -15,6 +15,5 @@ import (
 )
 
 func main() {
-	command := app.NewSchedulerCommand(app.WithPlugin(holdName, newHold), app.WithPlugin(gangName, newGang))
-	os.Exit(cli.Run(command))
+	os.Exit(cli.Run(WithPlugins(app.NewSchedulerCommand)()))
 }

@@ -183,7 +183,7 @@ def test_a_pod_cannot_be_applied():
 )
 def test_each_release_gets_one_variant_of_each_go_file(version, variants):
     files = {file.stem for file in plugin.main_for(version).files}
-    assert files == {"main", "hold", "gang", *variants.split()}
+    assert files == {"main", "command", "hold", "gang", *variants.split()}
 
 
 def test_what_means_less_here_than_on_the_model_is_a_caveat():
