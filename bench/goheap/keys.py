@@ -32,6 +32,11 @@ class Keys:
         self._executable, self._types = runtime.executable, runtime.types
         self._containers, self._largest, self._vectors = containers, largest, vectors
 
+    @property
+    def heap(self) -> memoryview:
+        """The bytes that the keys are read from."""
+        return self._containers.bytes
+
     def of(self, path: str) -> list[Key]:
         """Return the keys of the largest map at a path. The items of a slice or a list stand in for keys."""
         instance = self._largest.get(path)

@@ -17,8 +17,10 @@ from .signs import Signs
 
 # The functions in which kube-scheduler has a pod in flight.
 _IN_FLIGHT = ("(*Scheduler).schedulingCycle", "(*Scheduler).bindingCycle")
-_BUILD_LINE = re.compile(rb"\n(?:mod|dep)\t(\S+)\t(\S+)|gitVersion=(v[\d.]+)")
+_MODULE = re.compile(r"\n(?:mod|dep)\t(\S+)\t(\S+)")
+_USER_AGENT = re.compile(rb"/(v1\.\d+\.\d+)[-+.\w]{0,60} \(linux/\w+\) kubernetes/")
 MAX_BUILD_BYTES = 1 << 18
+START_UP_BYTES = 32 << 20  # of the heap, which has the clients that were made first
 # By module. The others depend on Kubernetes, so that comes last.
 PROGRAMS = {
     "volcano.sh/volcano": "volcano",
@@ -93,12 +95,12 @@ class Reader:
 
 
 def _identify(walker: Walker, walk: Walk, name: str) -> Program:
-    """Go records a program's modules in it. A release build of Kubernetes has only its linker's flags."""
+    """Go records a program's modules in it. A release of Kubernetes names itself only to its API server."""
     executable = walker.runtime.executable
-    text = executable.read(executable.build_info, MAX_BUILD_BYTES)
-    lines = [[part.decode(errors="replace") for part in line] for line in _BUILD_LINE.findall(text)]
-    modules = {module: version for module, version, _ in lines}
-    stamped = next((version for _, _, version in lines if version), "")
+    text = bytes(executable.read(executable.build_info, MAX_BUILD_BYTES))
+    modules = dict(_MODULE.findall(text.decode(errors="replace")))
+    agent = _USER_AGENT.search(walk.keys.heap[:START_UP_BYTES])
+    stamped = agent[1].decode() if agent else ""
     has_queue = any(path.startswith("PriorityQueue.") for path in walk.containers)
     for module, program in PROGRAMS.items():
         if program == "kube-scheduler" and has_queue:

@@ -98,6 +98,7 @@ def section(run: Run, gallery: Gallery) -> str:
     ]
     files = units.series([link(title, name) for title, name in run.artefacts.items()])
     reasons = (f"{code(each.path)}: {text(each.reason)}" for each in run.holders if each.reason)
+    readings = units.count(len(run.samples.heap), "reading").capitalize()
     when = " to ".join(
         dict.fromkeys(clock(each, seconds=True) for each in (*seen.times[:1], *seen.times[-1:]))
     )
@@ -107,8 +108,7 @@ def section(run: Run, gallery: Gallery) -> str:
         *pictures,
         files and f"{code('go tool pprof')} and Pyroscope open the same, with every path: {files}.",
         folded("Why each holder has its verdict", bullets(reasons)),
-        when
-        and f"{units.count(len(run.samples.heap), 'reading').capitalize()} of {text(seen.basis)}, {when}.",
+        when and f"{readings} of the {text(seen.basis)}, {when}.",
     )
 
 
