@@ -8,7 +8,7 @@ from pathlib import Path
 from subprocess import check_output
 
 from schedleak.bench.builds import cache, mains, toolchain
-from schedleak.bench.calibration.go_heap import cases
+from schedleak.bench.calibration.go_heap import cases, scale
 from schedleak.bench.calibration.hunt import plugins as planted
 from schedleak.bench.targets.kube_scheduler import plugin
 from schedleak.bench.targets.yunikorn import settings as yunikorn
@@ -26,6 +26,7 @@ IN_CI = [
 # The hold plugin's other variants, and the other examples. Each compiles a further release of Kubernetes.
 FURTHER = [
     *map(plugin.main_for, ["1.30.14", "1.33.13", "1.34.3", "1.35.4"]),
+    scale.pods_main(),
     "examples/coscheduling",
     "examples/operator",
 ]
