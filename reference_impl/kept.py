@@ -87,6 +87,12 @@ KEPT = (
         capacity_per="connection",
     ),
     Kept(
+        "tls-session-keys",
+        "A TLS server of Go's makes a key for its session tickets each day, and keeps those of a week.",
+        steps=(".autoSessionTicketKeys",),
+        capacity=7,
+    ),
+    Kept(
         "buffered-metrics",
         "kube-scheduler queues measurements in channels of 1,000 slots, and empties them once a second.",
         tuple(

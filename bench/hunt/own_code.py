@@ -85,7 +85,7 @@ def findings(code: Mapping[str, str], config: Manifest) -> Iterator[Finding]:
 
 
 def notes(code: Mapping[str, str], config: Manifest) -> list[str]:
-    own = functions(code, config)
+    own = sorted(functions(code, config), key=lambda each: each.name.startswith("func."))  # closures last
     if idle := [str(each) for each in own if not each.entered]:
         more = [f"{len(idle) - MAX_LISTED:,} more"] * (len(idle) > MAX_LISTED)
         return [f"Of your {len(own):,} functions, these never ran: {units.series(idle[:MAX_LISTED] + more)}."]

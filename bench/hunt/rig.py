@@ -68,7 +68,7 @@ class Rig:
         self._attach()
         self._code: Reached = {}
         self._unsent_code = self._coverage.functions() if self._coverage else {}
-        self._lasting: list[Op] = []
+        self._lasting: list[Op] = []  # the deletion of each object that the set-up has made
         self._renew_lasting()
         self.room = Room(self.vocabulary, self._bind, target.has_accounts)
         self.vocabulary = self.room.vocabulary
@@ -205,15 +205,13 @@ class Rig:
 
     def _renew_lasting(self) -> None:
         """A scheduler may keep its account in the objects themselves."""
-        gone, self._lasting = self._lasting, self.vocabulary.lasting(self.vocabulary.features)
-        if self._lasting:
-            workload = self.vocabulary.complete(Sequence([*self._lasting, *gone], [])).workload()
-            kinds_gone = [(op.name, workload.kind(op)) for op in gone if isinstance(op, Create)]
-            deletions = [Delete(name, kind, force=True) for name, kind in kinds_gone if kind != "Namespace"]
+        if creations := self.vocabulary.lasting(self.vocabulary.features):
+            workload = self.vocabulary.complete(Sequence(creations, [])).workload()
             self._target.switch_to(workload)
-            Driver(
-                replace(workload, setup=[*deletions, *self._lasting]), self._target, self._heartbeat
-            ).set_up()
+            renewal = replace(workload, setup=[*self._lasting, *creations])
+            Driver(renewal, self._target, self._heartbeat).set_up()
+            made = [(op.name, workload.kind(op)) for op in creations if isinstance(op, Create)]
+            self._lasting = [Delete(name, kind, force=True) for name, kind in made if kind != "Namespace"]
 
     def _attach(self) -> None:
         self._relists = self._first_entries = 0
