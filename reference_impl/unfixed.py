@@ -74,6 +74,20 @@ UNFIXED = (
         first_release=(1, 34, 0),
     ),
     UnfixedLeak(
+        "finished-pod-stays-assumed",
+        "A pod that finishes in the middle of its scheduling cycle is bound, and keeps its room for good.",
+        _FILES + "finished-in-filter.yaml",
+        _KUBE,
+        (
+            "cacheImpl.podStates",
+            "cacheImpl.assumedPods",
+            "cacheImpl.nodes[].info.Pods",
+            "Snapshot.nodeInfoMap[].Pods",
+        ),
+        made_in=("AssumePod", "addPod"),
+        strands_pods=True,
+    ),
+    UnfixedLeak(
         "devices-of-replaced-claim",
         "A device claim that is replaced while the watch is down keeps its first devices.",
         _FILES + "replaced-device-claim.yaml",
@@ -186,11 +200,11 @@ def is_in_flight(holder: str) -> bool:
 
 
 def known_at(
-    holder: str, release: Release | None, stacks: Collection[Sequence[str]] = (), inserted_at: str = ""
+    holder: str, release: Release | None, stacks: Collection[Sequence[str]] | None = (), inserted_at: str = ""
 ) -> list[str]:
     """Return the entries that have a holder, less those that the release is free of. None is YuniKorn.
 
-    `stacks` are those on which the growth was allocated.
+    `stacks` are those on which the growth was allocated. With None, any would do.
     """
     nameless = holder.startswith("(package variable")
     found = [
@@ -198,7 +212,7 @@ def known_at(
         for leak in UNFIXED
         if leak.is_in(release)
         and (is_among(holder, leak.holders) or (nameless and inserted_at.startswith(leak.filled_in)))
-        and (not leak.made_in or any(_passes(stack, leak.made_in) for stack in stacks))
+        and (not leak.made_in or stacks is None or any(_passes(stack, leak.made_in) for stack in stacks))
     ]
     for name, signature in SIGNATURES.items():
         if release and signature.container is IN_FLIGHT_EVENTS and is_in_flight(holder):

@@ -147,6 +147,14 @@ class Rig:
             found.update({Place(replica, path): length for path, length in self._lengths[replica].items()})
         return found
 
+    def stranded_in(self, sequence: Sequence) -> list[str]:
+        """Play a sequence, and if it strands capacity, return the leader's containers that have grown."""
+        before = self.lengths([LEADER])
+        self._play(sequence)
+        self._aged = False
+        after = self._read(LEADER) if self._age() == STRANDED else {}
+        return [path for path, length in after.items() if length > before[Place(LEADER, path)]]
+
     def renew_if_worn(self) -> None:
         """Restart the replicas if going on with these would be slow, or they are very old."""
         entries = sum(self._lengths.get(LEADER, {}).values())

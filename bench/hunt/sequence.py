@@ -80,9 +80,10 @@ class Sequence(Struct, frozen=True, omit_defaults=True):
 
     def contains(self, other: "Sequence") -> bool:
         """Say whether the other's round is part of this one, in order, under some naming of the pods."""
+        own, others = (list(map(_without_namespace, each.round)) for each in (self, other))
         for names in permutations(PODS):
-            rest = iter(self.round)
-            wanted = _rename(other.round, dict(zip(PODS, names, strict=True)))
+            rest = iter(own)
+            wanted = _rename(others, dict(zip(PODS, names, strict=True)))
             if all(any(_serves(op, need) for op in rest) for need in wanted):
                 return True
         return False
@@ -157,12 +158,19 @@ def _rename(sequence: list[Op], names: dict[str, str]) -> list[Op]:
     return list(map(renamed, sequence))
 
 
+def _without_namespace(op: Op) -> Op:
+    _, slash, name = getattr(op, "name", "").rpartition("/")
+    return replace(op, name=name) if slash else op
+
+
 def _serves(op: Op, need: Op) -> bool:
     """Say whether `op` does all that `need` does. Shrinking has made `need` as plain as it can be."""
     match op, need:
         case Create(), Create():
             has = {each for name in features_in(op.template) for each in (name, *MILDER.get(name, ()))}
             return op.name == need.name and has.issuperset(features_in(need.template))
+        case ops.Update(), ops.Update() if FINISHED in features_in(need.template):
+            return op.name == need.name and FINISHED in features_in(op.template)
         case ops.Delete(), ops.Delete():
             return op.name == need.name and op.force >= need.force
         case ops.Wait(), ops.Wait():

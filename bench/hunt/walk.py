@@ -22,12 +22,14 @@ from .sequence import (
     MAIN_NODE,
     PLAIN_POD,
     PODS,
+    STRANDED,
     Candidate,
     Sequence,
     Symptom,
     halves,
     is_pod,
 )
+from .shrink import shrink
 from .sweep import steady_traffic
 
 ORDINARY_TRAFFIC = Sequence(
@@ -80,7 +82,7 @@ class WalkOracle:
         """Yield a shrunk sequence for each new holder, and for each new way to strand capacity."""
         self._listener = listener
         untried = list(batch)
-        while batch:
+        while batch := self._without_known_faults(batch, untried):
             try:
                 if not self._knows_ordinary:
                     self._knows_ordinary = True
@@ -96,6 +98,14 @@ class WalkOracle:
                 yield from self._from_fault(fault)
         listener.suspect([])
         self._rig.new_code()  # what splitting and shrinking reach is not the next sequence's merit
+
+    def _without_known_faults(self, batch: list[Sequence], untried: list[Sequence]) -> list[Sequence]:
+        """Each would cost a restart for every halving of the batch, and show nothing new."""
+        known = [each for each in batch if any(x.covers(each, STRANDED) for x in self._faults)]
+        for each in (each for each in known if each in untried):
+            untried.remove(each)
+            self._listener.played(each)
+        return [each for each in batch if each not in known]
 
     def _of_ordinary_pods(self) -> Iterator[Candidate]:
         """What grows with every pod needs no search. It is often a cache, and only a verdict can tell.
@@ -132,6 +142,16 @@ class WalkOracle:
             grows = self._growing([sequence, replace(sequence, round=[*waits, *sequence.round])], [place], 2)
         self._upstream |= {place.path: known} if grows else {}
         return bool(grows)
+
+    def _is_upstreams_fault(self, fault: Fault) -> bool:
+        """The same for capacity, which is known by the containers that have what was stranded."""
+        if not (self._rig.has_plugins and fault.symptom == STRANDED):
+            return False
+        with self._rig.plugins_off():
+            paths = sorted(self._rig.stranded_in(fault.sequence))
+        known = [(path, names) for path in paths if (names := self.allowed.known(path))]
+        self._upstream.update(known[:1])
+        return bool(known)
 
     def _examine(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
         rig = self._rig
@@ -262,6 +282,10 @@ class WalkOracle:
             return not any(each.covers(sequence, fault.symptom) for each in self._faults)
 
         if is_new(fault.sequence) and shows(fault.sequence):
+            if self._is_upstreams_fault(fault):
+                shrunk = shrink(fault.sequence, shows, thorough=False)
+                self._faults.append(Candidate(fault.symptom, shrunk, shrunk))
+                return
             reduction = self._reduction(fault.sequence, fault.symptom, shows, standby=False)
             if is_new(shrunk := reduction.shrunk()):
                 self._faults.append(reduction.candidate(shrunk))
