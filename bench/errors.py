@@ -7,6 +7,10 @@ class TargetError(RuntimeError):
     """The harness or the target failed, so there is no verdict. The message gives the cause."""
 
 
+class Hung(TargetError):
+    """A program of a cluster makes no progress. The message starts with its name."""
+
+
 class ProcessEnded(TargetError):
     """The subject's process is gone. `code` is its exit code, or minus the number of a signal."""
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..errors import TargetError
+from ..errors import Hung, TargetError
 from . import tls
 
 TAIL_LINES, TAIL_COLUMNS = 12, 400  # of a log in an error message
@@ -113,7 +113,7 @@ class Component:
             raise self.failure(f"was killed by signal {-code} ({signal.strsignal(-code)})")
         raise self.failure(f"exited with code {code}")
 
-    def hung(self, what: str) -> TargetError:
+    def hung(self, what: str) -> Hung:
         """Return the failure of a program that makes no progress, with what it is doing if it can say."""
         ask, timeout = self.why_busy, self.timeout
         self.why_busy, self.timeout = str, timeout / 5  # the question may time out too, and lead here
@@ -123,7 +123,7 @@ class Component:
             cause = ask()
         self.hang_up()
         self.why_busy, self.timeout = ask, timeout
-        return self.failure(f"hung: {what}", cause)
+        return Hung(*self.failure(f"hung: {what}", cause).args)
 
     def failure(self, what: str, cause: str = "") -> TargetError:
         with self.log.open("rb") as log:

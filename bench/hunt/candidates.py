@@ -28,7 +28,7 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from ..verdict.catalogue import leaks_at
-from .sequence import Candidate, Sequence
+from .sequence import HANG, Candidate, Sequence
 
 FOLDER = "sequences"
 SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of these
@@ -228,7 +228,8 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     run, candidate, operations = saved.run, saved.candidate, len(saved.workload.round)
     what = _outcome(run, saved.suspect)
     if saved.kind == "crash":
-        what = f"ends the scheduler: {candidate.symptom.holder}."
+        is_hang = candidate.symptom == HANG
+        what = "makes the scheduler hang." if is_hang else f"ends the scheduler: {candidate.symptom.holder}."
     elif saved.kind == "inconclusive":
         what = f"leaves something in {saved.suspect}, but {what}"
     message = f"{saved.workload.name} ({units.count(operations, 'operation')}) {what}"

@@ -11,6 +11,13 @@ from .sequence import Candidate, Sequence
 from .vocabulary import Vocabulary
 
 
+class Stuck(Exception):
+    """A sequence has made the scheduler hang. Its objects would hang the next, so the cluster is spent."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+
+
 class Listener(Protocol):
     def played(self, sequence: Sequence) -> None:
         """Hear of a sequence once, however often it is played."""

@@ -16,7 +16,7 @@ from schedleak.workloads.ops import Create, Delete, DropWatch, Op
 from ..clock import LONG_SKIP_SECONDS, SKIPS_A_DAY
 from ..cluster.component import telling_lines
 from ..drive.driver import Driver
-from ..errors import TargetError
+from ..errors import Hung, TargetError
 from ..goheap import LiveMemory, WalkError
 from ..goheap.coverage import Coverage, Reached, merge
 from ..job import Job, Limits
@@ -28,8 +28,9 @@ from ..targets.live import LiveTarget
 from . import admission
 from .draw import words
 from .messages import Reach, Search
+from .oracle import Stuck
 from .room import Room
-from .sequence import CREATE_MAIN_NODE, STRANDED, Sequence, Symptom, halves
+from .sequence import CREATE_MAIN_NODE, HANG, STRANDED, Candidate, Sequence, Symptom, halves
 from .sweep import PLAIN, Scene
 from .vocabulary import Vocabulary
 
@@ -113,10 +114,15 @@ class Rig:
             self.restart()
 
     def play(self, sequence: Sequence) -> None:
-        """Carry out one round, with names that no round has had. Raises Fault if the scheduler ends."""
+        """Carry out one round, with names that no round has had. Raises Fault or Stuck."""
         self._unchecked.append(sequence)
         self._aged = False
-        self._play(sequence)
+        try:
+            self._play(sequence)
+        except Hung as error:
+            if not any(str(error).startswith(each.name) for each in self._target.replicas.values()):
+                raise
+            raise Stuck(Candidate(HANG, sequence, self.vocabulary.complete(sequence))) from error
 
     def check(self) -> None:
         """Let a day pass, so that what expires is gone. Raises Fault if less fits than at first."""

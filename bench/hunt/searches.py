@@ -12,7 +12,7 @@ from ..errors import TargetError
 from ..run import worker
 from ..run.pool import Pool
 from .messages import Progress, Search
-from .sequence import Candidate
+from .sequence import HANG, Candidate
 
 REPEATABLE_SEQUENCES = 500  # in each search of a deterministic target: enough to be worth a process
 LEG_SECONDS = 150.0  # of a search of a real target beside others, after which it learns what they have found
@@ -35,6 +35,7 @@ class Searches:
         self._end = time.monotonic() + (whole.seconds or math.inf)
         self._turns: dict[int, int] = {}  # by search: which of the workers' shares of the sweep it has
         self._busy: set[int] = set()  # shares
+        self._stuck: set[int] = set()  # searches that a new hang has ended early
 
     @property
     def tried(self) -> int:
@@ -60,6 +61,8 @@ class Searches:
             # A cluster starts a search again if its worker dies.
             self._tried[progress.search] = max(self._tried.get(progress.search, 0), progress.tried)
             if progress.candidate and not progress.draft:
+                is_new = all(progress.candidate != each for _, each in self._found)
+                self._stuck |= {progress.search} if is_new and progress.candidate.symptom == HANG else set()
                 self._found.append((progress.search, progress.candidate))
             self._finished += progress.done
             self._busy -= {self._turns[progress.search]} if progress.done else set()
@@ -81,7 +84,8 @@ class Searches:
         earlier = [number for number, each in self._turns.items() if each == turn]
         done, total = sum(self._tried.get(number, 0) for number in earlier), self._whole.sequences
         left, seconds = total and len(range(turn, total, self._workers)) - done, self._end - time.monotonic()
-        goes_on = self._workers > 1 and seconds >= LEG_SECONDS / 5 and all(map(self._tried.get, earlier))
+        takes_turns = self._workers > 1 and all(self._tried.get(x) or x in self._stuck for x in earlier)
+        goes_on = (takes_turns or not self._stuck.isdisjoint(earlier[-1:])) and seconds >= LEG_SECONDS / 5
         if (left is not None and left <= 0) or (earlier and not goes_on):
             return None
         seconds = min(seconds, LEG_SECONDS) if self._workers > 1 else seconds

@@ -105,6 +105,7 @@ class Symptom(Struct, frozen=True):
 
 
 STRANDED = Symptom("stranded", ("the scheduler's cache",))
+HANG = Symptom("crash", ("a hang",))
 
 
 class Candidate(Struct, frozen=True):

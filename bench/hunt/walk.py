@@ -100,8 +100,9 @@ class WalkOracle:
         self._rig.new_code()  # what splitting and shrinking reach is not the next sequence's merit
 
     def _without_known_faults(self, batch: list[Sequence], untried: list[Sequence]) -> list[Sequence]:
-        """Each would cost a restart for every halving of the batch, and show nothing new."""
-        known = [each for each in batch if any(x.covers(each, STRANDED) for x in self._faults)]
+        """Each would cost restarts, and show nothing new."""
+        faults = [x.sequence for x in self._faults if x.symptom == STRANDED or x.symptom.kind == "crash"]
+        known = [each for each in batch if any(map(each.contains, faults))]
         for each in (each for each in known if each in untried):
             untried.remove(each)
             self._listener.played(each)

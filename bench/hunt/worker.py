@@ -22,7 +22,7 @@ from .generate import Generator
 from .messages import Progress, Search
 from .model import ModelOracle
 from .model_rig import ModelRig
-from .oracle import Oracle
+from .oracle import Oracle, Stuck
 from .sequence import Candidate, Sequence
 from .sweep import sweep
 
@@ -51,6 +51,8 @@ class Searcher:
                     self._channel.send(self._progress(candidate))
                 self._caveats = self._oracle.caveats()
                 self._report()
+        except Stuck as stuck:
+            return self._progress(stuck.candidate, done=True)
         except TargetError as error:
             during = self._oracle.current
             return Progress(self._search.number, self._tried, done=True, error=str(error), during=during)

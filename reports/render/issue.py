@@ -108,7 +108,8 @@ def _label(fault: _Fault) -> str:
 def _headline(arm: Arm) -> str:
     if arm.leaking:
         return f"Memory leak in {code(arm.holder)}" if arm.holder else "Memory leak"
-    return "The scheduler " + next((f"{each.verb}s {text(each.amount)}" for each in arm.faults), "exits")
+    end = "hangs" if " hung: " in (arm.first.error or "") else "exits"
+    return "The scheduler " + next((f"{each.verb}s {text(each.amount)}" for each in arm.faults), end)
 
 
 def _outcome(arm: Arm) -> str:

@@ -25,7 +25,8 @@ def test_a_control_differs_from_its_finding_in_at_most_two_things(name):
     assert (leaking.target, leaking.setup) == (control.target, control.setup)
     left_out = abs(len(leaking.round) - len(control.round))
     changed = sum(leaking.templates[key] != template for key, template in control.templates.items())
-    assert 1 <= left_out + changed <= 2
+    moved = not left_out and leaking.round != control.round
+    assert 1 <= left_out + changed + moved <= 2
 
 
 @pytest.mark.kube

@@ -4,7 +4,7 @@ import pytest
 
 from schedleak.bench.hunt import searches
 from schedleak.bench.hunt.messages import Search
-from schedleak.bench.hunt.sequence import Candidate, Sequence, Symptom
+from schedleak.bench.hunt.sequence import HANG, Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.run.executor import open_pool
 from schedleak.bench.targets import spec
@@ -70,3 +70,18 @@ def test_a_later_search_goes_on_with_its_share_of_the_sweep_and_knows_what_the_o
         until(lambda: list(running.poll()) and running.exhausted)
     assert sorted(each.share for each in asked) == [(0, 2, 0), (0, 2, 2), (1, 2, 0), (1, 2, 2)]
     assert next(each.known for each in asked if each.share == (0, 2, 2)) == [found]
+
+
+def test_a_lone_search_that_hangs_the_scheduler_goes_on_unless_it_gets_no_further(monkeypatch):
+    hang = Candidate(HANG, Sequence([], []), Sequence([], []))
+
+    def answer(search, stop, send):
+        asked.append(search)
+        return searches.Progress(search.number, 2, hang, done=True)
+
+    asked = []
+    monkeypatch.setattr(searches, "_carry_out", answer)
+    with open_pool() as pool:
+        running = searches.Searches(pool, whole("kube@1.34.3", 80), 1)
+        until(lambda: list(running.poll()) and running.exhausted)
+    assert [(each.share, each.known) for each in asked] == [((0, 1, 0), []), ((0, 1, 2), [hang])]

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from schedleak.bench.errors import TargetError
+from schedleak.bench.errors import Hung, TargetError
 from schedleak.bench.goheap import Container
 from schedleak.bench.hunt import reach
 from schedleak.bench.hunt.allowed import Allowed
@@ -19,6 +19,7 @@ from schedleak.bench.hunt.control import Reduction
 from schedleak.bench.hunt.draw import drawn, pairs
 from schedleak.bench.hunt.generate import Generator
 from schedleak.bench.hunt.messages import Reach
+from schedleak.bench.hunt.oracle import Stuck
 from schedleak.bench.hunt.rig import Rig, cause_of_end
 from schedleak.bench.hunt.sequence import BYSTANDER, CREATE_MAIN_NODE, Sequence, Symptom
 from schedleak.bench.hunt.sweep import sweep
@@ -62,7 +63,7 @@ class Scheduler:
         self.on_relabel = self.on_skip = lambda scheduler: None
         self.has_accounts, self.has_own_plugins, self.plugins_on = True, False, True
         self.cluster = Mock(**{"objects.client.objection.return_value": ""})
-        replica = SimpleNamespace(pid=0, log=folder / "log", check=self.check)
+        replica = SimpleNamespace(name="scheduler", pid=0, log=folder / "log", check=self.check)
         self.replicas = dict.fromkeys((LEADER, STANDBY), replica)
         self.probes = {
             role: SimpleNamespace(containers=lambda role=role: self.walk(role)) for role in self.replicas
@@ -279,7 +280,7 @@ def test_two_bugs_that_strand_the_same_amount_are_both_found_and_each_once(tmp_p
     assert len(hunt(scheduler, [sequence(*SHRUNK)])) == 1
     to_shrink, scheduler.restarts = scheduler.restarts, 0
     assert len(hunt(scheduler, [sequence(*SHRUNK), longer])) == 1
-    assert scheduler.restarts == to_shrink + 2  # a known way with more around it is only told apart
+    assert scheduler.restarts == to_shrink + 1  # a known way with more around it is not played again
 
 
 def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
@@ -287,6 +288,12 @@ def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
     (found,) = hunt(Scheduler(tmp_path, lambda scheduler: setattr(scheduler, "dead", True)), [LONG])
     assert (found.symptom.kind, found.symptom.holder) == ("crash", '"Corrupted" at cache.go:662')
     assert cause_of_end(["panic: pod a-0000007 at 0xc0001"]) == "panic: pod a-N at N"
+
+
+@pytest.mark.parametrize(("program", "raised"), [("scheduler", Stuck), ("etcd", Hung)])
+def test_only_the_schedulers_own_hang_is_blamed_on_a_sequence(tmp_path, program, raised):
+    with pytest.raises(raised):
+        hunt(Scheduler(tmp_path, Mock(side_effect=Hung(f"{program} hung: it did not answer"))), [LONG])
 
 
 @pytest.mark.parametrize("target", ["kube@1.30.3", "kube-src@1.37.2", "yunikorn@1.9.0"])
