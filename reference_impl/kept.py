@@ -48,6 +48,7 @@ EVENT_CACHE = Kept(
     "event-cache",
     "client-go keeps each Event that it records for 6 minutes, and then until its next sweep.",
     ("eventBroadcasterImpl.eventCache",),
+    steps=(".eventsv1Broadcaster.eventCache",),
     fields=("eventBroadcasterImpl.eventCache",),
     functions=(
         "k8s.io/client-go/tools/events.(*eventBroadcasterImpl).recordToSink",

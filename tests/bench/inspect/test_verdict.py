@@ -1,17 +1,21 @@
 """The ranking and the verdict, on readings that are made up."""
 
+import os
 from collections import Counter
+from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
 import msgspec
 import pytest
+import records
 
 from schedleak.bench.goheap import Container
 from schedleak.bench.inspect import goroutines, ranking, runs
 from schedleak.bench.inspect.readings import Reading
 from schedleak.bench.inspect.sources import Gathered
 from schedleak.bench.verdict import conclude
+from schedleak.reports import render
 from schedleak.reports.record import Program, Run
 
 EVENTS, STORE = "PriorityQueue.activeQ.inFlightEvents", "threadSafeMap.items"
@@ -109,3 +113,16 @@ def test_both_texts_of_a_goroutine_profile_are_read(text):
         "(goroutines in c.(*P).wait)": 2,
         "(goroutines in main.main)": 1,
     }
+
+
+def test_the_report_matches_its_golden_file(tmp_path):
+    """After a change that is meant, run with UPDATE_GOLDEN=1 and read the difference."""
+    cache = "eventBroadcasterAdapterImpl.eventsv1Broadcaster.eventCache"
+    run = judged(
+        20, {EVENTS: RISING, cache: [n // 2 for n in RISING], "plugin.<b>|*": RISING, STORE: [50] * 9}
+    )
+    written = render.write(records.results([run], command="schedleak inspect 1"), tmp_path, "markdown")
+    golden = Path(__file__).with_name("golden.md")
+    if os.environ.get("UPDATE_GOLDEN"):
+        golden.write_bytes(written.read_bytes())
+    assert written.read_text() == golden.read_text()
