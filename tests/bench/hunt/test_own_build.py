@@ -14,25 +14,48 @@ PLUGINS = Path(TARGET.removeprefix("go:"))
 
 def hunt(plugin, folder, *options):
     config = configure(folder, {"default-scheduler": plugin})
-    given = ["--scheduler-config", config, "--apply", PLUGINS / "budget-crd.yaml", *options]
+    given = ["--scheduler-config", config, "--apply", PLUGINS / "crds.yaml", *options]
     done = schedleak("hunt", "--target", TARGET, *given, "--out", folder / "out")
     assert done.returncode != 2, done.stdout + done.stderr
     return done.returncode, results(folder / "out")
 
 
 def test_room_that_is_never_given_back_is_found_although_no_memory_leaks(tmp_path):
-    code, found = hunt("BudgetsLosingRoom", tmp_path, "--sample", PLUGINS / "budget-sample.yaml", "--first")
+    code, found = hunt("BudgetsLosingRoom", tmp_path, "--sample", PLUGINS / "samples/Budgets.yaml", "--first")
     [finding] = found["findings"]
     assert (code, finding["kind"]) == (1, "stranded")
     assert not found["runs"][finding["control"]]["stranded"]
 
 
 def test_the_mended_plugin_passes_once_all_its_extension_points_have_run(tmp_path):
-    code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "budget-sample.yaml", "--sequences", 48)
+    code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "samples/Budgets.yaml", "--sequences", 48)
     assert (code, found["findings"]) == (0, [])
 
 
 def test_an_extension_point_that_never_ran_leaves_the_hunt_inconclusive(tmp_path):
-    code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "budget-sample.yaml", "--sequences", 1)
+    code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "samples/Budgets.yaml", "--sequences", 1)
     [finding] = found["findings"]
     assert code == 3 and "budgets.Unreserve" in finding["message"] and "--sample" in finding["message"]
+
+
+BUGS = {
+    "Licences": "licences.tickets",
+    "Ensembles": "ensembles.gatherings",
+    "Datasets": "datasets.pins",
+    "PowerCaps": "powerCaps.parked",
+}
+
+
+@pytest.mark.parametrize(("plugin", "holder"), BUGS.items())
+def test_a_bug_on_a_failure_path_is_named_and_neither_cache_beside_it(tmp_path, plugin, holder):
+    code, found = hunt(plugin, tmp_path, "--sample", PLUGINS / f"samples/{plugin}.yaml", "--budget", 300)
+    runs = [found["runs"][each["run"]] for each in found["findings"] if each["kind"] == "leak"]
+    named = {each["path"] for run in runs for each in run["holders"] if each["verdict"] == "leak"}
+    assert (code, named) == (1, {holder})
+
+
+@pytest.mark.parametrize("plugin", BUGS)
+def test_the_fixed_copy_passes(tmp_path, plugin):
+    sample = PLUGINS / f"samples/{plugin}.yaml"
+    code, found = hunt(f"{plugin}Fixed", tmp_path, "--sample", sample, "--budget", 300)
+    assert (code, found["findings"]) == (0, [])
