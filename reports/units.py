@@ -50,6 +50,11 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
+def work_label(unit: str) -> str:
+    """Return the name of a chart's axis. A process that is only watched is measured against time."""
+    return "Seconds" if unit == "second" else f"Work done ({unit}s)"
+
+
 def duration(seconds: float) -> str:
     """Return a length of time in the one unit that suits it, such as `2.5 s`, `34 minutes` or `2.5 days`."""
     return diagnosis.duration(seconds) if seconds >= 90 else f"{number(round(seconds, 1) or seconds)} s"

@@ -131,7 +131,7 @@ def _at_rest(axes: Axes, arms: Mapping[str, Arm], colours: list[str]) -> None:
 
 def _work_axis(axes: Axes, unit: str) -> None:
     axes.set_xlim(left=0)
-    axes.set_xlabel(f"Work done ({label(unit)}s)")
+    axes.set_xlabel(units.work_label(label(unit)))
     _count_ticks(axes.xaxis, 6)
 
 

@@ -29,7 +29,7 @@ def memory(arms: Sequence[Arm]) -> str:
     is_whole = heaps == [run.samples.heap for run in runs]
     title = "Live heap at rest" + ("" if is_whole else ", less bounded and allowed holders")
     return _chart(
-        f'"Work done ({safe_unit(runs[0].unit)}s)" {first} --> {last}', "Growth", lines, title=title
+        f'"{units.work_label(safe_unit(runs[0].unit))}" {first} --> {last}', "Growth", lines, title=title
     )
 
 
