@@ -151,7 +151,9 @@ def judge_runaway(work: Sequence[int], values: Sequence[float], noise: float) ->
 def _climbs(late: Series, noise: float) -> bool:
     """The floor rises in every quarter, in many steps, without slowing, and not by chance."""
     knots = [*late.floors(4), late.points[-1]]
-    if any(after.value - before.value <= noise for before, after in pairwise(knots)):
+    # Ageing leaves gaps between readings, so the last quarter may have only one, which cannot rise in it.
+    steps = pairwise(knots if len(late.windows(4)[-1]) > 1 else knots[:-1])
+    if any(after.value - before.value <= noise for before, after in steps):
         return False
     rises, mark = 0, knots[0].value
     for level in late.kept():

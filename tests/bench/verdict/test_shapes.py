@@ -155,3 +155,10 @@ def test_a_run_stopped_by_its_limit_leaks_only_if_it_was_still_growing():
     work = list(range(1, 41))
     assert judge_runaway(work, [10**8 * max(0, at - 33) for at in work], NOISE).verdict == "leak"
     assert judge_runaway(work, [10**9 * (at == 40) for at in work], NOISE).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(870, "leak"), (690, "inconclusive")])
+def test_a_steady_climb_shows_although_ageing_left_one_reading_in_the_last_quarter(last, verdict):
+    work = [60, 180, 240, 300, 360, 420, 480, 540, 600, 660, 720, 1020, 1140, 1260, 1380, 1740]
+    entries = [*(each // 2 for each in work[:-1]), last]
+    assert judge(work, entries, 0.5, 720).verdict == verdict
