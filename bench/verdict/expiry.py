@@ -121,9 +121,12 @@ def course_of_floors(track: Track) -> Floors:
 def course_of(levels: Sequence[Level]) -> Floors:
     """Judge floors as soon as there are enough, so that later ageings for other holders change nothing.
 
-    A container inside the holder counts too: one entry may stay for good, and grow.
+    A container inside the holder counts too: one entry may stay for good, and grow. Where the floors have
+    unequal entries, they are not the same things each time, so less than one entry's contents is no rise.
     """
-    found = {_course([each.entries for each in levels]), _course([each.inner for each in levels])}
+    entries, inner = [each.entries for each in levels], [each.inner for each in levels]
+    noise = inner[0] / max(1, entries[0]) if len(set(entries[:3])) > 1 else 0
+    found = {_course(entries), _course(inner, noise)}
     return "rising" if "rising" in found else "unsure" if "unsure" in found else "level"
 
 
@@ -226,10 +229,10 @@ def bytes_per_entry(track: Track) -> float:
     return size / max(1, entries)
 
 
-def _course(values: Sequence[int]) -> Floors:
+def _course(values: Sequence[int], noise: float = 0) -> Floors:
     rises = [after - before for before, after in pairwise(values)]
     for count in range(2, len(rises) + 1):
-        if rises[count - 1] <= 0:
+        if rises[count - 1] <= noise:
             return "level"
         if min(rises[count - 2 : count]) > max(CLEAR_ENTRIES, values[0] / 2):
             return "rising"
