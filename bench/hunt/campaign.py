@@ -171,13 +171,18 @@ class Campaign:
         """Save a candidate and start on its verdict, unless it adds nothing to those that there are."""
         if saved := self._candidates.add(candidate):
             saved.seconds = self._seconds
-            self._pending[self._judge.submit(self._candidates.confirm, saved, self._stop)] = saved
+            self._start_verdict(saved)
+
+    def _start_verdict(self, saved: SavedCandidate) -> None:
+        self._pending[self._judge.submit(self._candidates.confirm, saved, self._stop)] = saved
 
     def _collect_verdicts(self) -> None:
         while (verdict := next(filter(Future.done, self._pending), None)) and not self._found_enough():
             saved = self._pending.pop(verdict)
             verdict.result()
-            if saved.kind:
+            if self._candidates.is_worth_another_try(saved):
+                self._start_verdict(saved)
+            elif saved.kind:
                 report_is_old = time.monotonic() > self._drawn + REDRAW_INTERVAL_SECONDS
                 self._save(draw=report_is_old and not self._hunt.first)
             elif saved not in self._candidates.cleared():
@@ -253,6 +258,7 @@ class Campaign:
     def _allowance_notes(self) -> list[str]:
         saved = self._candidates.saved
         used = self._allowed | allowances.used([each.run for each in saved if each.run])
+        used &= self._hunt.setup.allow.keys()
         paths = [path for each in saved for path in each.candidate.symptom.holders]
         unused = [entry for entry in self._hunt.setup.allow if entry not in used and self._tried]
         passed = [f"Passed over the growth of what is allowed: {units.series(sorted(used))}."] * bool(used)
@@ -269,10 +275,7 @@ class Campaign:
             notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
         if self._reach.planned[1]:
             notes[0] += f" {reach.swept(self._reach, self._tried)}"
-        runs = [each.run for each in saved if each.run and self._target.traits.real]
-        bounded = {
-            x.path: x.reason for run in runs for x in run.holders if x.verdict == "bounded" and not x.known
-        }
+        bounded = {each.path: each.reason for each in self._candidates.bounded()}
         notes[:0] = [
             *(f"{path} is bounded. {reason}" for path, reason in bounded.items()),
             *own_code.notes(self._own_code, self._target.options.config),

@@ -5,6 +5,7 @@ import hashlib
 import math
 import shlex
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -15,13 +16,13 @@ from schedleak.reference_impl.paths import is_among
 from schedleak.reports import output, units
 from schedleak.reports.arm import Arm
 from schedleak.reports.faults import COUNTED_LEAKS
-from schedleak.reports.holders import leaking
+from schedleak.reports.holders import leaking, overlap
 from schedleak.reports.record import UNBOUND_PODS, Finding, Holder, Run
 from schedleak.workloads import describe, file
 from schedleak.workloads.ops import Create, Workload
 
 from ..job import TargetSpec
-from ..run import plan
+from ..run import allowances, plan
 from ..run.plan import Setup
 from ..run.runner import run_job
 from ..targets import kinds
@@ -35,6 +36,7 @@ SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of thes
 # A real verdict's rounds. The search has seen an entry gained in each, which shows in fewer than usual.
 MIN_ROUNDS, ROUNDS, HORIZON_UNITS = 12, 36, 480
 MIN_BUDGET_SECONDS = 45.0
+FIRST_SHARE, SECOND_SHARE = 0.25, 0.75  # of the time that is left, for each try at a verdict
 ENDING_SECONDS = 20.0  # that a real run may take after its budget
 
 
@@ -47,6 +49,7 @@ class SavedCandidate:
     control: Run | None = None
     replays: list[Run] = field(default_factory=list)
     seconds: float = 0.0  # into the hunt
+    tries: int = 0  # at its verdict
     control_difference: str = ""  # of the control that is sound, or else of the last that was tried
     known: list[str] = field(default_factory=list)  # the entries of the catalogue with its holder
 
@@ -159,12 +162,12 @@ class Candidates:
 
     def confirm(self, saved: SavedCandidate, stop: Event) -> None:
         """Give it its verdict, and if that finds a fault, a control: the first that is free of the fault."""
-        candidate = saved.candidate
+        candidate, caches = saved.candidate, self._caches_beside(saved.candidate)
         # At one entry a round, the search for a capacity would leave no time for any other verdict.
-        most = (
-            max(MIN_BUDGET_SECONDS, (self.deadline - time.monotonic()) / 4) if candidate.control else math.inf
-        )
-        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop, most))
+        share = (self.deadline - time.monotonic()) * (SECOND_SHARE if saved.run else FIRST_SHARE)
+        most = max(MIN_BUDGET_SECONDS, share) if candidate.control else math.inf
+        saved.tries += 1
+        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop, most, caches))
         assert judged.run
         if judged.kind and self.target.traits.real:
             # A new leak can grow beside a known one, so the verdict's holder comes before the search's.
@@ -172,7 +175,7 @@ class Candidates:
             if judged.kind == "leak" and not leaking(judged.run.holders):
                 judged.known = leaks_at(judged.run, Holder(judged.suspect, 0))
         saved.known, saved.run = judged.known, judged.run  # it stands even if no time is left for a control
-        if not (judged.kind and candidate.control):
+        if not (judged.kind and candidate.control) or self.is_worth_another_try(saved):
             return
         for form, difference in (
             (candidate.control, candidate.control_difference),
@@ -180,7 +183,7 @@ class Candidates:
         ):
             self._write_control(saved, form, difference)
             control, saved.control_difference = (
-                self.run(saved.control_file, self.target.name, stop, most),
+                self.run(saved.control_file, self.target.name, stop, most, caches),
                 difference,
             )
             if not _shares_a_fault(control, judged.run):
@@ -188,10 +191,32 @@ class Candidates:
                 return
         output.remove(self.out, [saved.control_file])
 
-    def run(self, name: str, target: str, stop: Event, most: float = math.inf) -> Run:
+    def is_worth_another_try(self, saved: SavedCandidate) -> bool:
+        """Say whether a verdict ran out of its share of the time, and can now have more."""
+        stop = saved.run and saved.run.stop
+        if not (stop and stop.cause == "budget" and saved.kind == "inconclusive" and saved.tries == 1):
+            return False
+        return (self.deadline - time.monotonic()) * SECOND_SHARE > stop.budget + ENDING_SECONDS
+
+    def bounded(self) -> list[Holder]:
+        """Return the holders whose bound a verdict on a real target has shown."""
+        runs = (each.run for each in self.saved if each.run and self.target.traits.real)
+        return [each for run in runs for each in run.holders if each.verdict == "bounded" and not each.known]
+
+    def _caches_beside(self, candidate: Candidate) -> dict[str, str]:
+        """Return the allowances that spare a verdict the filling of caches which another has tried out."""
+        return {
+            each.path: f"Another run of this hunt showed its bound. {each.reason}"
+            for each in self.bounded()
+            if not overlap(each.path, candidate.symptom.holder)
+        }
+
+    def run(
+        self, name: str, target: str, stop: Event, most: float = math.inf, caches: Mapping[str, str] = {}
+    ) -> Run:
         """Run a saved file as `schedleak run` would, with a budget of `most` seconds or what is left."""
-        takes_options = parse(target).traits.scheduler_options
-        setup = self.setup if takes_options else replace(self.setup, option_words=[])
+        setup = replace(self.setup, allow={**caches, **self.setup.allow})
+        setup = setup if parse(target).traits.scheduler_options else replace(setup, option_words=[])
         if self.target.traits.real and not setup.limits.horizon:
             workload = file.read(self.out / name)
             pods = sum(isinstance(op, Create) and workload.kind(op) == "Pod" for op in workload.round)
@@ -201,7 +226,9 @@ class Candidates:
         left = max(1.0, self.deadline - time.monotonic() - ENDING_SECONDS * self.target.traits.real)
         job = replace(job, limits=replace(job.limits, budget=min(left, job.limits.budget, most)))
         apart = shlex.join(["--out", str(self.out / "replay")])  # so that a repeat leaves the hunt's report
-        return run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop=stop)
+        run = run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop=stop)
+        wanted = {*self.setup.allow, *allowances.used([run])}  # the others would be pointed out as unmatched
+        return replace(run, allow={entry: why for entry, why in run.allow.items() if entry in wanted})
 
     def confirmed(self) -> list[SavedCandidate]:
         """Return the findings by cause, new ones first, and the best sequence of each first."""

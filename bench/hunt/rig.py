@@ -38,6 +38,8 @@ MAX_YEARS_AHEAD = 20  # a round may skip days, and a clock has an end
 MAX_RELISTS = 3  # that are waited for: client-go doubles its wait before each, until it is restarted
 MAX_ENTRIES_GAINED = 50_000  # a leak that is known already must not make every walk slow
 GAUGE_LAG_SECONDS = 1.1
+# The list of pools follows the collector, and a histogram's buckets and exemplars the machine's speed.
+RESTLESS = re.compile(r"^sync\.(old|all)Pools|^\(metric .*\.metric\.(counts|exemplars|nativeExemplars)")
 
 
 class Place(NamedTuple):
@@ -241,7 +243,8 @@ class Rig:
         """Buffers are left out, since they change at random. With no walk, only coarse figures are left."""
         probe = self._target.probes[replica]
         if (containers := probe.containers()) is not None:
-            return {path: each.length for path, each in containers.items() if each.type not in BUFFER_TYPES}
+            steady = (path for path, each in containers.items() if each.type not in BUFFER_TYPES)
+            return {path: containers[path].length for path in steady if not RESTLESS.search(path)}
         self._target.clock.wait(GAUGE_LAG_SECONDS)
         reading = probe.read(checkpoint=False)
         gauges = reading.gauges | (self._target.gauges() if probe is self._target.probe else {})

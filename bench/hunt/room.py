@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from schedleak.workloads.ops import Create, Delete, Op, Settle
 
 from .features import Feature
-from .sequence import LASTING, Symptom, is_pod
+from .sequence import LASTING, REFUSED, Symptom, is_pod
 from .sweep import Scene
 from .vocabulary import CROWD, Vocabulary
 
@@ -16,7 +16,7 @@ Bind = Callable[[list[Op]], int]  # plays a round, and returns how many pods wer
 
 
 class Room:
-    """Finds how many of the user's pods make a group, and how many fit."""
+    """Finds how many of the user's pods make a group, how many fit, and with which numbers none does."""
 
     def __init__(self, vocabulary: Vocabulary, bind: Bind, has_accounts: bool) -> None:
         self._bind = bind
@@ -25,6 +25,10 @@ class Room:
         for each in [each for each in features.values() if each.role in ("own", LASTING)]:
             size = next((n for n in GROUP_SIZES if bind(Scene(vocabulary, each).crowd(n))), 1)
             features[each.name] = replace(each, company=size, room=bind(_probe(vocabulary, each, CROWD)))
+        for name, size in [(each.name, each.company) for each in features.values() if each.role == "own"]:
+            variants = (x for x in features.values() if x.role == "variant" and x.name.startswith(f"{name}~"))
+            if over := next((x for x in variants if not bind(Scene(vocabulary, x).crowd(size))), None):
+                features[over.name] = replace(over, role=REFUSED)
         copies: dict[str, list[Feature]] = {}
         for each in [each for each in features.values() if each.role == LASTING]:
             copies.setdefault(each.name.partition("~")[0], []).append(features.pop(each.name))

@@ -17,10 +17,11 @@ from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import ROUND, Manifest, field_of
 
 from .features import Companion, Feature, mapped
-from .sequence import LASTING, PODS, TENANT
+from .sequence import LASTING, PODS, TENANT, TWIN
 
 MAX_OBJECTS, MAX_PODS = 200, 12  # the second is of pods that differ
 MAX_NAME = 48  # characters, so that it is still a label's value when renewed
+TWINS = 18  # copies of a pod's objects in one round, to fill a cache that has an entry for each
 TIGHT_NUMBER = 4  # a limit that a few pods reach
 NUMBER_VARIANTS: dict[str, Callable[[int], int]] = {"0": lambda _: 0, "1": lambda _: 1, "x9": lambda n: 9 * n}
 _NUMBER = re.compile(r"(\d{1,9})(|[KMGT]i?|k)")
@@ -122,7 +123,7 @@ def _features(
 
     def feature(variant: str, ending: str, numbers: Callable[[int], int] = int, *more: str) -> Feature:
         """Names end in `ending`. `more` are renewed with them."""
-        namespace = (TENANT if spaces else "") if ending == ROUND else f"{name}-{ending}"
+        namespace = (TENANT if spaces else "") if ROUND in ending else f"{name}-{ending}"
         names = {each: f"{each[:MAX_NAME].rstrip('-.')}-{ending}" for each in (*more, *map(_name, linked))}
         names = dict.fromkeys(spaces, namespace) | names
         with_pod = {_name(pod): f"{PODS[0]}-r{ROUND}"} | names if ending == ROUND else names
@@ -149,6 +150,9 @@ def _features(
     for word, change in NUMBER_VARIANTS.items():
         if (metadata := _with_numbers(plain.metadata, change)) != plain.metadata:
             yield replace(plain, name=f"{name}~asks-{word}", metadata=metadata, weight=1, role="variant")
+    for number in range(TWINS // len(linked) if linked else 0):
+        twin = feature(f"{TWIN}-{number}", f"{number}-{ROUND}")
+        yield replace(twin, weight=0, role=TWIN)
     tight = feature("tight", f"{name[7:]}t", lambda number: min(number, TIGHT_NUMBER))
     yield from (replace(each, weight=0, role=LASTING) for each in (feature(LASTING, f"{name[7:]}k"), tight))
 

@@ -15,12 +15,25 @@ from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Op, Relea
 
 from .features import PASSING_NODE, Companion, Feature
 from .generate import CHANGED
-from .sequence import CREATE_MAIN_NODE, EXTRA_NODE, FINISHED, LASTING, PODS, TENANT, Sequence, template_with
+from .sequence import (
+    CREATE_MAIN_NODE,
+    EXTRA_NODE,
+    FINISHED,
+    LASTING,
+    OBJECT_PREFIX,
+    PODS,
+    REFUSED,
+    TENANT,
+    TWIN,
+    Sequence,
+    template_with,
+)
 from .vocabulary import CHANGED_SUFFIX, CROWD, Vocabulary, creation_of
 
 # Besides the stages. Alone, a member of a group waits at its own plugin's Permit.
 SETTLED, ALONE, PENDING, NOMINATED = "settled", "alone", "pending", "nominated"
-FIRST_EVENTS = ("fail", "delete")
+# Each is soon crossed with everything. At Permit a pod has all that it reserves, and is not yet bound.
+FIRST_PLACES, FIRST_EVENTS = (SETTLED, ALONE, "permit"), ("fail", "delete")
 POD_EVENTS = (
     *FIRST_EVENTS,
     *("fail-delete", "delete-fail", "preempt", "time-out", "finish", "relabel", "replace", "miss-delete"),
@@ -28,7 +41,7 @@ POD_EVENTS = (
 )
 OBJECT_EVENTS = ("delete-objects", "change-objects", "delete-namespace")
 LONGEST_PERMIT_SECONDS = 16 * 60.0  # the framework waits for 15 minutes at most
-STEADY_PODS = 36
+STEADY_PODS, SMALLEST_GROUP = 36, 2
 MAX_PERMUTED = 4  # objects; of more, each only goes first once
 PLAIN = Feature("")
 
@@ -40,10 +53,11 @@ class Sweep(NamedTuple):
 
 def sweep(vocabulary: Vocabulary) -> Sweep:
     features = list(vocabulary.features.values())
-    own, lasting, variants = ([x for x in features if x.role == role] for role in ("own", LASTING, "variant"))
+    roles = "own", LASTING, REFUSED, "variant"
+    own, lasting, refused, variants = ([x for x in features if x.role == role] for role in roles)
     places = [SETTLED, ALONE, *reversed(vocabulary.stages), PENDING, NOMINATED]
     crossed = list(product(places, (*POD_EVENTS, *OBJECT_EVENTS)))
-    first = [(place, event) for place, event in crossed if place in (SETTLED, ALONE) or event in FIRST_EVENTS]
+    first = [(place, event) for place, event in crossed if place in FIRST_PLACES or event in FIRST_EVENTS]
     later = sorted(
         (each for each in crossed if each not in first), key=lambda x: crossed.index((SETTLED, x[1]))
     )
@@ -56,9 +70,10 @@ def sweep(vocabulary: Vocabulary) -> Sweep:
 
     others = [each for each in features if each.weight and each.role in ("", "watched")]
     begun = [
-        *(scene.life() for scene in each_of(own or [PLAIN])),
+        *(round for scene in each_of(own or [PLAIN]) for round in (scene.life(), scene.choice())),
         *cross([*own, *lasting] or [PLAIN], first),
         *(scene.crowd() for scene in each_of([*own, *lasting])),
+        *cross(refused, [each for each in crossed if each[0] == SETTLED]),
         *(round for scene in each_of(own) for round in (*scene.deletions(), *scene.failed_writes())),
     ]
     singly = [scene.life() for scene in each_of([*variants, *others])]
@@ -82,7 +97,12 @@ def _sequences(rounds: list[list[Op]]) -> list[Sequence]:
 def steady_traffic(vocabulary: Vocabulary) -> list[Op]:
     """Return a round with many ordinary pods, which may have a large cache to fill."""
     own = [each for each in vocabulary.features.values() if each.role == "own"] or [PLAIN]
-    return [op for n, each in enumerate(own) for op in Scene(vocabulary, each).waves(f"wave-{n}", len(own))]
+    round = [op for n, each in enumerate(own) for op in Scene(vocabulary, each).waves(f"wave-{n}", len(own))]
+    kinds = {OBJECT_PREFIX + name: each.manifest["kind"] for name, each in vocabulary.companions().items()}
+    made = [
+        (op.name, kinds.get(op.template)) if isinstance(op, Create) else at for at, op in enumerate(round)
+    ]
+    return [op for at, op in enumerate(round) if made.index(made[at]) == at]  # pods may share an object
 
 
 class Scene:
@@ -97,17 +117,30 @@ class Scene:
     def life(self) -> list[Op]:
         return [*self._make(self._objects), *self._company(), Create(self._pod, self._template())]
 
+    def choice(self) -> list[Op]:
+        """Nodes are scored only if there is more than one."""
+        return [*self._make([PASSING_NODE]), *self.life()]
+
     def crowd(self, size: int = CROWD, name: str = "other") -> list[Op]:
         """More pods than most limits allow share the same objects."""
         return [*self._make(self._objects), *self._others(size, name), Settle()]
 
     def waves(self, prefix: str, share: int) -> list[Op]:
-        """As many pods as fit come and go, some times over."""
-        size, round = self._subject.room or CROWD, self._make(self._objects)
-        for wave in range(math.ceil(STEADY_PODS / share / size)):
-            names = [f"{self._space}{prefix}-{wave}-{index}" for index in range(size)]
-            round += [*(Create(name, self._template(), nowait=True) for name in names), Settle()]
-            round += [Delete(name, force=True, nowait=True) for name in names]
+        """As many pods as fit come and go, some times over. Every few have objects of their own."""
+        subject, features = self._subject, self._vocabulary.features.values()
+        twins = [x for x in features if x.role == TWIN and x.name.startswith(f"{subject.name}~")] or [subject]
+        size = subject.room or CROWD
+        group = min(size, max(subject.company, SMALLEST_GROUP))
+        size -= size % group
+        waves = range(math.ceil(STEADY_PODS / share / size))
+        owners = [twins[index // group % len(twins)] for index in range(len(waves) * size)]
+        round = [op for each in owners for op in self._make(list(each.companions))]
+        for wave in waves:
+            pods = {f"{self._space}{prefix}-{wave}-{n}": owners[wave * size + n] for n in range(size)}
+            made = (
+                Create(name, template_with(filter(None, [x.name])), nowait=True) for name, x in pods.items()
+            )
+            round += [*made, Settle(), *(Delete(name, force=True, nowait=True) for name in pods)]
         return round
 
     def race(self, place: str, event: str) -> list[Op]:

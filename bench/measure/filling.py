@@ -17,12 +17,11 @@ from ..probes.go.tracks import MIN_KEPT_OBJECTS, Place, outermost, past_the_end
 from ..subject import Spreading
 from ..verdict import capacity, expiry, timed
 from ..verdict.bounds import Bound
-from ..verdict.capacity import FILLED, MAX_ENTRIES, NARROWED, offered, slack, stretch, trial
+from ..verdict.capacity import FILLED, MAX_ENTRIES, MAX_WORK, NARROWED, offered, slack, stretch, trial
 from ..verdict.counts import first_judged
 from ..verdict.shapes import deepest_fall
 from .lab import Lab
 
-MAX_WORK = 5 * MAX_ENTRIES  # units, to reach a limit
 MIN_PACE_FOR_WEAK_SIGNS = 0.25  # entries a unit
 JUST_BEFORE = 0.97  # of a limit: where a reading sees the peak of a sawtooth
 UNEVEN_FACTOR, SAWTOOTH_FACTOR = 2.5, 6  # times its limit, that a holder may need to be offered
@@ -118,6 +117,7 @@ def _pursue(lab: Lab, tracks: list[Track], name: str, step: Step, rule: Rule) ->
         # A scheduler that has stalled keeps nothing more, which must not pass for a bound.
         stalls = stalls + 1 if isinstance(lab.subject, Spreading) and not lab.subject.keeps_up() else 0
         if stalls == MAX_STALLS or not lab.probe.exact:
+            lab.has_stalled |= name == FILLED
             return []
         if not stalls:
             lab.read(name, tracks)

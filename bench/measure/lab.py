@@ -40,6 +40,7 @@ class Lab:
         self.places: dict[str, Place] = {}  # of the tracks, by path
         self.latest: Moment | None = None  # None without a walk
         self.after_pause: Samples | None = None
+        self.has_stalled = False  # its rounds no longer do what they did at first
         self.whole = Track(path=timed.WHOLE_HEAP, grows=False)  # it is read only where there is no walk
         self._blank = replace(blank, programs=self.subject.programs())
         self._began, self._deadline = self.clock.now(), time.monotonic() + budget

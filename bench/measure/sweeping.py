@@ -11,7 +11,8 @@ from .lifetimes import MAX_REFILLS, staggered_rounds
 
 
 def has_sign(lab: Lab, track: Track) -> bool:
-    return bool(sweeps.period(track)) and not capacity.rule(track)
+    """A holder also falls behind its pace when the scheduler stalls, as when a leak has taken all room."""
+    return bool(sweeps.period(track)) and not (capacity.rule(track) or lab.has_stalled)
 
 
 def try_out(lab: Lab, tracks: Sequence[Track]) -> None:

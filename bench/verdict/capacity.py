@@ -19,6 +19,7 @@ from .shapes import STEADY_RATE_SHARE, deepest_fall
 
 FILLED, NARROWED = "filled", "narrowed"  # the trials: more rounds, and rounds on a few nodes or the like
 MAX_ENTRIES = 10_000  # a larger capacity takes too long to reach
+MAX_WORK = 5 * MAX_ENTRIES  # units, to reach a limit
 # Units of work. A leak of 1 pod in 200, by chance, misses the longer stretch once in 400 times.
 MIN_STRETCH = {FILLED: 240, NARROWED: 1200}
 STRETCH_ENTRIES, STRETCH_LULLS, STRETCH_FALLS = 8, 3, 4  # what a stretch must also outlast
@@ -47,7 +48,17 @@ def rule(track: Track) -> Bound | None:
 
 def is_untested(track: Track) -> bool:
     """Say whether a holder may be a cache that the run had no time to fill."""
-    return track.cut_short and not rule(track)
+    return bool(track.cut_short or distant_limit(track)) and not rule(track)
+
+
+def distant_limit(track: Track) -> Limit | None:
+    """Return the limit that would bound a growing holder, if its workload is too slow to take it there."""
+    peak = max([0, *track.entries, *(each.entries for each in track.levels)])
+    ahead = [x for x in track.limits if x.kind == "firm" and total(x) + slack(peak) >= peak]
+    if not (track.grows and (limit := min(ahead, key=total, default=None))):
+        return None
+    helps = total(limit) <= MAX_ENTRIES and _ceiling(track, total(limit)) <= MAX_CEILING_BYTES
+    return limit if helps and total(limit) - peak > MAX_WORK * track.pace else None
 
 
 def remark(track: Track) -> str:
@@ -161,7 +172,7 @@ def slow_leak_rate(track: Track) -> float | None:
     elif not _never_held_back(track, levels := trial(track, FILLED)):
         return None
     work, gain = levels[-1].work - levels[1].work, max(x[-1] - x[1] for x in telling_columns(levels))
-    is_slow = gain < IN_STEP_ENTRIES_PER_UNIT * work and not track.cut_short
+    is_slow = gain < IN_STEP_ENTRIES_PER_UNIT * work and not (track.cut_short or distant_limit(track))
     return max(gain, levels[-1].bytes - levels[1].bytes) / work if is_slow else None
 
 

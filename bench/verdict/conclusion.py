@@ -6,9 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from schedleak.reports import units
-from schedleak.reports.record import Follows, Holder, Run, Samples, Stop
+from schedleak.reports.record import Follows, Holder, Run, Samples, Stop, Track
 
 from .bounds import UNITS_A_SECOND
+from .capacity import distant_limit, total
 from .counts import LASTING_SHARE, judge_with_counts
 from .evidence import missing_evidence
 from .holders import all_holders, settled, untested
@@ -62,7 +63,7 @@ def conclude(run: Run) -> Run:
     if leaks := [each for each in holders if each.verdict == "leak" and each.path in own]:
         whole = _with_leaks(whole, leaks)
     if unsure:
-        doubt = f"The budget ended before a bound could be shown for {units.series(unsure)}. Raise --budget."
+        doubt = _why_untested([each for each in run.samples.tracks if each.path in unsure])
         if whole.verdict == "leak":
             return replace(whole, reason=f"{whole.reason} {doubt}")
         return replace(whole, verdict="inconclusive", reason=doubt, detectable_bytes_per_unit=None)
@@ -73,22 +74,37 @@ def conclude(run: Run) -> Run:
     return whole
 
 
+def _why_untested(tracks: Sequence[Track]) -> str:
+    distant = {each.path: limit for each in tracks if (limit := distant_limit(each))}
+    said = [
+        f"{path} grows, and may stop at {total(limit):,} entries ({limit.source})."
+        for path, limit in distant.items()
+    ]
+    if said:
+        said.append("This workload adds too few to get there: make it add more in a round, or use --allow.")
+    if late := [each.path for each in tracks if each.path not in distant]:
+        said.append(
+            f"The budget ended before a bound could be shown for {units.series(late)}. Raise --budget."
+        )
+    return " ".join(said)
+
+
 def _with_leaks(run: Run, leaks: Sequence[Holder]) -> Run:
     """Add the holders that their own trials have shown to leak to the verdict on the rest."""
     shown = " ".join(f"{each.path} leaks. {each.reason}" for each in leaks[:1])
     rest_leaks = run.verdict == "leak"
     rate = sum(each.bytes_per_unit or 0 for each in leaks)
     low, high = run.interval if rest_leaks and run.interval else (0.0, 0.0)
-    total = rate + ((run.bytes_per_unit or 0) if rest_leaks else 0)
+    whole = rate + ((run.bytes_per_unit or 0) if rest_leaks else 0)
     per_second = sum(each.follows.bytes_per_unit for each in leaks if each.follows)
     return replace(
         run,
         verdict="leak",
         reason=f"{run.reason} {shown}" if rest_leaks else shown,
-        bytes_per_unit=total or None,
-        interval=(low + rate / 2, high + rate * 2) if total else None,
+        bytes_per_unit=whole or None,
+        interval=(low + rate / 2, high + rate * 2) if whole else None,
         detectable_bytes_per_unit=None,
-        follows=Follows("second", per_second) if per_second > total * UNITS_A_SECOND else run.follows,
+        follows=Follows("second", per_second) if per_second > whole * UNITS_A_SECOND else run.follows,
     )
 
 

@@ -1,5 +1,6 @@
 """Grouping, ranking and saving of candidates."""
 
+import time
 from threading import Event
 
 import pytest
@@ -13,7 +14,7 @@ from schedleak.bench.run.known import label
 from schedleak.bench.run.plan import Setup
 from schedleak.bench.run.session import assemble
 from schedleak.bench.targets import spec
-from schedleak.reports.record import Holder, Program, Run, Samples
+from schedleak.reports.record import Holder, Program, Run, Samples, Stop
 from schedleak.workloads.ops import Create, Delete, Hold, Settle
 
 VOCABULARY = Vocabulary.of(spec.parse("reference")).narrowed(lambda feature: "")
@@ -147,3 +148,31 @@ def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):
     holders = [Holder("quota.cache.items", 100), Holder("labeller.cache.items", 90)]
     saved.run = replace(run("leak"), deterministic=False, holders=holders)
     assert "held by quota.cache.items. It also fills labeller.cache.items." in finding(saved, 0).message
+
+
+def test_a_cache_that_one_verdict_has_bounded_is_not_filled_again_unless_it_is_the_suspect(
+    tmp_path, monkeypatch
+):
+    found, allowed = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path), []
+    cache = Holder("plugin.recent", 100, verdict="bounded")
+    found.add(candidate("large", holder="the heap")).run = replace(run("bounded"), holders=[cache])
+    monkeypatch.setattr(Candidates, "run", lambda *args: allowed.append([*args[-1]]) or run("clean"))
+    for template, holder in (("gated", "plugin.tickets"), ("loner", "plugin.recent.items")):
+        found.confirm(found.add(candidate(template, holder=holder)), Event())
+    assert allowed == [["plugin.recent"], []]
+
+
+def test_a_verdict_that_ran_out_of_its_share_of_the_time_gets_one_more_try(tmp_path, monkeypatch):
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path, deadline=time.monotonic() + 3600)
+    budgets = []
+
+    def out_of_time(self, name, target, stop, most, caches):
+        budgets.append(most)
+        return replace(run("inconclusive"), stop=Stop("budget", 72, most, "", None, 0))
+
+    monkeypatch.setattr(Candidates, "run", out_of_time)
+    saved = found.add(replace(candidate("gated"), control=candidate("large").to_save))
+    found.confirm(saved, Event())
+    assert found.is_worth_another_try(saved) and len(budgets) == 1
+    found.confirm(saved, Event())
+    assert not found.is_worth_another_try(saved) and budgets[1] > 2 * budgets[0]

@@ -8,7 +8,7 @@ from schedleak.bench.cluster.client import Kind
 from schedleak.bench.hunt import own_code, sample, watched
 from schedleak.bench.hunt.corpus import Corpus
 from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, Sequence
-from schedleak.bench.hunt.sweep import sweep
+from schedleak.bench.hunt.sweep import steady_traffic, sweep
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.kube_scheduler import overlay
@@ -158,3 +158,13 @@ def test_our_plugins_join_the_users_command_and_no_line_moves(alias):
     assert lines[1] == 'package main; import "a.b/schedleakhold"'
     assert lines[5] == f"var c = schedleakhold.WithPlugins({name}.NewSchedulerCommand)(x)"
     assert overlay.wrapped(source.replace("NewSchedulerCommand", "Setup"), "a.b/schedleakhold") == ""
+
+
+def test_ordinary_traffic_brings_many_objects_of_its_own_and_makes_each_once(tmp_path):
+    words = words_of(tmp_path, SAMPLE + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: ml}}\n")
+    workload = words.complete(Sequence([CREATE_MAIN_NODE], steady_traffic(words))).workload()
+    made = [(workload.kind(op), op.name, op.template) for op in workload.round if isinstance(op, Create)]
+    budgets = {name.partition("/")[2] for kind, name, _ in made if kind == "Budget"}
+    pods = [workload.templates[template] for kind, _, template in made if kind == "Pod"]
+    assert len({each[:2] for each in made}) == len(made) and len(budgets) == 6
+    assert {each["metadata"]["labels"]["example.com/budget"] for each in pods} == budgets
