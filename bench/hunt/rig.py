@@ -38,8 +38,8 @@ MAX_YEARS_AHEAD = 20  # a round may skip days, and a clock has an end
 MAX_RELISTS = 3  # that are waited for: client-go doubles its wait before each, until it is restarted
 MAX_ENTRIES_GAINED = 50_000  # a leak that is known already must not make every walk slow
 GAUGE_LAG_SECONDS = 1.1
-# The list of pools follows the collector, and a histogram's buckets and exemplars the machine's speed.
-RESTLESS = re.compile(r"^sync\.(old|all)Pools|^\(metric .*\.metric\.(counts|exemplars|nativeExemplars)")
+# The list of pools follows the collector. A metric's series are counted, but their buckets follow the speed.
+RESTLESS = re.compile(r"^sync\.(old|all)Pools|^\(metric \S+\)\.metrics\[")
 
 
 class Place(NamedTuple):
