@@ -150,7 +150,8 @@ class Runtime:
         spans = spans[np.isin(column(spans, "state"), (SPAN_IN_USE, SPAN_OF_STACKS))]
         spans = spans[np.argsort(column(spans, "startAddr"))]
         starts, pages = column(spans, "startAddr"), column(spans, "npages")
-        base, size = int(starts[0]), int(starts[-1] + pages[-1] * PAGE_BYTES - starts[0])
+        base = int(starts[0]) - PAGE_BYTES  # word 0 stands for nil, so no object may be there
+        size = int(starts[-1] + pages[-1] * PAGE_BYTES) - base
         if size - pages.sum() * PAGE_BYTES > MAX_UNUSED_ADDRESS_BYTES:
             raise WalkError("the heap is not in one range of addresses")
         spans = spans[column(spans, "state") == SPAN_IN_USE]
@@ -167,7 +168,7 @@ class Runtime:
             self.memory.words(self.executable.variables.start, len(variables)),
             np.where((outside >= base) & (outside < base + size), outside, 0),
         )
-        heap = self._pieces(starts, starts + pages * PAGE_BYTES)
+        heap = self._pieces(base, starts, starts + pages * PAGE_BYTES)
         shelf = shelve(size + rest.nbytes, chain(heap, [(size, rest.data)]))
         return Copy(
             base=base,
@@ -185,9 +186,9 @@ class Runtime:
             shelf=shelf,
         )
 
-    def _pieces(self, starts: Ints, ends: Ints) -> Iterator[tuple[int, memoryview]]:
-        """Yield the memory of some spans, with each piece's offset from the first. Wide gaps are left out."""
-        buffer, base = memoryview(bytearray(CHUNK_WORDS * WORD)), int(starts[0])
+    def _pieces(self, base: int, starts: Ints, ends: Ints) -> Iterator[tuple[int, memoryview]]:
+        """Yield the memory of some spans, with each piece's offset from `base`. Wide gaps are left out."""
+        buffer = memoryview(bytearray(CHUNK_WORDS * WORD))
         gaps = np.flatnonzero(starts[1:] - ends[:-1] > MAX_COPIED_GAP_BYTES)
         for start, end in zip(starts[[0, *gaps + 1]].tolist(), ends[[*gaps, -1]].tolist(), strict=True):
             for at in range(start, end, len(buffer)):

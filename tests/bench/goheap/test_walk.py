@@ -12,6 +12,7 @@ import pytest
 from schedleak.bench.calibration.go_heap import cases, trial
 from schedleak.bench.errors import TargetError
 from schedleak.bench.goheap import LiveMemory, Walker, WalkError, executable, pprof
+from schedleak.bench.goheap.containers import Containers
 from schedleak.bench.probes.go import holders
 from schedleak.bench.probes.go.known import Exempt
 from schedleak.bench.probes.go.process import PROFILE
@@ -224,3 +225,12 @@ with live.LiveMemory({program.pid}).stopped():
         assert psutil.Process(program.pid).status() == psutil.STATUS_STOPPED
         reader.send_signal(ending)
     assert program.advance(30) == 30
+
+
+def test_no_object_lies_at_the_word_that_stands_for_a_nil_link(start):
+    """A list would seem to end at an element that happened to be the heap's first object."""
+    program = start("history=3600")
+    program.advance(30)
+    copy = Walker(LiveMemory(program.pid)).runtime.copy()
+    copy.words[1] = copy.spans.start.min()
+    assert Containers(copy).follow(1)
