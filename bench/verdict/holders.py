@@ -19,6 +19,7 @@ from .shapes import judge
 
 # By how much the floor of a cache that the catalogue knows may move: a share of its gain, or some entries.
 KNOWN_SLACK, MIN_KNOWN_SLACK = 0.1, 30
+METRIC = "(metric "  # each gains its few series on first use, which is no cache to report
 
 
 def settled(run: Run) -> dict[str, Holder]:
@@ -56,7 +57,7 @@ def all_holders(run: Run, own: dict[str, Holder], rest_leaks: bool) -> list[Hold
             found.append(_plain_leak(run, track))
         elif known := _known_lifetime(run, track):  # the budget ended its trial
             found.append(bounded_by(_measured(run, track), known))
-        elif _has_filled(track, run.samples):
+        elif _has_filled(track, run.samples) and not track.path.startswith(METRIC):
             most = track.entries[-1]
             bound = Bound(f"It filled to {most:,} entries, and stayed there", max(track.bytes), most)
             found.append(bounded_by(_measured(run, track), bound))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from schedleak.reports.record import Holder
 
+from ...goheap.memory import Flags
 from ...goheap.pprof import Stack
 from ...goheap.walker import TIMERS
 from ..supplied import Quoter
@@ -20,6 +21,8 @@ INSERTING = re.compile(
     r"runtime\.(mapassign|growslice)|internal/runtime/maps\.|container/list\.|(internal/)?sync\.|bytes\.|strings\."
 )
 STARTING_A_TIMER = re.compile(r"time\.(AfterFunc|NewTimer|NewTicker)$")
+DERIVING = re.compile(r"context\.With")
+ALL_ROWS = slice(None)
 
 
 def with_keys(holder: Holder, exact: ExactHeap, quoter: Quoter) -> Holder:
@@ -50,6 +53,11 @@ def _inserted_at(name: str, exact: ExactHeap, early: Census, late: Census) -> st
         before, after = (_by_bucket(each) for each in (early, late))
         gained = (after - before).items()
         return _main_line(exact, (each for each in gained if _calls(exact.stack(each[0]), STARTING_A_TIMER)))
+    if name.endswith(".children"):  # likewise, a context's map also has everyone's short-lived ones
+        before, after = (_by_bucket(each, exact.inside(name)[each.paths]) for each in (early, late))
+        derived = (each for each in (after - before).items() if _calls(exact.stack(each[0]), DERIVING))
+        if line := _main_line(exact, derived):
+            return line
     is_recursive = exact.walker.paths.by_name[name].is_recursive
     storage = _storage(name, exact, late)
     return _main_line(
@@ -72,9 +80,9 @@ def _main_line(exact: ExactHeap, weights: Iterable[tuple[int, int]]) -> str:
     return max(lines, key=lines.__getitem__, default="")
 
 
-def _by_bucket(census: Census) -> Counter[int]:
+def _by_bucket(census: Census, rows: Flags | slice = ALL_ROWS) -> Counter[int]:
     objects: Counter[int] = Counter()
-    for bucket, count in zip(census.buckets.tolist(), census.objects.tolist(), strict=True):
+    for bucket, count in zip(census.buckets[rows].tolist(), census.objects[rows].tolist(), strict=True):
         objects[bucket] += count * bool(bucket)
     return objects
 

@@ -79,7 +79,7 @@ def test_a_hunt_finds_a_planted_leak_and_has_it_confirmed(tmp_path):
     assert done.returncode == 1, done.stdout + done.stderr
     found = results(tmp_path / "out")
     [finding] = found["findings"]
-    assert finding["kind"] == "leak" and finding["operations"] <= 2
+    assert finding["kind"] == "leak" and len(finding["steps"]) <= 10
     assert found["runs"][finding["run"]]["holders"][0]["path"].endswith(".failures")
     assert (tmp_path / "out" / finding["file"]).exists()
 
