@@ -28,6 +28,7 @@ class Objects:
         self.nodes: dict[str, str] = {}  # the resource version of each
         self.node_events = 0  # writes that changed a node; nobody else makes any
         self.templates: Mapping[str, Manifest] = {}  # those that writes may name
+        self.on_creation: Callable[[str], None] = lambda uid: None
         self.client, self._counting = Client(api), Lock()
         self.send, self.serves = self.client.send, self.client.serves
         self._volumes = Volumes(self.client, keep)
@@ -46,6 +47,7 @@ class Objects:
         made = self.send("POST", resource.collection(name), body, f"{kind} {name}")
         if made is None:
             return kind == "Namespace" and self.update(kind, name, template, labels, False)
+        self.on_creation(made["metadata"]["uid"])
         if kind == "Pod":
             self.uids[name] = made["metadata"]["uid"]
             self._claims.owner_created(made)

@@ -25,6 +25,7 @@ from .runtime import Runtime
 from .shelf import put_back
 from .surroundings import Surroundings
 from .tally import Instance, Tally
+from .texts import Texts
 from .typed import UNOWNED, TypedWalk
 from .unchanged import Contents, Naming, Unchanged
 from .untyped import UntypedWalk
@@ -68,6 +69,7 @@ class Walk(NamedTuple):
     ]  # each goroutine's number, and the return address of each of its frames
     keys: Keys  # it keeps the whole copy of the heap, in a file
     surroundings: Surroundings  # likewise
+    texts: Texts  # likewise
 
 
 class Walker:
@@ -286,6 +288,7 @@ class Walker:
                 {**self.paths.vectors},
             ),
             Surroundings(walk, tally, self._variable_arrays),
+            Texts(graph, live, owners, self.paths),
         )
 
 

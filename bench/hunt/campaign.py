@@ -248,6 +248,12 @@ class Campaign:
         if paths := sorted({*grown, *chain.from_iterable(self._suspects.values())}):
             message = f"The hunt ended before it had a verdict on {units.series(paths)}. Raise --budget."
             yield Finding(kind="inconclusive", run=None, message=message)
+        if caches := self._candidates.caches_besides(self._reach.turned_over):
+            message = (
+                f"Ordinary pods keep {units.series(caches)} within bounds, but the hunt ended before it could"
+                " see whether a failure breaks that. Raise --budget."
+            )
+            yield Finding(kind="inconclusive", run=None, message=message)
         if self._tried:
             yield from own_code.findings(self._own_code, self._target.options.config)
 

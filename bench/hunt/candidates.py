@@ -29,7 +29,7 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from ..verdict.catalogue import leaks_at
-from .sequence import HANG, Candidate, Sequence
+from .sequence import HANG, ORDINARY_TRAFFIC, Candidate, Sequence
 
 FOLDER = "sequences"
 SEQUENCES_PER_CAUSE = 3  # a later one is kept too if it ranks above all of these
@@ -202,6 +202,12 @@ class Candidates:
         """Return the holders whose bound a verdict on a real target has shown."""
         runs = (each.run for each in self.saved if each.run and self.target.traits.real)
         return [each for run in runs for each in run.holders if each.verdict == "bounded" and not each.known]
+
+    def caches_besides(self, turned_over: list[str]) -> list[str]:
+        """Return the bounded holders that a search passes over as ordinary pods fill them, but for some."""
+        ordinary = (each.candidate for each in self.saved if each.candidate.sequence == ORDINARY_TRAFFIC)
+        left = [path for each in ordinary for path in each.symptom.holders if path not in turned_over]
+        return sorted({x.path for x in self.bounded() if any(overlap(x.path, path) for path in left)})
 
     def _caches_beside(self, candidate: Candidate) -> dict[str, str]:
         """Return the allowances that spare a verdict the filling of caches which another has tried out."""

@@ -10,11 +10,12 @@ from random import Random
 from msgspec.structs import replace
 
 from schedleak.workloads import ops
-from schedleak.workloads.ops import ROUND, Await, Create, Delete, Hold, Op, Stage, Update
+from schedleak.workloads.ops import Await, Create, Delete, Hold, Op, Stage, Update
 
 from .features import NODE_CHANGES, PASSING_NODE, Companion, Feature
 from .sequence import (
     BLOCKING,
+    CHANGED,
     CREATE_MAIN_NODE,
     MAIN_NODE,
     PODS,
@@ -25,7 +26,6 @@ from .sequence import (
 )
 from .vocabulary import CHANGED_SUFFIX, Vocabulary, creation_of
 
-CHANGED = {"changed": ROUND}
 # Each choice is made from a table, in which a weight or a repeated entry makes it more likely.
 POD_COUNTS = (1, 1, 1, 1, 1, 2, 2, 3)
 FEATURE_COUNTS = (0, 1, 1, 1, 2, 2, 3)

@@ -51,6 +51,10 @@ class ModelOracle:
         self._rig, self._known, self.vocabulary = rig, list(known), rig.vocabulary
         self.allowed = rig.allowed
 
+    def try_caches(self, sequences: list[Sequence], listener: Listener) -> Iterator[Candidate]:
+        """It passes over no holder, so there is nothing left to try."""
+        return iter(())
+
     def try_batch(self, batch: list[Sequence], listener: Listener) -> Iterator[Candidate]:
         for sequence in batch:
             found = self.attempt(sequence)

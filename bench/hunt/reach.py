@@ -13,6 +13,7 @@ def add(total: Reach, more: Reach) -> None:
     total.moves |= {word: worked or total.moves.get(word, False) for word, worked in more.moves.items()}
     total.left_out |= more.left_out
     total.upstream |= more.upstream
+    total.turned_over = sorted({*total.turned_over, *more.turned_over})
     total.planned = max(total.planned, more.planned)
 
 

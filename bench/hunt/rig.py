@@ -28,6 +28,7 @@ from ..targets.live import LiveTarget
 from . import admission
 from .draw import words
 from .messages import Reach, Search
+from .names import PATTERN, Mentions, Names
 from .oracle import Stuck
 from .room import Room
 from .sequence import CREATE_MAIN_NODE, HANG, STRANDED, Candidate, Sequence, Symptom, halves
@@ -38,8 +39,13 @@ MAX_YEARS_AHEAD = 20  # a round may skip days, and a clock has an end
 MAX_RELISTS = 3  # that are waited for: client-go doubles its wait before each, until it is restarted
 MAX_ENTRIES_GAINED = 50_000  # a leak that is known already must not make every walk slow
 GAUGE_LAG_SECONDS = 1.1
-# The list of pools follows the collector. A metric's series are counted, but their buckets follow the speed.
-RESTLESS = re.compile(r"^sync\.(old|all)Pools|^\(metric \S+\)\.metrics\[")
+# What comes and goes by chance or with time, or is kept for each type or call site:
+RESTLESS = re.compile(
+    r"^sync\.(old|all)Pools"  # it follows the collector
+    r"|^\(metric \S+\)\.metrics\["  # a metric's series are counted, but their buckets follow the speed
+    r"|TLS(Client)?Config\.|\.bufPipe\."
+    r"|^json\.(field|encoder)Cache|^runtime\.reflectOffs|\.vstate\.vmap$"
+)
 
 
 class Place(NamedTuple):
@@ -62,7 +68,8 @@ class Rig:
         self.restarts = 0
         self._moves: dict[str, bool] = {}  # as in `Reach`
         self.refusal = ""  # what the API server had against the latest sequence
-        self._rounds = 0
+        self._names = Names()
+        target.cluster.objects.on_creation = self._names.created
         self._unchecked: list[Sequence] = []  # played since the last `check`
         self._schedules: dict[int, bool] = {}  # by the hash of a sequence's key
         self._relists = self._first_entries = 0  # since the replicas started
@@ -84,6 +91,10 @@ class Rig:
     @property
     def has_plugins(self) -> bool:
         return self._target.has_own_plugins
+
+    @property
+    def latest_round(self) -> int:
+        return self._names.latest
 
     def caveats(self) -> list[Caveat]:
         return self._target.finish().caveats
@@ -120,7 +131,7 @@ class Rig:
         self._unchecked.append(sequence)
         self._aged = False
         try:
-            self._play(sequence)
+            self._play(sequence, is_named=True)
         except Hung as error:
             if not any(str(error).startswith(each.name) for each in self._target.replicas.values()):
                 raise
@@ -131,12 +142,12 @@ class Rig:
         suspects, self._unchecked = self._unchecked, []
         if not (symptom := self._age()) or not suspects:
             return
+        if len(suspects) > 1:
+            named = [each for each in self._named_by_growth() if each in suspects]
+            suspects = named if 0 < len(named) < len(suspects) and self._shows(named, symptom) else suspects
         while len(suspects) > 1:
-            self.restart()
             first, second = halves(suspects)
-            for each in first:
-                self.play(each)
-            suspects = first if self._age() == symptom else second
+            suspects = first if self._shows(first, symptom) else second
         self.restart()
         raise Fault(suspects[0], symptom)
 
@@ -151,9 +162,14 @@ class Rig:
         for replica in replicas:
             if replica not in self._lengths:
                 self._lengths[replica] = self._read(replica)
+                self._latest_lengths |= self._lengths
                 self._heartbeat()
             found.update({Place(replica, path): length for path, length in self._lengths[replica].items()})
         return found
+
+    def named(self, place: Place, since: int) -> list[Sequence]:
+        """Return the sequences since a round whose names or UIDs the latest walk found in a place."""
+        return self._names.sequences(self._mentions.get(place.replica, {}), [place.path], since)
 
     def stranded_in(self, sequence: Sequence) -> list[str]:
         """Play a sequence, and if it strands capacity, return the leader's containers that have grown."""
@@ -171,6 +187,21 @@ class Rig:
         if slow or self._target.clock.years_ahead > MAX_YEARS_AHEAD:
             self.restart()
 
+    def accept_size(self) -> None:
+        """The replicas have been filled on purpose, so that is no reason to renew them."""
+        self._first_entries = 0
+
+    def _named_by_growth(self) -> list[Sequence]:
+        before = self._latest_lengths.get(LEADER, {})
+        grown = [path for path, length in self._read(LEADER).items() if length > before.get(path, 0)]
+        return self._names.sequences(self._mentions.get(LEADER, {}), grown, 0)
+
+    def _shows(self, sequences: list[Sequence], symptom: Symptom) -> bool:
+        self.restart()
+        for each in sequences:
+            self.play(each)
+        return self._age() == symptom
+
     def _age(self) -> Symptom | None:
         """Many caches let go only when they are next used, so ordinary pods follow."""
         if self._aged:
@@ -187,13 +218,13 @@ class Rig:
     def _bind(self, round: list[Op]) -> int:
         return self._play(Sequence([CREATE_MAIN_NODE], round))
 
-    def _play(self, sequence: Sequence) -> int:
+    def _play(self, sequence: Sequence, is_named: bool = False) -> int:
         """Return how many pods were bound."""
         self.current, self.refusal = self.vocabulary.complete(sequence), ""
         workload = self.current.workload()
         self._target.switch_to(workload)
         driver = Driver(workload, self._target, self._heartbeat)
-        driver.counters["rounds"], self._rounds = self._rounds, self._rounds + 1
+        driver.counters["rounds"] = self._names.begin(sequence if is_named else None, len(driver.profiles))
         if self._target.clock.immovable:
             self._relists += DropWatch() in sequence.round
         self._lengths.clear()
@@ -234,6 +265,9 @@ class Rig:
         self._unchecked = []
         self._aged = False
         self._lengths: dict[str, Mapping[str, int]] = {}
+        self._latest_lengths: dict[str, Mapping[str, int]] = {}  # at each replica's latest walk
+        self._mentions: dict[str, Mentions] = {}  # likewise
+        self._names.forget()
         leader = self._target.replicas[LEADER]
         self._coverage: Coverage | None = None
         with suppress(WalkError, OSError):  # the probe will say why it cannot read this process
@@ -242,7 +276,8 @@ class Rig:
     def _read(self, replica: str) -> Mapping[str, int]:
         """Buffers are left out, since they change at random. With no walk, only coarse figures are left."""
         probe = self._target.probes[replica]
-        if (containers := probe.containers()) is not None:
+        if survey := probe.survey(PATTERN):
+            containers, self._mentions[replica] = survey
             steady = (path for path, each in containers.items() if each.type not in BUFFER_TYPES)
             return {path: containers[path].length for path in steady if not RESTLESS.search(path)}
         self._target.clock.wait(GAUGE_LAG_SECONDS)

@@ -17,6 +17,7 @@ PODS = ("pod-a", "pod-b", "pod-c")
 MAIN_NODE, EXTRA_NODE = "node-1", f"spot-{ROUND}"
 TENANT = f"tenant-{ROUND}"  # the namespace of a sequence that has one of its own
 SECOND_PROFILE = "second-profile"
+CHANGED = {"changed": ROUND}  # the labels that an update sets
 
 # A pod's template is named by its features, as in `large+gated`. These are the other names.
 PLAIN_POD, RESIZED = "pod", "resized"
@@ -91,6 +92,11 @@ class Sequence(Struct, frozen=True, omit_defaults=True):
         return False
 
 
+ORDINARY_TRAFFIC = Sequence(
+    [CREATE_MAIN_NODE], [Create(PODS[0], PLAIN_POD), ops.Update(MAIN_NODE, "Node", CHANGED)]
+)
+
+
 class Symptom(Struct, frozen=True):
     """What a sequence leaves behind in the scheduler."""
 
@@ -134,6 +140,8 @@ class Candidate(Struct, frozen=True):
         """
         if symptom == STRANDED:
             return self.symptom == STRANDED and sequence.contains(self.sequence)
+        if (self.sequence == ORDINARY_TRAFFIC) != (sequence == ORDINARY_TRAFFIC):
+            return False  # a cache can be sound with ordinary pods, and not with others
         return symptom.includes(self.symptom) and self.symptom.includes(symptom)
 
 

@@ -14,13 +14,14 @@ from schedleak.workloads import ops
 from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Op, Release, Settle, Stage, Update
 
 from .features import PASSING_NODE, Companion, Feature
-from .generate import CHANGED
 from .sequence import (
+    CHANGED,
     CREATE_MAIN_NODE,
     EXTRA_NODE,
     FINISHED,
     LASTING,
     OBJECT_PREFIX,
+    ORDINARY_TRAFFIC,
     PODS,
     REFUSED,
     TENANT,
@@ -94,7 +95,7 @@ def _sequences(rounds: list[list[Op]]) -> list[Sequence]:
     return [Sequence([CREATE_MAIN_NODE], round) for round in rounds if round]
 
 
-def steady_traffic(vocabulary: Vocabulary) -> list[Op]:
+def steady_traffic(vocabulary: Vocabulary) -> Sequence:
     """Return a round with many ordinary pods, which may have a large cache to fill."""
     own = [each for each in vocabulary.features.values() if each.role == "own"] or [PLAIN]
     round = [op for n, each in enumerate(own) for op in Scene(vocabulary, each).waves(f"wave-{n}", len(own))]
@@ -102,7 +103,8 @@ def steady_traffic(vocabulary: Vocabulary) -> list[Op]:
     made = [
         (op.name, kinds.get(op.template)) if isinstance(op, Create) else at for at, op in enumerate(round)
     ]
-    return [op for at, op in enumerate(round) if made.index(made[at]) == at]  # pods may share an object
+    once = [op for at, op in enumerate(round) if made.index(made[at]) == at]  # pods may share an object
+    return Sequence([CREATE_MAIN_NODE], [*once, *ORDINARY_TRAFFIC.round])
 
 
 class Scene:

@@ -7,21 +7,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from schedleak.reports.caveats import Caveat
-from schedleak.workloads.ops import Create, Hold, Update
+from schedleak.workloads.ops import Create, Hold
 
 from ..targets.base import LEADER, STANDBY
 from ..verdict.counts import is_inside
 from .allowed import Allowed
 from .control import Reduction
-from .generate import CHANGED
+from .limits import Limits
 from .messages import Reach
 from .oracle import Listener
 from .rig import Fault, Place, Rig
 from .sequence import (
-    CREATE_MAIN_NODE,
-    MAIN_NODE,
-    PLAIN_POD,
-    PODS,
+    ORDINARY_TRAFFIC,
     STRANDED,
     Candidate,
     Sequence,
@@ -31,13 +28,10 @@ from .sequence import (
 )
 from .shrink import shrink
 from .sweep import steady_traffic
+from .turnover import turn_over
 
-ORDINARY_TRAFFIC = Sequence(
-    [CREATE_MAIN_NODE], [Create(PODS[0], PLAIN_POD), Update(MAIN_NODE, "Node", CHANGED)]
-)
 WHOLE_HEAP = "the heap"
 REPEATS = 3  # a sequence is a candidate if a container gains an entry in each of this many
-REPEATED_MARGIN_FACTOR = 8  # in place of 2, for a container that grew twice and so cost a split
 
 
 class _Leak(NamedTuple):
@@ -47,7 +41,7 @@ class _Leak(NamedTuple):
 
 
 class WalkOracle:
-    batch_size = 32
+    batch_size = 64
 
     def __init__(self, rig: Rig, allowed: Allowed, known: Iterable[Candidate] = ()) -> None:
         self._rig, self.vocabulary, self.allowed = rig, rig.vocabulary, allowed
@@ -60,10 +54,9 @@ class WalkOracle:
         }
         self._upstream: dict[str, list[str]] = {}  # as in `Reach`
         self._knows_ordinary = False
-        # A container is suspect above its limit. Whenever one turns out to have stopped growing, its limit
-        # goes past its length by twice as much as before. A leak outruns that; a table of metrics does not.
-        self._limits: Counter[Place] = Counter()
-        self._margins: Counter[Place] = Counter()
+        self._caches: list[Place] = []  # what ordinary pods fill
+        self._turned_over: list[str] = []  # as in `Reach`
+        self._limits = Limits(Counter())
         self._restarts = rig.restarts
         for each in self._faults:
             rig.room.forget(each.symptom)
@@ -73,21 +66,32 @@ class WalkOracle:
         return self._rig.current
 
     def reach(self) -> Reach:
-        return replace(self._rig.reach(), upstream=self._upstream)
+        return replace(self._rig.reach(), upstream=self._upstream, turned_over=self._turned_over)
 
     def caveats(self) -> list[Caveat]:
         return self._rig.caveats()
 
     def try_batch(self, batch: list[Sequence], listener: Listener) -> Iterator[Candidate]:
         """Yield a shrunk sequence for each new holder, and for each new way to strand capacity."""
+        return self._trying(self._examine, batch, list(batch), listener)
+
+    def try_caches(self, sequences: list[Sequence], listener: Listener) -> Iterator[Candidate]:
+        return self._trying(self._examine_caches, sequences, [], listener)
+
+    def _trying(
+        self,
+        examine: Callable[[list[Sequence], list[Sequence]], Iterator[Candidate]],
+        batch: list[Sequence],
+        untried: list[Sequence],
+        listener: Listener,
+    ) -> Iterator[Candidate]:
         self._listener = listener
-        untried = list(batch)
         while batch := self._without_known_faults(batch, untried):
             try:
                 if not self._knows_ordinary:
                     self._knows_ordinary = True
                     yield from self._of_ordinary_pods()
-                yield from self._examine(batch, untried)
+                yield from examine(batch, untried)
                 break
             except Fault as fault:
                 # The restart has lost what the others left behind, so they are played again.
@@ -118,13 +122,12 @@ class WalkOracle:
         places = _outermost(self._growing([ORDINARY_TRAFFIC], places, REPEATS))
         mine = [place for place in places if not self._is_upstreams(ORDINARY_TRAFFIC, place)]
         self._leaks |= {place.path: _Leak(ORDINARY_TRAFFIC, False, []) for place in places}
-        self._limits = rig.lengths(rig.replicas)
+        self._caches, self._limits = mine, Limits(rig.lengths(rig.replicas))
         for replica in rig.replicas:
             paths = [place.path for place in mine if place.replica == replica]
             others = {place.path for place in mine if place.replica == LEADER and replica != LEADER}
             if set(paths) - others or (replica == LEADER and rig.has_plugins):
-                round = [*steady_traffic(self.vocabulary), *ORDINARY_TRAFFIC.round]
-                many = replace(ORDINARY_TRAFFIC, round=round, standby=replica == STANDBY)
+                many = replace(steady_traffic(self.vocabulary), standby=replica == STANDBY)
                 symptom = Symptom(
                     "leak", tuple(each for each in paths if each not in others) or (WHOLE_HEAP,)
                 )
@@ -154,12 +157,32 @@ class WalkOracle:
         self._upstream.update(known[:1])
         return bool(known)
 
+    def _examine_caches(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
+        """Once a cache is full, it is a container like any other."""
+        if not self._caches:
+            return
+        rig = self._rig
+        stopped, survivors = turn_over(rig, batch, self._caches)
+        for sequence in {each.key(): each for each in survivors.values()}.values():
+            # It is not shrunk, since each smaller form would take another filling.
+            leader_first = _outermost(place for place, each in survivors.items() if each == sequence)
+            symptom = Symptom("leak", tuple(dict.fromkeys(place.path for place in leader_first)))
+            standby = leader_first[0].replica == STANDBY
+            yield self._reduction(sequence, symptom, lambda form: False, standby).candidate(sequence)
+        sawtooths = self._growing([ORDINARY_TRAFFIC], stopped)
+        full = [] if survivors else [place for place in stopped if place not in sawtooths]
+        for sequence, places in self._split(batch, _outermost(self._growing(batch, full))):
+            for place in self._growing([sequence], places, REPEATS - 1)[:1]:
+                yield from self._shrink(sequence, place, keeps_all=False)
+        self._turned_over += [place.path for place in stopped]
+
     def _examine(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
         rig = self._rig
         rig.renew_if_worn()
-        before = rig.lengths(rig.replicas)
+        before, since = rig.lengths(rig.replicas), rig.latest_round
         if self._restarts != rig.restarts:
-            self._restarts, self._limits = rig.restarts, before + self._margins
+            self._restarts = rig.restarts
+            self._limits.restarted(before)
         for sequence in batch:
             rig.play(sequence)
             if sequence in untried and rig.new_code() and not rig.refusal:
@@ -168,22 +191,30 @@ class WalkOracle:
         while untried:
             self._listener.played(untried.pop())
         grown = self._unexcused(after - before)
-        suspects = [place for place in self._unexplained(grown, grown) if after[place] > self._limits[place]]
-        # The first use of any code fills something. Only what grows again is worth splitting the batch for.
-        growing = _outermost(self._growing(batch, suspects))
+        named = {place: rig.named(place, since) for place in self._unexplained(grown, grown)}
+        over = [x for x, own in named.items() if self._limits.is_passed(x, after[x], bool(own))]
+        # Only what grows again is looked into. Growth with no name in it may be that of any sequence.
+        if all(named[place] for place in over):
+            again = self._growing([x for x in batch if any(x in named[place] for place in over)], over)
+        else:
+            again = self._growing(batch, over)
+        growing = _outermost(again)
         self._listener.suspect(sorted({place.path for place in growing}))
-        for place in suspects:
-            self._margins[place] = (REPEATED_MARGIN_FACTOR if place in growing else 2) * self._margins[
-                place
-            ] + 1
-            self._limits[place] = after[place] + self._margins[place] - 1
+        for place in over:
+            gain = after[place] - before[place]
+            self._limits.move(place, after[place], gain, bool(named[place]), place in growing)
         # One stuck entry can make a container keep all later traffic. Then any sequence would seem guilty.
         keeping_all = self._growing([ORDINARY_TRAFFIC], growing, times=2)
-        for sequence, places in self._split(batch, [each for each in growing if each not in keeping_all]):
-            places = self._growing([sequence], self._unexplained(places, grown), REPEATS)
-            while places := self._unexplained(places, grown):
-                if not self._is_upstreams(sequence, place := places.pop(0)):
-                    yield from self._shrink(sequence, place, keeps_all=False)
+        waiting = [each for each in growing if each not in keeping_all]
+        while waiting := self._unexplained(waiting, grown):
+            suspects = named[waiting[0]]
+            alike = [place for place in waiting if named[place] == suspects]
+            waiting = [place for place in waiting if place not in alike]
+            for sequence, places in self._split(suspects or batch, alike):
+                places = self._growing([sequence], self._unexplained(places, grown), REPEATS - 1)
+                while places := self._unexplained(places, grown):
+                    if not self._is_upstreams(sequence, place := places.pop(0)):
+                        yield from self._shrink(sequence, place, keeps_all=False)
         while keeping_all := self._unexplained(keeping_all, grown):
             place = keeping_all.pop(0)
             if not self._is_upstreams(starter := self._starter(batch, place), place):
@@ -262,7 +293,7 @@ class WalkOracle:
         A snapshot catches up only in the next scheduling cycle, so ordinary traffic follows the sequence.
         """
         for path, leak in self._leaks.items():
-            if _field(path) == _field(place.path) and leak.keeps_all == keeps_all:
+            if path != place.path and _field(path) == _field(place.path) and leak.keeps_all == keeps_all:
                 if keeps_all and self._starts_growth([leak.sequence], place):
                     return leak
                 if not keeps_all and self._growing([leak.sequence, ORDINARY_TRAFFIC], [place], REPEATS):

@@ -40,17 +40,17 @@ class Searcher:
         self._suspects: list[str] = []
         self._swept: set[bytes] = set()  # every hunt tries these, so they need no keeping
         self._planned = (0, 0)
+        self._failures: list[Sequence] = []  # with which full caches are tried,
+        self._caches_after = 0  # once this search has tried so many
 
     def run(self) -> Progress:
         try:
             for batch in self._batches():
-                for candidate in self._oracle.try_batch(batch, self):
-                    self._suspects = [
-                        each for each in self._suspects if each not in candidate.symptom.holders
-                    ]
-                    self._channel.send(self._progress(candidate))
-                self._caveats = self._oracle.caveats()
-                self._report()
+                before = self._tried
+                self._pass_on(self._oracle.try_batch(batch, self))
+                if before < self._caches_after <= self._tried:
+                    self._pass_on(self._oracle.try_caches(self._failures, self))
+                    self._channel.send(self._progress())
         except Stuck as stuck:
             return self._progress(stuck.candidate, done=True)
         except TargetError as error:
@@ -72,6 +72,13 @@ class Searcher:
     def draft(self, candidate: Candidate) -> None:
         self._channel.send(self._progress(candidate, draft=True))
 
+    def _pass_on(self, candidates: Iterator[Candidate]) -> None:
+        for candidate in candidates:
+            self._suspects = [each for each in self._suspects if each not in candidate.symptom.holders]
+            self._channel.send(self._progress(candidate))
+        self._caveats = self._oracle.caveats()
+        self._report()
+
     def _sequences(self) -> Iterator[Sequence]:
         """A model draws so fast that it needs no sweep. On a real target, workers take turns at one."""
         search, vocabulary = self._search, self._oracle.vocabulary
@@ -83,16 +90,24 @@ class Searcher:
         kept = [each for each in search.corpus if each.key() not in self._swept and vocabulary.knows(each)]
         self._planned = len(own), len(own) + len(kept) + len(rest)
         first, step, done = search.share
+        # A leak on every pod passes for a cache and is never full, so only the user's come before the rest.
+        is_users = search.target.name.startswith(("go:", "kube:"))
+        self._failures = [each for each in own if not vocabulary.has_variant(each)]
+        self._caches_after = 0 if first else len(range(0, self._planned[not is_users], step)) - done
         return chain([*own, *kept, *rest][first::step][done:], drawn(generator))
 
     def _batches(self) -> Iterator[list[Sequence]]:
         """Batches start small, so that a shallow leak is soon found."""
         sequences, size = islice(self._sequences(), self._search.sequences), FIRST_BATCH
-        while batch := list(islice(sequences, min(size, self._oracle.batch_size))):
+        while batch := list(islice(sequences, min(size, self._oracle.batch_size, self._before_caches()))):
             yield batch
             size += FIRST_BATCH
             if time.monotonic() > self._end:
                 return
+
+    def _before_caches(self) -> int:
+        left = self._caches_after - self._tried
+        return left if left > 0 else self._oracle.batch_size
 
     def _report(self) -> None:
         self._channel.heartbeat()

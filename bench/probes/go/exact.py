@@ -1,5 +1,6 @@
 """The walks of one run, as series of exact counts."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import compress, dropwhile
@@ -14,6 +15,7 @@ from ...goheap.keys import Keys
 from ...goheap.memory import Flags, Ints
 from ...goheap.pprof import Record, Stack
 from ...goheap.surroundings import Surroundings
+from ...goheap.walker import Walk
 from ...verdict.rest import is_at
 from .known import Exempt
 from .sites import site_of
@@ -57,6 +59,13 @@ class Census(NamedTuple):
     sizes: Ints  # bytes in all
 
 
+class Survey(NamedTuple):
+    """Both are by path."""
+
+    containers: dict[str, Container]
+    texts: dict[str, set[bytes]]  # those that match a pattern
+
+
 class ExactHeap:
     """Objects are counted by origin.
 
@@ -90,7 +99,13 @@ class ExactHeap:
         return int(sizes.sum()), max(sites, key=sites.__getitem__, default="")
 
     def take(self, checkpoint: bool, meanwhile: Callable[[], None] | None = None) -> Census:
-        walk = self.walker.walk(meanwhile)
+        return self._census(self.walker.walk(meanwhile), checkpoint)
+
+    def survey(self, pattern: re.Pattern[bytes]) -> Survey:
+        walk = self.walker.walk()
+        return Survey(self._census(walk, checkpoint=False).containers, walk.texts.matching(pattern))
+
+    def _census(self, walk: Walk, checkpoint: bool) -> Census:
         # Where nothing could read a profile, the linker has recording end as the program starts.
         if not self.checkpoints and np.mean(walk.live.buckets != 0) < MIN_RECORDED_SHARE:
             self.has_all_stacks = False

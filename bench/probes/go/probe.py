@@ -1,5 +1,6 @@
 """Reads the memory of a Go program from outside: by walking its heap, or failing that from its profiles."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from schedleak.workloads.ops import Workload
 
 from ...goheap import Container, LiveMemory, WalkError
 from ...subject import Reading
-from .exact import Census, ExactHeap
+from .exact import Census, ExactHeap, Survey
 from .known import Exempt, GaugeHolders
 from .process import PROFILE, GoProcess
 from .profiled import ProfiledHeap
@@ -109,6 +110,10 @@ class GoProbe:
         """Return every container by its path, or None if the heap cannot be walked."""
         self.latest = self._walking(lambda exact: exact.take(checkpoint=False))
         return self.latest.containers if self.latest else None
+
+    def survey(self, pattern: re.Pattern[bytes]) -> Survey | None:
+        """Return every container and every text that matches, or None if the heap cannot be walked."""
+        return self._walking(lambda exact: exact.survey(pattern))
 
     def counts(self, since: int, latest_only: bool = False) -> list[Count] | None:
         return self.exact.counts(since, self.latest if latest_only else None) if self.exact else None

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -123,7 +124,7 @@ class Activity:
 def activity(stacks: bytes) -> Activity:
     """Read a dump of all goroutines. Go stops the world to take it, so it shows one instant."""
     found = Activity(b"(*Scheduler).ScheduleOne" in stacks)
-    for stack in stacks.split(b"\n\n"):
+    for stack in filter(_is_telling, stacks.split(b"\n\n")):
         found.binding += b"(*Scheduler).bindingCycle(" in stack
         found.between_watches += _INFORMER in stack and _WATCHING not in stack
         awake = _AWAKE.match(stack)
@@ -141,6 +142,14 @@ def activity(stacks: bytes) -> Activity:
             found.busy.append(stack.decode(errors="replace"))
             found.handling += b"client-go/tools/cache." in stack
     return found
+
+
+@lru_cache(maxsize=2048)
+def _is_telling(stack: bytes) -> bool:
+    """Most goroutines wait for their next event, and are the same in dump after dump."""
+    frames = (*_CALLS, b"(*Scheduler).bindingCycle(", b").RunPreBindPlugins(")
+    between_watches = _INFORMER in stack and _WATCHING not in stack
+    return between_watches or bool(_AWAKE.match(stack)) or any(frame in stack for frame in frames)
 
 
 def charged(dump: bytes) -> dict[str, int]:

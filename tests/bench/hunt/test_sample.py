@@ -162,7 +162,7 @@ def test_our_plugins_join_the_users_command_and_no_line_moves(alias):
 
 def test_ordinary_traffic_brings_many_objects_of_its_own_and_makes_each_once(tmp_path):
     words = words_of(tmp_path, SAMPLE + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: ml}}\n")
-    workload = words.complete(Sequence([CREATE_MAIN_NODE], steady_traffic(words))).workload()
+    workload = words.complete(steady_traffic(words)).workload()
     made = [(workload.kind(op), op.name, op.template) for op in workload.round if isinstance(op, Create)]
     budgets = {name.partition("/")[2] for kind, name, _ in made if kind == "Budget"}
     pods = [workload.templates[template] for kind, _, template in made if kind == "Pod"]

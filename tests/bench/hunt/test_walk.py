@@ -66,7 +66,7 @@ class Scheduler:
         replica = SimpleNamespace(name="scheduler", pid=0, log=folder / "log", check=self.check)
         self.replicas = dict.fromkeys((LEADER, STANDBY), replica)
         self.probes = {
-            role: SimpleNamespace(containers=lambda role=role: self.walk(role)) for role in self.replicas
+            role: SimpleNamespace(survey=lambda pattern, role=role: self.walk(role)) for role in self.replicas
         }
         self.switch_to(vocabulary().widest_workload())
         self.restart()
@@ -81,7 +81,8 @@ class Scheduler:
         self.templates = workload.templates
 
     def walk(self, role):
-        return {path: Container(length, 0, "map") for path, length in self.lengths[role].items()}
+        containers = {path: Container(length, 0, "map") for path, length in self.lengths[role].items()}
+        return containers, {}
 
     def check(self, grace=0):
         if self.dead:
