@@ -22,11 +22,12 @@ class Limits:
     """
 
     def __init__(self, lengths: Counter[Place]) -> None:
+        self._first = lengths
         self._limits = {False: Counter(lengths), True: Counter(lengths)}
         self._margins = {False: Counter[Place](), True: Counter[Place]()}
 
-    def restarted(self, lengths: Counter[Place]) -> None:
-        self._limits[True] = lengths + self._margins[True]
+    def restarted(self) -> None:
+        self._limits[True] = self._first + self._margins[True]
 
     def is_passed(self, place: Place, length: int, is_named: bool) -> bool:
         spare = NAMELESS_SERIES if not is_named and UPSTREAM_METRIC.match(place.path) else 0

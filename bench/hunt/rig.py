@@ -137,10 +137,13 @@ class Rig:
                 raise
             raise Stuck(Candidate(HANG, sequence, self.vocabulary.complete(sequence))) from error
 
-    def check(self) -> None:
-        """Let a day pass, so that what expires is gone. Raises Fault if less fits than at first."""
+    def check(self, briefly: bool = False) -> None:
+        """Let a day pass, so that what expires is gone. Raises Fault if less fits than at first.
+
+        Every skip has the watches opened anew. `briefly` makes only one, so that each ticker fires only once.
+        """
         suspects, self._unchecked = self._unchecked, []
-        if not (symptom := self._age()) or not suspects:
+        if not (symptom := self._age(1 if briefly else SKIPS_A_DAY)) or not suspects:
             return
         if len(suspects) > 1:
             named = [each for each in self._named_by_growth() if each in suspects]
@@ -202,13 +205,13 @@ class Rig:
             self.play(each)
         return self._age() == symptom
 
-    def _age(self) -> Symptom | None:
+    def _age(self, skips: int = SKIPS_A_DAY) -> Symptom | None:
         """Many caches let go only when they are next used, so ordinary pods follow."""
         if self._aged:
             return None
         self._aged, clock = True, self._target.clock
-        for _ in range(0 if clock.immovable else SKIPS_A_DAY):
-            clock.skip(LONG_SKIP_SECONDS)
+        for _ in range(0 if clock.immovable else skips):
+            clock.skip(LONG_SKIP_SECONDS * SKIPS_A_DAY / skips)
         if charged(self._target):
             return STRANDED
         for each in self.ordinary:

@@ -13,7 +13,7 @@ from ..targets.base import LEADER, STANDBY
 from ..verdict.counts import is_inside
 from .allowed import Allowed
 from .control import Reduction
-from .limits import Limits
+from .growth import Growth, growing, split, starter, starts_growth
 from .messages import Reach
 from .oracle import Listener
 from .rig import Fault, Place, Rig
@@ -23,7 +23,6 @@ from .sequence import (
     Candidate,
     Sequence,
     Symptom,
-    halves,
     is_pod,
 )
 from .shrink import shrink
@@ -31,6 +30,7 @@ from .sweep import steady_traffic
 from .turnover import turn_over
 
 WHOLE_HEAP = "the heap"
+MAX_RACES, RACE_PLAYS = 2, 10  # the sequences that are tried as races, and the plays between two walks
 REPEATS = 3  # a sequence is a candidate if a container gains an entry in each of this many
 
 
@@ -53,11 +53,9 @@ class WalkOracle:
             if each.symptom.kind == "leak"
         }
         self._upstream: dict[str, list[str]] = {}  # as in `Reach`
-        self._knows_ordinary = False
+        self._growth: Growth | None = None  # once it is known what ordinary pods fill
         self._caches: list[Place] = []  # what ordinary pods fill
         self._turned_over: list[str] = []  # as in `Reach`
-        self._limits = Limits(Counter())
-        self._restarts = rig.restarts
         for each in self._faults:
             rig.room.forget(each.symptom)
 
@@ -88,8 +86,7 @@ class WalkOracle:
         self._listener = listener
         while batch := self._without_known_faults(batch, untried):
             try:
-                if not self._knows_ordinary:
-                    self._knows_ordinary = True
+                if not self._growth:
                     yield from self._of_ordinary_pods()
                 yield from examine(batch, untried)
                 break
@@ -118,11 +115,12 @@ class WalkOracle:
         The user's build gets that verdict in any case, as it names the caches that a reading has let expire.
         """
         rig = self._rig
+        self._growth = Growth(rig)  # for now, so that a fault in what follows is met only once
         places = self._unexcused(rig.lengths(rig.replicas))
-        places = _outermost(self._growing([ORDINARY_TRAFFIC], places, REPEATS))
+        places = _outermost(growing(self._rig, [ORDINARY_TRAFFIC], places, REPEATS))
         mine = [place for place in places if not self._is_upstreams(ORDINARY_TRAFFIC, place)]
         self._leaks |= {place.path: _Leak(ORDINARY_TRAFFIC, False, []) for place in places}
-        self._caches, self._limits = mine, Limits(rig.lengths(rig.replicas))
+        self._caches, self._growth = mine, Growth(rig)
         for replica in rig.replicas:
             paths = [place.path for place in mine if place.replica == replica]
             others = {place.path for place in mine if place.replica == LEADER and replica != LEADER}
@@ -133,7 +131,7 @@ class WalkOracle:
                 )
                 yield Candidate(symptom, ORDINARY_TRAFFIC, self.vocabulary.complete(many))
 
-    def _is_upstreams(self, sequence: Sequence, place: Place) -> bool:
+    def _is_upstreams(self, sequence: Sequence, place: Place, plays: int = 1) -> bool:
         """Say whether a holder is that of a known leak, and grows with the user's plugins off too.
 
         Their plugin may only make a pod wait at Permit, as any could. So ours does that, in a second form.
@@ -143,7 +141,8 @@ class WalkOracle:
         pods = (op.name for op in sequence.round if isinstance(op, Create) and is_pod(op))
         waits = [Hold(name, "permit") for name in pods if "permit" in self.vocabulary.stages]
         with self._rig.plugins_off():
-            grows = self._growing([sequence, replace(sequence, round=[*waits, *sequence.round])], [place], 2)
+            forms = [sequence, replace(sequence, round=[*waits, *sequence.round])]
+            grows = growing(self._rig, forms * plays, [place], 2)
         self._upstream |= {place.path: known} if grows else {}
         return bool(grows)
 
@@ -164,15 +163,12 @@ class WalkOracle:
         rig = self._rig
         stopped, survivors = turn_over(rig, batch, self._caches)
         for sequence in {each.key(): each for each in survivors.values()}.values():
-            # It is not shrunk, since each smaller form would take another filling.
-            leader_first = _outermost(place for place, each in survivors.items() if each == sequence)
-            symptom = Symptom("leak", tuple(dict.fromkeys(place.path for place in leader_first)))
-            standby = leader_first[0].replica == STANDBY
-            yield self._reduction(sequence, symptom, lambda form: False, standby).candidate(sequence)
-        sawtooths = self._growing([ORDINARY_TRAFFIC], stopped)
+            # Each smaller form would take another filling.
+            yield self._unshrunk(sequence, _outermost(x for x, each in survivors.items() if each == sequence))
+        sawtooths = growing(rig, [ORDINARY_TRAFFIC], stopped)
         full = [] if survivors else [place for place in stopped if place not in sawtooths]
-        for sequence, places in self._split(batch, _outermost(self._growing(batch, full))):
-            for place in self._growing([sequence], places, REPEATS - 1)[:1]:
+        for sequence, places in split(rig, batch, _outermost(growing(rig, batch, full))):
+            for place in growing(rig, [sequence], places, REPEATS - 1)[:1]:
                 yield from self._shrink(sequence, place, keeps_all=False)
         self._turned_over += [place.path for place in stopped]
 
@@ -180,9 +176,6 @@ class WalkOracle:
         rig = self._rig
         rig.renew_if_worn()
         before, since = rig.lengths(rig.replicas), rig.latest_round
-        if self._restarts != rig.restarts:
-            self._restarts = rig.restarts
-            self._limits.restarted(before)
         for sequence in batch:
             rig.play(sequence)
             if sequence in untried and rig.new_code() and not rig.refusal:
@@ -191,81 +184,54 @@ class WalkOracle:
         while untried:
             self._listener.played(untried.pop())
         grown = self._unexcused(after - before)
-        named = {place: rig.named(place, since) for place in self._unexplained(grown, grown)}
-        over = [x for x, own in named.items() if self._limits.is_passed(x, after[x], bool(own))]
-        # Only what grows again is looked into. Growth with no name in it may be that of any sequence.
-        if all(named[place] for place in over):
-            again = self._growing([x for x in batch if any(x in named[place] for place in over)], over)
-        else:
-            again = self._growing(batch, over)
-        growing = _outermost(again)
-        self._listener.suspect(sorted({place.path for place in growing}))
-        for place in over:
-            gain = after[place] - before[place]
-            self._limits.move(place, after[place], gain, bool(named[place]), place in growing)
+        gains = Counter({place: after[place] - before[place] for place in self._unexplained(grown, grown)})
+        assert self._growth
+        causes = self._growth.again(batch, since, gains, after)
+        waiting = _outermost(causes)
+        self._listener.suspect(sorted({place.path for place in waiting}))
         # One stuck entry can make a container keep all later traffic. Then any sequence would seem guilty.
-        keeping_all = self._growing([ORDINARY_TRAFFIC], growing, times=2)
-        waiting = [each for each in growing if each not in keeping_all]
+        keeping_all = growing(rig, [ORDINARY_TRAFFIC], waiting, REPEATS, briefly=True)
+        waiting = [each for each in waiting if each not in keeping_all]
         while waiting := self._unexplained(waiting, grown):
-            suspects = named[waiting[0]]
-            alike = [place for place in waiting if named[place] == suspects]
+            suspects = causes[waiting[0]]
+            alike = [place for place in waiting if causes[place] == suspects]
             waiting = [place for place in waiting if place not in alike]
-            for sequence, places in self._split(suspects or batch, alike):
-                places = self._growing([sequence], self._unexplained(places, grown), REPEATS - 1)
+            for sequence, places in split(rig, suspects, [*alike]):
+                places = growing(rig, [sequence], self._unexplained(places, grown), REPEATS - 1, briefly=True)
                 while places := self._unexplained(places, grown):
-                    if not self._is_upstreams(sequence, place := places.pop(0)):
+                    if self._is_upstreams(sequence, place := places.pop(0)):
+                        alike.remove(place)
+                    else:
                         yield from self._shrink(sequence, place, keeps_all=False)
+            while suspects is not batch and (alike := self._unexplained(alike, grown)):
+                yield from self._by_luck(suspects, alike.pop(0))
         while keeping_all := self._unexplained(keeping_all, grown):
             place = keeping_all.pop(0)
-            if not self._is_upstreams(starter := self._starter(batch, place), place):
-                yield from self._shrink(starter, place, keeps_all=True)
+            if not self._is_upstreams(first := starter(rig, batch, place), place):
+                yield from self._shrink(first, place, keeps_all=True)
             rig.restart()
 
-    def _growing(self, sequences: list[Sequence], places: list[Place], times: int = 1) -> list[Place]:
-        """Play the sequences, and return those of the places that gain entries each time."""
-        rig = self._rig
-        for _ in range(times):
-            if replicas := {place.replica for place in places}:
-                rig.renew_if_worn()
-                before = rig.lengths(replicas)
-                for sequence in sequences:
-                    rig.play(sequence)
-                after = rig.lengths(replicas)
-                places = [place for place in places if after[place] > before[place]]
-        return places
+    def _by_luck(self, suspects: list[Sequence], place: Place) -> Iterator[Candidate]:
+        """A race is lost only now and then, so each test plays it many times, and it is not shrunk."""
+        for sequence in suspects[:MAX_RACES]:
+            since = self._rig.latest_round
+            if growing(self._rig, [sequence] * RACE_PLAYS, [place], 2) and self._rig.named(place, since):
+                if not self._is_upstreams(sequence, place, RACE_PLAYS):
+                    self._leaks[place.path] = _Leak(sequence, False, [])
+                    yield self._unshrunk(sequence, [place])
+                return
 
-    def _split(self, batch: list[Sequence], places: list[Place]) -> Iterator[tuple[Sequence, list[Place]]]:
-        """Halve the batch again and again. Yield each sequence with the places that it may have made grow."""
-        if places and len(batch) == 1:
-            yield batch[0], places
-        elif places:
-            first, second = halves(batch)
-            with_first = self._growing(first, places)
-            yield from self._split(first, with_first)
-            yield from self._split(second, [place for place in places if place not in with_first])
-
-    def _starter(self, batch: list[Sequence], place: Place) -> Sequence:
-        """Return the sequence after which a place keeps all traffic."""
-        if self._starts_growth([ORDINARY_TRAFFIC], place):
-            return ORDINARY_TRAFFIC
-        while len(batch) > 1:
-            first, second = halves(batch)
-            batch = first if self._starts_growth(first, place) else second
-        return batch[0]
-
-    def _starts_growth(self, sequences: list[Sequence], place: Place) -> bool:
-        self._rig.restart()
-        for sequence in (ORDINARY_TRAFFIC, *sequences):
-            self._rig.play(sequence)
-        return bool(self._growing([ORDINARY_TRAFFIC], [place]))
+    def _unshrunk(self, sequence: Sequence, places: list[Place]) -> Candidate:
+        symptom = Symptom("leak", tuple(dict.fromkeys(place.path for place in places)))
+        return self._reduction(sequence, symptom, bool, places[0].replica == STANDBY).candidate(sequence)
 
     def _shrink(self, start: Sequence, place: Place, keeps_all: bool) -> Iterator[Candidate]:
         def shows(sequence: Sequence) -> bool:
             try:
                 return (
-                    self._starts_growth([sequence], place)
+                    starts_growth(self._rig, [sequence], place)
                     if keeps_all
-                    else bool(self._growing([sequence], [place]))
+                    else bool(growing(self._rig, [sequence], [place], briefly=True))
                 )
             except Fault:
                 return False
@@ -280,9 +246,11 @@ class WalkOracle:
             if keeps_all:
                 self._rig.restart()
                 self._rig.play(sequence)  # which may start the growth only with its last operation
-            growing = self._growing([sequence], list({*self._rig.lengths([place.replica]), place}), REPEATS)
-            if place in growing:
-                others = [each.path for each in _outermost(self._unexcused(growing)) if each != place]
+            grown = growing(
+                self._rig, [sequence], list({*self._rig.lengths([place.replica]), place}), REPEATS
+            )
+            if place in grown:
+                others = [each.path for each in _outermost(self._unexcused(grown)) if each != place]
                 self._leaks[place.path] = _Leak(sequence, keeps_all, others)
                 yield replace(reduction.candidate(sequence), symptom=Symptom("leak", (place.path, *others)))
                 return
@@ -294,9 +262,9 @@ class WalkOracle:
         """
         for path, leak in self._leaks.items():
             if path != place.path and _field(path) == _field(place.path) and leak.keeps_all == keeps_all:
-                if keeps_all and self._starts_growth([leak.sequence], place):
+                if keeps_all and starts_growth(self._rig, [leak.sequence], place):
                     return leak
-                if not keeps_all and self._growing([leak.sequence, ORDINARY_TRAFFIC], [place], REPEATS):
+                if not keeps_all and growing(self._rig, [leak.sequence, ORDINARY_TRAFFIC], [place], REPEATS):
                     return leak
         return None
 

@@ -234,3 +234,12 @@ def test_no_object_lies_at_the_word_that_stands_for_a_nil_link(start):
     copy = Walker(LiveMemory(program.pid)).runtime.copy()
     copy.words[1] = copy.spans.start.min()
     assert Containers(copy).follow(1)
+
+
+def test_a_text_is_found_at_each_holder_that_points_at_it(start):
+    program = start(cases.argument(WITHOUT_KUBERNETES))
+    program.advance(30)
+    texts = program.probe.survey(re.compile(rb"pod-\d{7}")).texts
+    names = {b"pod-%07d" % number for number in range(30)}
+    assert texts["listOfNames.history[]"] == texts["(goroutines in main.collectNames).stack"] == names
+    assert not program.probe.survey(re.compile(rb"pod-0000031")).texts

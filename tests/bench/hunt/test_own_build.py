@@ -38,6 +38,13 @@ def test_an_extension_point_that_never_ran_leaves_the_hunt_inconclusive(tmp_path
     assert code == 3 and "budgets.Unreserve" in finding["message"] and "--sample" in finding["message"]
 
 
+@pytest.mark.parametrize(("plugin", "code"), [("Recents", 1), ("RecentsFixed", 0)])
+def test_a_failure_that_breaks_the_eviction_of_a_cache_is_found(tmp_path, plugin, code):
+    ended, found = hunt(plugin, tmp_path, "--budget", 300)
+    assert (ended, len(found["findings"])) == (code, code)
+    assert all("recents.decisions" in each["message"] for each in found["findings"])
+
+
 BUGS = {
     "Licences": "licences.tickets",
     "Ensembles": "ensembles.gatherings",

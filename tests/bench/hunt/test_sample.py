@@ -3,18 +3,19 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from schedleak.bench.cluster.client import Kind
 from schedleak.bench.hunt import own_code, sample, watched
 from schedleak.bench.hunt.corpus import Corpus
-from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, Sequence
+from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, EXTRA_NODE, REFUSED, Sequence
 from schedleak.bench.hunt.sweep import steady_traffic, sweep
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.kube_scheduler import overlay
 from schedleak.workloads import documents, file
 from schedleak.workloads.errors import InputError
-from schedleak.workloads.ops import Create, Fail, Wait
+from schedleak.workloads.ops import Create, Delete, Fail, Wait
 
 ROOT = Path(__file__).parents[3]
 SAMPLE = """
@@ -68,6 +69,23 @@ def test_a_name_that_recurs_is_renewed_with_its_object_and_no_other_text_is(tmp_
     assert (made["Node"]["status"]["capacity"] | {"cpu": "32", "nvidia.com/gpu": "32"}) == made["Node"][
         "status"
     ]["capacity"]
+
+
+def test_the_first_part_has_a_second_node_and_disturbs_the_pods_that_a_limit_turns_away(tmp_path):
+    words = words_of(tmp_path)
+    variant = next(each for each in words.features.values() if each.role == "variant")
+
+    def is_deleted_while_it_waits(words):
+        made = ([op.template for op in x.round if isinstance(op, Create)] for x in deleting(sweep(words).own))
+        return any(variant.name in templates for templates in made)
+
+    def deleting(sequences):
+        return (x for x in sequences if any(isinstance(op, Delete) and op.kind == "Pod" for op in x.round))
+
+    assert sweep(words).own[1].round[0].name == EXTRA_NODE
+    assert not is_deleted_while_it_waits(words)
+    refused = words.features | {variant.name: replace(variant, role=REFUSED)}
+    assert is_deleted_while_it_waits(replace(words, features=refused))
 
 
 def test_an_object_that_is_applied_keeps_its_name(tmp_path):
@@ -165,6 +183,6 @@ def test_ordinary_traffic_brings_many_objects_of_its_own_and_makes_each_once(tmp
     workload = words.complete(steady_traffic(words)).workload()
     made = [(workload.kind(op), op.name, op.template) for op in workload.round if isinstance(op, Create)]
     budgets = {name.partition("/")[2] for kind, name, _ in made if kind == "Budget"}
-    pods = [workload.templates[template] for kind, _, template in made if kind == "Pod"]
+    pods = [workload.templates[template] for _, name, template in made if "/wave-" in name]
     assert len({each[:2] for each in made}) == len(made) and len(budgets) == 6
     assert {each["metadata"]["labels"]["example.com/budget"] for each in pods} == budgets
