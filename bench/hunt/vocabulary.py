@@ -141,9 +141,9 @@ class Vocabulary(Struct, frozen=True):
             return False
         return stages <= {*self.stages} and (self.drops_watch or DropWatch() not in sequence.round)
 
-    def has_variant(self, sequence: Sequence) -> bool:
+    def variants_in(self, sequence: Sequence) -> set[str]:
         pods = (op.template for op in sequence.round if isinstance(op, Create) and is_pod(op))
-        return any(self.features[name].role == "variant" for each in pods for name in features_in(each))
+        return {name for each in pods for name in features_in(each) if self.features[name].role == "variant"}
 
     def companions(self) -> dict[str, Companion]:
         found = [PASSING_NODE, *(each for feature in self.features.values() for each in feature.companions)]

@@ -18,6 +18,7 @@ from .messages import Reach
 from .oracle import Listener
 from .rig import Fault, Place, Rig
 from .sequence import (
+    HANG,
     ORDINARY_TRAFFIC,
     STRANDED,
     Candidate,
@@ -103,7 +104,10 @@ class WalkOracle:
     def _without_known_faults(self, batch: list[Sequence], untried: list[Sequence]) -> list[Sequence]:
         """Each would cost restarts, and show nothing new."""
         faults = [x.sequence for x in self._faults if x.symptom == STRANDED or x.symptom.kind == "crash"]
-        known = [each for each in batch if any(map(each.contains, faults))]
+        # A hang takes minutes, so it is not shrunk. An object with an odd field is most often its cause.
+        variants = self.vocabulary.variants_in
+        odd = {name for each in self._faults if each.symptom == HANG for name in variants(each.sequence)}
+        known = [each for each in batch if any(map(each.contains, faults)) or odd & variants(each)]
         for each in (each for each in known if each in untried):
             untried.remove(each)
             self._listener.played(each)

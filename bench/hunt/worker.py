@@ -92,7 +92,7 @@ class Searcher:
         first, step, done = search.share
         # A leak on every pod passes for a cache and is never full, so only the user's come before the rest.
         is_users = search.target.name.startswith(("go:", "kube:"))
-        self._failures = [each for each in own if not vocabulary.has_variant(each)]
+        self._failures = [each for each in own if not vocabulary.variants_in(each)]
         self._caches_after = 0 if first else len(range(0, self._planned[not is_users], step)) - done
         return chain([*own, *kept, *rest][first::step][done:], drawn(generator))
 

@@ -19,21 +19,24 @@ from hunt_support import (
     sequence,
     vocabulary,
 )
+from msgspec.structs import replace
 
 from schedleak.bench.errors import Hung
 from schedleak.bench.hunt import reach
 from schedleak.bench.hunt.control import Reduction
 from schedleak.bench.hunt.draw import drawn, pairs
+from schedleak.bench.hunt.features import Feature
 from schedleak.bench.hunt.generate import Generator
 from schedleak.bench.hunt.messages import Reach
 from schedleak.bench.hunt.oracle import Stuck
 from schedleak.bench.hunt.rig import Rig, cause_of_end
-from schedleak.bench.hunt.sequence import BYSTANDER, Symptom
+from schedleak.bench.hunt.sequence import BYSTANDER, HANG, Candidate, Symptom
 from schedleak.bench.hunt.sweep import sweep
+from schedleak.bench.hunt.walk import WalkOracle
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import LEADER, STANDBY
 from schedleak.workloads import describe, file
-from schedleak.workloads.ops import Await, Create, Fail, Hold, Update
+from schedleak.workloads.ops import Await, Create, Fail, Hold, Settle, Update
 
 ROOT = Path(__file__).parents[3]
 
@@ -175,6 +178,15 @@ def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
 def test_only_the_schedulers_own_hang_is_blamed_on_a_sequence(tmp_path, program, raised):
     with pytest.raises(raised):
         hunt(Scheduler(tmp_path, Mock(side_effect=Hung(f"{program} hung: it did not answer"))), [LONG])
+
+
+def test_a_later_search_keeps_clear_of_the_odd_object_that_made_the_scheduler_hang(tmp_path):
+    scheduler, words = Scheduler(tmp_path, None), vocabulary().narrowed(lambda feature: "")
+    words = replace(words, features=words.features | {"odd": Feature("odd", role="variant")})
+    hang = Candidate(HANG, sequence(Create("pod-a", "odd"), Settle()), sequence())
+    search = WalkOracle(Rig(scheduler, words, lambda: None), oracle_of(scheduler).allowed, [hang])
+    list(search.try_batch([sequence(Create(name, name)) for name in ("odd", "gated")], Mock()))
+    assert [any(word in name for name in scheduler.created) for word in ("odd", "gated")] == [False, True]
 
 
 @pytest.mark.parametrize("target", ["kube@1.30.3", "kube-src@1.37.2", "yunikorn@1.9.0"])
