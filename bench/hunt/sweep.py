@@ -186,8 +186,9 @@ class Scene:
             yield [*start, Delete(self._pod, force=True), gone, Release(*at, gone.kind)]
 
     def changes(self) -> Iterator[list[Op]]:
-        """An object gains a field, or loses it, while it is in use."""
-        for each in (each for each in self._objects if each.origin):
+        """An object gains a field, or loses it, while it is in use. The API server may insist on that field."""
+        admitted = self._vocabulary.companions()
+        for each in (each for each in self._objects if each.origin in admitted):
             made, plain = (
                 creation_of(each, self._space),
                 creation_of(replace(each, template=each.origin), self._space),

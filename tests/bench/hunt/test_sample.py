@@ -1,5 +1,6 @@
 """A sample, the kinds that a scheduler watches, and the sweep that is made of them."""
 
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -133,6 +134,15 @@ def test_a_watched_kind_becomes_a_feature_with_a_variant_for_each_field():
         ".mode=b": {"mode": "b"},
         ".items": {"mode": "a", "items": [watched.NAME]},
     }
+
+
+def test_a_kind_whose_plain_form_is_refused_is_still_tried_in_the_forms_that_are_not():
+    definition = documents.document(ROOT / "examples/coscheduling/podgroup-crd.yaml").data
+    more = watched.features([Kind("PodGroup", "scheduling.x-k8s.io/v1alpha1", True)], [definition], None)
+    words = Vocabulary.of(spec.parse("kube-src@1.37.2"))
+    words = words.narrowed(lambda feature: "refused" * (feature.name == "PodGroup"), more)
+    used = {name for each in chain(*sweep(words)) for name in words.complete(each).templates}
+    assert "the-PodGroup" not in used and any(name.startswith("the-PodGroup.") for name in used)
 
 
 def test_a_corpus_outlasts_its_hunt_and_what_no_longer_applies_is_left_out(tmp_path):
