@@ -186,7 +186,7 @@ class Scene:
             yield [*start, Delete(self._pod, force=True), gone, Release(*at, gone.kind)]
 
     def changes(self) -> Iterator[list[Op]]:
-        """An object gains a field, or loses it, while it is in use. The API server may insist on that field."""
+        """An object gains a field, or loses it, while in use, unless the API server insists on the field."""
         admitted = self._vocabulary.companions()
         for each in (each for each in self._objects if each.origin in admitted):
             made, plain = (

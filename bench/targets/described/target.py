@@ -76,6 +76,10 @@ class Described(LiveTarget):
         self._store.ours.add((kind, name if "/" in name else f"default/{name}"))
         if kind != "Pod":
             return super().create(kind, name, template, labels)
+        if name in self.cluster.objects.uids:  # it keeps its group, unless the scheduler has deleted it
+            if self.cluster.objects.client.get("Pod", name):
+                return False
+            self._groups.leave(name)
         pod = self.cluster.objects.manifest(template)
         self._groups.join(name, pod, labels)
         applied = super().create(kind, name, self._groups.addressed(name, pod, labels), labels)
