@@ -101,7 +101,8 @@ class Groups:
         binder, client = self._pods.binder, self._objects.client
         assert binder
         if not binder.condition or condition_of(decision, binder.condition) == "True":
-            node = field_of(decision, binder.node) if binder.node else NO_NODE
+            if not (node := field_of(decision, binder.node) if binder.node else NO_NODE):
+                return  # a workload may write such an object itself
             binding = {"metadata": {"name": own_name(pod)}, "target": {"name": node}}
             client.send(
                 "POST", client.resource("Pod").path(pod) + "/binding", binding, f"the binding of {pod}"

@@ -65,6 +65,14 @@ def test_a_gang_shares_one_group_and_waits_for_its_last_member(tmp_path):
         assert target.reach(A, "bound") and target.reach(B, "bound")
 
 
+def test_a_pod_that_exists_gets_no_second_group(tmp_path):
+    with started(VOLCANO, tmp_path) as target:
+        assert target.create("Pod", A, traffic.pod(), {})
+        assert not target.create("Pod", A, traffic.pod(), {"gang": "pair"})
+        target.delete("Pod", A, True)
+        assert target.cluster.objects.client.list_all("PodGroup") == []
+
+
 def test_a_program_that_listens_beyond_loopback_is_stopped(tmp_path, monkeypatch):
     """No test may really listen there, so its loopback address is passed off as another."""
     assert [program.is_loopback(host) for host in ("0.0.0.0", "::", "10.0.0.1")] == [False] * 3
