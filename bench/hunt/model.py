@@ -51,7 +51,9 @@ class ModelOracle:
         self._rig, self._known, self.vocabulary = rig, list(known), rig.vocabulary
         self.allowed = rig.allowed
 
-    def try_caches(self, sequences: list[Sequence], listener: Listener) -> Iterator[Candidate]:
+    def try_caches(
+        self, sequences: list[Sequence], listener: Listener, deadline: float
+    ) -> Iterator[Candidate]:
         """It passes over no holder, so there is nothing left to try."""
         return iter(())
 

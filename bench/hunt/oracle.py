@@ -44,7 +44,9 @@ class Oracle(Protocol):
     def try_batch(self, batch: list[Sequence], listener: Listener) -> Iterator[Candidate]:
         """Play the sequences, and yield a shrunk one for each fault that is new."""
 
-    def try_caches(self, sequences: list[Sequence], listener: Listener) -> Iterator[Candidate]:
+    def try_caches(
+        self, sequences: list[Sequence], listener: Listener, deadline: float
+    ) -> Iterator[Candidate]:
         """Yield those of some sequences, already tried, that break a cache which ordinary pods fill."""
 
     def reach(self) -> Reach | None:

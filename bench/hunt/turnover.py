@@ -1,5 +1,6 @@
 """Tries the eviction of the caches that ordinary pods fill: a failure may leave an entry that never goes."""
 
+import time
 from typing import NamedTuple
 
 from schedleak.workloads.ops import Settle
@@ -18,11 +19,11 @@ class Turnover(NamedTuple):
     survivors: dict[Place, Sequence]  # each with the shortest sequence that it still names
 
 
-def turn_over(rig: Rig, sequences: list[Sequence], caches: list[Place]) -> Turnover:
+def turn_over(rig: Rig, sequences: list[Sequence], caches: list[Place], deadline: float) -> Turnover:
     """Play the sequences, and then ordinary traffic until the caches stop growing or are too large to fill.
 
-    An entry has outlived its turn only if those of a later, ordinary round have gone: some caches evict at
-    random.
+    The deadline is by `time.monotonic`. An entry has outlived its turn only if those of a later, ordinary
+    round have gone: some caches evict at random.
     """
     since, replicas = rig.latest_round, {place.replica for place in caches}
     steady = steady_traffic(rig.vocabulary)
@@ -37,7 +38,7 @@ def turn_over(rig: Rig, sequences: list[Sequence], caches: list[Place]) -> Turno
         lengths = rig.lengths(replicas)
         stopped += [each for each in caches if lengths[each] <= highs[each] and each not in stopped]
         highs |= lengths
-        if all(each in stopped or lengths[each] > MAX_ENTRIES for each in caches):
+        if time.monotonic() > deadline or all(x in stopped or lengths[x] > MAX_ENTRIES for x in caches):
             break
     rig.accept_size()
     named = {place: rig.named(place, since) for place in stopped}

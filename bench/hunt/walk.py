@@ -74,8 +74,10 @@ class WalkOracle:
         """Yield a shrunk sequence for each new holder, and for each new way to strand capacity."""
         return self._trying(self._examine, batch, list(batch), listener)
 
-    def try_caches(self, sequences: list[Sequence], listener: Listener) -> Iterator[Candidate]:
-        return self._trying(self._examine_caches, sequences, [], listener)
+    def try_caches(
+        self, sequences: list[Sequence], listener: Listener, deadline: float
+    ) -> Iterator[Candidate]:
+        return self._trying(lambda batch, _: self._examine_caches(batch, deadline), sequences, [], listener)
 
     def _trying(
         self,
@@ -160,12 +162,12 @@ class WalkOracle:
         self._upstream.update(known[:1])
         return bool(known)
 
-    def _examine_caches(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
+    def _examine_caches(self, batch: list[Sequence], deadline: float) -> Iterator[Candidate]:
         """Once a cache is full, it is a container like any other."""
         if not self._caches:
             return
         rig = self._rig
-        stopped, survivors = turn_over(rig, batch, self._caches)
+        stopped, survivors = turn_over(rig, batch, self._caches, deadline)
         for sequence in {each.key(): each for each in survivors.values()}.values():
             # Each smaller form would take another filling.
             yield self._unshrunk(sequence, _outermost(x for x, each in survivors.items() if each == sequence))

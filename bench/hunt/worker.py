@@ -40,6 +40,8 @@ class Searcher:
         self._suspects: list[str] = []
         self._swept: set[bytes] = set()  # every hunt tries these, so they need no keeping
         self._planned = (0, 0)
+        # A leak on every pod is never full. So only the user's caches may come early, and take all the time.
+        self._is_users = search.target.name.startswith(("go:", "kube:"))
         self._failures: list[Sequence] = []  # with which full caches are tried,
         self._caches_after = 0  # once this search has tried so many
 
@@ -49,7 +51,8 @@ class Searcher:
                 before = self._tried
                 self._pass_on(self._oracle.try_batch(batch, self))
                 if before < self._caches_after <= self._tried:
-                    self._pass_on(self._oracle.try_caches(self._failures, self))
+                    deadline = math.inf if self._is_users else (time.monotonic() + self._end) / 2
+                    self._pass_on(self._oracle.try_caches(self._failures, self, deadline))
                     self._channel.send(self._progress())
         except Stuck as stuck:
             return self._progress(stuck.candidate, done=True)
@@ -90,10 +93,8 @@ class Searcher:
         kept = [each for each in search.corpus if each.key() not in self._swept and vocabulary.knows(each)]
         self._planned = len(own), len(own) + len(kept) + len(rest)
         first, step, done = search.share
-        # A leak on every pod passes for a cache and is never full, so only the user's come before the rest.
-        is_users = search.target.name.startswith(("go:", "kube:"))
         self._failures = [each for each in own if not vocabulary.variants_in(each)]
-        self._caches_after = 0 if first else len(range(0, self._planned[not is_users], step)) - done
+        self._caches_after = 0 if first else len(range(0, self._planned[not self._is_users], step)) - done
         return chain([*own, *kept, *rest][first::step][done:], drawn(generator))
 
     def _batches(self) -> Iterator[list[Sequence]]:

@@ -1,5 +1,6 @@
 """A cache that ordinary pods fill must not hide a failure that breaks its eviction."""
 
+import math
 from random import Random
 from unittest.mock import Mock
 
@@ -32,12 +33,12 @@ def with_cache(folder, on_failure=lambda scheduler: None, evict=lambda spare: sp
     return scheduler
 
 
-def after_turnover(scheduler):
+def after_turnover(scheduler, deadline=math.inf):
     """Return the search, the candidate of ordinary pods, and those that only a full cache shows."""
     search, batch = oracle_of(scheduler), [*HARMLESS, LONG]
     (ordinary,) = search.try_batch(batch, Mock())
     assert ordinary.symptom.holder == CACHE and not search.reach().turned_over
-    return search, ordinary, list(search.try_caches(batch, Mock()))
+    return search, ordinary, list(search.try_caches(batch, Mock(), deadline))
 
 
 def test_an_entry_that_a_failure_pins_is_found_although_the_cache_stays_within_its_limit(tmp_path):
@@ -64,6 +65,11 @@ def test_a_sound_cache_is_turned_over_and_is_no_candidate(tmp_path, evict):
 def test_a_leak_on_every_pod_is_given_up_and_does_not_count_as_turned_over(tmp_path, monkeypatch):
     monkeypatch.setattr(turnover, "MAX_ENTRIES", 500)
     search, _, found = after_turnover(with_cache(tmp_path, evict=lambda spare: []))
+    assert (found, search.reach().turned_over) == ([], [])
+
+
+def test_a_cache_that_is_not_full_by_the_deadline_does_not_count_as_turned_over(tmp_path):
+    search, _, found = after_turnover(with_cache(tmp_path), deadline=0)
     assert (found, search.reach().turned_over) == ([], [])
 
 
