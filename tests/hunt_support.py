@@ -48,6 +48,7 @@ class Scheduler:
         self.on_relabel = self.on_skip = lambda scheduler: None
         self.has_accounts, self.has_own_plugins, self.plugins_on = True, False, True
         self.created, self.name = [], ""  # all objects, and the one that a hook is called for
+        self.proxy = SimpleNamespace(most_misses=lambda: self.misses)
         self.cluster = Mock(**{"objects.client.objection.return_value": ""})
         replica = SimpleNamespace(name="scheduler", pid=0, log=folder / "log", check=self.check)
         self.replicas = dict.fromkeys((LEADER, STANDBY), replica)
@@ -64,6 +65,7 @@ class Scheduler:
         self.lengths = {LEADER: Counter({"cache.nodes": 1}), STANDBY: Counter()}
         self.entries = defaultdict(list)  # the leader's containers that keep names
         self.stranded, self.large, self.dead = {}, set(), False
+        self.misses = 0  # writes to a deleted object, in each round
 
     def switch_to(self, workload):
         self.templates = workload.templates

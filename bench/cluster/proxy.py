@@ -8,6 +8,7 @@ import json
 import re
 import socket
 import threading
+from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -26,6 +27,7 @@ from .hold_server import REFUSAL, HoldServer
 BIND, WRITE, REPLY = STAGES = ("bind", "write", "reply")
 THROUGH_PROXY = "kubeconfig-through-proxy"
 CHUNK_BYTES = 1 << 16
+MISSES_KEPT = 1000
 
 _PATH = re.compile(
     r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/([^/]+)(?=/(?!status$|finalize$)))?/([^/]+)(?:/([^/]+))?(?:/(.+))?"
@@ -68,6 +70,7 @@ class Proxy(HoldServer):
         self.watches: dict[socket.socket, str] = {}  # to the API server, each with its plural
         self.watched: set[tuple[str, str]] = set()  # the API version and the plural of each, ever
         self.resumed = threading.Event()
+        self.misses = deque[str](maxlen=MISSES_KEPT)  # the subject of each write that found it gone
         self._forgotten: dict[str, int] = {}  # by plural, the revision before which no watch may start
         self._spare: SimpleQueue[http.client.HTTPSConnection] = SimpleQueue()
         credentials = tls.context(folder, server=True)
@@ -97,8 +100,14 @@ class Proxy(HoldServer):
     def stopped_requests(self) -> int:
         return len(self.held()) + len(self.waiting)
 
+    def most_misses(self) -> int:
+        """Return the most writes to any one missing object since the last call."""
+        latest = Counter(self.misses.popleft() for _ in range(len(self.misses)))
+        return max(latest.values(), default=0)
+
     def clear(self) -> None:
         super().clear()
+        self.misses.clear()
         self.dropped, self.broken = frozenset(), 0
         self.resumed.set()
 
@@ -200,6 +209,8 @@ class _Handler(BaseRequestHandler):
             if hold and hold.fails.result():
                 return _send(stream, _FAILED)
             answer = proxy.forward(stream)
+        if answer.status == HTTPStatus.NOT_FOUND and at.name:
+            proxy.misses.append(name)
         with proxy.catch(name, REPLY) as hold:
             return _send(stream, _FAILED if hold and hold.fails.result() else answer)
 

@@ -45,6 +45,8 @@ def growing(
 
     `briefly` is as for `Rig.check`, and is for growth that has outlasted a whole ageing before.
     """
+    if places:
+        rig.stop_spinning()  # only now: after a restart, the first use of any code would pass for growth
     for _ in range(times):
         if replicas := {place.replica for place in places}:
             rig.renew_if_worn()

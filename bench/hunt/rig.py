@@ -38,6 +38,7 @@ from .vocabulary import Vocabulary
 MAX_YEARS_AHEAD = 20  # a round may skip days, and a clock has an end
 MAX_RELISTS = 3  # that are waited for: client-go doubles its wait before each, until it is restarted
 MAX_ENTRIES_GAINED = 50_000  # a leak that is known already must not make every walk slow
+MAX_MISSES = 10  # writes to one deleted object in one round. More are retries that never end
 GAUGE_LAG_SECONDS = 1.1
 # What comes and goes by chance or with time, or is kept for each type or call site:
 RESTLESS = re.compile(
@@ -190,6 +191,10 @@ class Rig:
         if slow or self._target.clock.years_ahead > MAX_YEARS_AHEAD:
             self.restart()
 
+    def stop_spinning(self) -> None:
+        if self.is_spinning:
+            self.restart()
+
     def accept_size(self) -> None:
         """The replicas have been filled on purpose, so that is no reason to renew them."""
         self._first_entries = 0
@@ -241,6 +246,8 @@ class Rig:
         except TargetError:
             if not (last_words := self._last_words()):
                 raise
+        if (proxy := self._target.proxy) and proxy.most_misses() > MAX_MISSES:
+            self.is_spinning = True
         key, bound = hash(sequence.key()), self._target.counters()["pods_scheduled"] - before
         self._schedules[key] = bound > 0 and self._schedules.get(key, True)
         self._moves = {word: False for op in sequence.round for word in words(op)} | self._moves
@@ -265,6 +272,7 @@ class Rig:
 
     def _attach(self) -> None:
         self._relists = self._first_entries = 0
+        self.is_spinning = False  # it hardly ever rests, so that every round takes many times as long
         self._unchecked = []
         self._aged = False
         self._lengths: dict[str, Mapping[str, int]] = {}

@@ -179,16 +179,29 @@ class WalkOracle:
         self._turned_over += [place.path for place in stopped]
 
     def _examine(self, batch: list[Sequence], untried: list[Sequence]) -> Iterator[Candidate]:
+        """A sequence that leaves the scheduler spinning ends a part of the batch."""
         rig = self._rig
-        rig.renew_if_worn()
-        before, since = rig.lengths(rig.replicas), rig.latest_round
-        for sequence in batch:
-            rig.play(sequence)
-            if sequence in untried and rig.new_code() and not rig.refusal:
-                self._listener.keep(sequence)
-        after = rig.lengths(rig.replicas)
-        while untried:
-            self._listener.played(untried.pop())
+        while batch:
+            rig.stop_spinning()
+            rig.renew_if_worn()
+            before, since, part = rig.lengths(rig.replicas), rig.latest_round, list[Sequence]()
+            for sequence in batch:
+                rig.play(sequence)
+                part.append(sequence)
+                if sequence in untried and rig.new_code() and not rig.refusal:
+                    self._listener.keep(sequence)
+                if rig.is_spinning:
+                    break
+            after, batch = rig.lengths(rig.replicas), batch[len(part) :]
+            for sequence in (each for each in part if each in untried):
+                untried.remove(sequence)
+                self._listener.played(sequence)
+            yield from self._explain(part, since, before, after)
+
+    def _explain(
+        self, batch: list[Sequence], since: int, before: Counter[Place], after: Counter[Place]
+    ) -> Iterator[Candidate]:
+        rig = self._rig
         grown = self._unexcused(after - before)
         gains = Counter({place: after[place] - before[place] for place in self._unexplained(grown, grown)})
         assert self._growth

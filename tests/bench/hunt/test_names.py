@@ -23,6 +23,21 @@ def test_only_the_sequence_that_is_named_is_played_again(tmp_path):
     assert sum("harmless" in name for name in scheduler.created) == len(MANY)
 
 
+def test_no_other_sequence_is_played_on_a_scheduler_that_retries_a_write_for_ever(tmp_path):
+    def retry_for_ever(scheduler):
+        keep("updater.retried")(scheduler)
+        scheduler.misses = 500
+
+    def note(scheduler):
+        slowed.extend([scheduler.name] * bool(scheduler.misses))
+
+    scheduler, slowed = Scheduler(tmp_path, retry_for_ever, note), []
+    scheduler.on_relabel = grow("plugin.serials")
+    found = hunt(scheduler, [*MANY[:9], LONG, *MANY[9:], RELABELLED])
+    assert [each.symptom.holder for each in found] == ["updater.retried", "plugin.serials"]
+    assert slowed and not any("harmless" in name for name in slowed)
+
+
 def test_a_leak_with_no_name_in_it_is_found_beside_one_with(tmp_path):
     scheduler = Scheduler(tmp_path, keep("plugin.failed"))
     scheduler.on_relabel = grow("plugin.serials")
