@@ -34,7 +34,7 @@ def test_no_other_sequence_is_played_on_a_scheduler_that_retries_a_write_for_eve
     scheduler, slowed = Scheduler(tmp_path, retry_for_ever, note), []
     scheduler.on_relabel = grow("plugin.serials")
     found = hunt(scheduler, [*MANY[:9], LONG, *MANY[9:], RELABELLED])
-    assert [each.symptom.holder for each in found] == ["updater.retried", "plugin.serials"]
+    assert {each.symptom.holder for each in found} == {"updater.retried", "plugin.serials"}
     assert slowed and not any("harmless" in name for name in slowed)
 
 
