@@ -12,6 +12,7 @@ from .signatures import IN_FLIGHT_EVENTS, SIGNATURES
 
 _FILES = "examples/findings/"
 _KUBE, _KUBE_SRC, _YUNIKORN = "kube@1.37.2", "kube-src@1.37.2", "yunikorn@1.9.0"
+_VOLCANO, _KAI, _KUEUE = "volcano@1.14.1", "kai@0.15.2", "kueue@0.17.8"
 _COSCHEDULING = "go:examples/coscheduling"
 _PARTITION = "RMProxy.schedulerEventHandler.clusterContext.partitions[]"
 _UNIQUE_IDS = f"{_YUNIKORN},generateUniqueAppId=true"
@@ -29,6 +30,7 @@ class UnfixedLeak:
     made_in: tuple[str, ...] = ()  # where other faults fill the same holder: functions on this one's stack
     strands_pods: bool = False  # its holder's entries count against the room for pods
     gauge: str = ""  # with no holder: the one that counts the pods which it strands
+    is_fatal: bool = False  # it ends or hangs the scheduler, and so has no holder
     first_release: Release = (0, 0, 0)  # of Kubernetes
     fixed_in: Release | None = None
     program: str = ""  # of a described target; its releases are then that program's
@@ -181,9 +183,99 @@ UNFIXED = (
         "volcano-placeholder-nodes",
         "Volcano keeps a placeholder for every node that is deleted before its pod.",
         "node-before-pod",
-        "volcano@1.14.1",
+        _VOLCANO,
         ("SchedulerCache.Nodes",),
         program="volcano",
+    ),
+    UnfixedLeak(
+        "volcano-quota-namespaces",
+        "Volcano keeps every namespace that has had a ResourceQuota.",
+        _FILES + "quota-in-new-namespace.yaml",
+        _VOLCANO,
+        (
+            "SchedulerCache.NamespaceCollection",
+            "Action.session.NamespaceInfo",
+        ),
+        program="volcano",
+    ),
+    UnfixedLeak(
+        "volcano-resource-names",
+        "Volcano's queue metrics keep the name of every resource that a node has offered.",
+        _FILES + "passing-node-resource.yaml",
+        _VOLCANO,
+        (
+            "(metric volcano_queue_allocated_scalar_resources).metrics",
+            "(metric volcano_queue_request_scalar_resources).metrics",
+            "(metric volcano_queue_deserved_scalar_resources).metrics",
+        ),
+        program="volcano",
+    ),
+    UnfixedLeak(
+        "volcano-numa-panic",
+        "Volcano panics when a Numatopology loses a resource.",
+        _FILES + "shrinking-numa-topology.yaml",
+        _VOLCANO,
+        is_fatal=True,
+        program="volcano",
+    ),
+    UnfixedLeak(
+        "volcano-queue-cycle",
+        "Volcano loops for ever once a pod is placed in a Queue that is its own ancestor.",
+        _FILES + "queue-in-a-cycle.yaml",
+        _VOLCANO,
+        is_fatal=True,
+        program="volcano",
+    ),
+    UnfixedLeak(
+        "kai-queue-cycle",
+        "KAI loops for ever over a pod in a Queue that is its own ancestor.",
+        _FILES + "own-parent-queue.yaml",
+        _KAI,
+        is_fatal=True,
+        program="kai",
+    ),
+    UnfixedLeak(
+        "kueue-weighted-shares",
+        "With fair sharing, Kueue keeps a series for every deleted ClusterQueue.",
+        _FILES + "new-cluster-queues.yaml",
+        _KUEUE,
+        ("(metric kueue_cluster_queue_weighted_share).metrics",),
+        program="kueue",
+    ),
+    UnfixedLeak(
+        "kueue-requeues-on-standby",
+        "A standby replica of Kueue keeps the name of every ClusterQueue in a work queue.",
+        _FILES + "cluster-queues-on-standby.yaml",
+        _KUEUE,
+        (
+            "workqueueRequeuer.queue.TypedInterface.dirty",
+            "workqueueRequeuer.queue.TypedInterface.queue",
+        ),
+        program="kueue",
+    ),
+    UnfixedLeak(
+        "kueue-workloads-of-deleted-queue",
+        "Kueue keeps the name of an admitted Workload that outlasts its ClusterQueue.",
+        _FILES + "cluster-queue-before-workload.yaml",
+        _KUEUE,
+        ("AdmissionCheckReconciler.cache.workloadAssignedQueues",),
+        program="kueue",
+    ),
+    UnfixedLeak(
+        "kueue-orphaned-local-queues",
+        "Kueue keeps the status series of a LocalQueue that is deleted while it has no ClusterQueue.",
+        _FILES + "orphaned-local-queue.yaml",
+        _KUEUE,
+        ("(metric kueue_local_queue_status).metrics",),
+        program="kueue",
+    ),
+    UnfixedLeak(
+        "kueue-stopped-local-queues",
+        "Kueue keeps the eviction series of a LocalQueue that is deleted while it is stopped.",
+        _FILES + "drained-local-queue.yaml",
+        _KUEUE,
+        ("(metric kueue_local_queue_evicted_workloads_total).metrics",),
+        program="kueue",
     ),
 )
 

@@ -56,7 +56,7 @@ def test_each_entry_can_be_run_and_recognised():
     assert len({leak.name for leak in UNFIXED} - CATALOGUE.keys()) == len(UNFIXED)
     for leak in UNFIXED:
         assert leak.workload in BUILTINS or (ROOT / leak.workload).is_file()
-        assert leak.holders or leak.gauge
+        assert leak.holders or leak.gauge or leak.is_fatal
 
 
 def test_every_report_labels_a_known_holder_and_the_exit_code_stays(tmp_path, capsys):

@@ -36,8 +36,12 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
     leak = FINDINGS[name]
     horizon = re.search(rf"{name}\.yaml --horizon (\d+)", (EXAMPLES.parent / "docs/findings.md").read_text())
     options = ["--horizon", horizon[1], *(COSCHEDULING if leak.target.startswith("go:") else [])]
-    for suffix, code in (("", 1), ("-control", 0)):
+    for suffix, code in (("", 4 if leak.is_fatal else 1), ("-control", 0)):
         workload, out = EXAMPLES / f"findings/{name}{suffix}.yaml", tmp_path / f"{name}{suffix}"
         done = schedleak("run", workload, *options, "--out", out, cwd=EXAMPLES / "coscheduling")
         assert done.returncode == code, done.stdout + done.stderr
-    assert [leak.name] in [each["known"] for each in results(tmp_path / name)["findings"]]
+    found = results(tmp_path / name)
+    if leak.is_fatal:
+        assert re.match(rf"{leak.program} (hung|exited)", found["runs"][0]["error"])
+    else:
+        assert any(leak.name in each["known"] for each in found["findings"])

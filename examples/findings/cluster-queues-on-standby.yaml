@@ -1,0 +1,21 @@
+format: 2
+name: cluster-queues-on-standby
+description: A standby replica sees a ClusterQueue with a new name come and go.
+target: kueue@0.17.8
+standby: true
+templates:
+  node: {kind: Node, status: {capacity: {cpu: "8", memory: 32Gi, pods: "110"}}}
+  pod: {kind: Pod, spec: {containers: [{name: main, image: pause, resources: {requests: {cpu: 100m}}}]}}
+  cluster-queue:
+    kind: ClusterQueue
+    spec:
+      namespaceSelector: {}
+      resourceGroups:
+        - coveredResources: [cpu]
+          flavors: [{name: default, resources: [{name: cpu, nominalQuota: "10"}]}]
+setup:
+  - {op: create, name: node-1, template: node}
+round:
+  - {op: create, name: "team-{round}", template: cluster-queue}
+  - {op: settle}
+  - {op: create, name: bystander, template: pod}
