@@ -17,17 +17,17 @@ type recents struct {
 	mutex      sync.Mutex
 	maxEntries int
 	order      *list.List
-	decisions  map[types.UID]decision
+	decisions  map[types.UID]recentDecision
 }
 
-type decision struct {
+type recentDecision struct {
 	node  string
 	place *list.Element
 }
 
 func init() {
 	registerPair("Recents", func(_ context.Context, b base) framework.Plugin {
-		return &recents{base: b, maxEntries: 300, order: list.New(), decisions: map[types.UID]decision{}}
+		return &recents{base: b, maxEntries: 300, order: list.New(), decisions: map[types.UID]recentDecision{}}
 	})
 }
 
@@ -37,7 +37,7 @@ func (r *recents) Reserve(_ context.Context, _ framework.CycleState, pod *v1.Pod
 	if _, known := r.decisions[pod.UID]; known {
 		return nil
 	}
-	r.decisions[pod.UID] = decision{node, r.order.PushBack(pod.UID)}
+	r.decisions[pod.UID] = recentDecision{node, r.order.PushBack(pod.UID)}
 	if r.order.Len() > r.maxEntries {
 		delete(r.decisions, r.order.Remove(r.order.Front()).(types.UID))
 	}
