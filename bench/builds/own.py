@@ -92,7 +92,12 @@ def _packages(sources: Sources) -> dict[str, Package]:
 
 def _link(sources: Sources, flags: list[str], stamp: str, scratch: Path) -> Path:
     """Compile what has changed, and link unless the cache has a binary of the very same objects."""
-    listing = sources.run("list", "-v", *flags, "-deps", "-export", "-f", "id {{.BuildID}}", ".")
+    try:
+        listing = sources.run("list", "-v", *flags, "-deps", "-export", "-f", "id {{.BuildID}}", ".")
+    except GoError:
+        # This fails with the same messages, but not among a line for every package.
+        sources.run("build", *flags, "-o", scratch / "binary", ".")
+        raise
     binary = cache.root() / "own" / hashlib.sha256(f"{stamp}\n{listing}".encode()).hexdigest()[:16]
     if not cache.use(binary):
         sources.run("build", *flags, stamp, "-o", scratch / "binary", ".")

@@ -73,7 +73,7 @@ def test_the_same_code_gives_the_same_binary_until_a_deep_import_changes(repo):
 @pytest.mark.parametrize(
     ("files", "folder", "revision", "message"),
     [
-        ({"cmd/main.go": main_go("nonsense")}, "cmd", "HEAD", r"main\.go:5:\d+: undefined: nonsense"),
+        ({"cmd/main.go": main_go("nonsense")}, "cmd", "HEAD", r"main\.go:5:\d+: undefined: nonsense$"),
         ({"cmd/main.go": "package main\nfunc main() {}"}, "cmd", "", "it is not a kube-scheduler"),
         ({"lib/lib.go": "package lib"}, "lib", "", "it is package lib"),
         ({"later/main.go": main_go('""')}, "later", "HEAD~1", "that revision has no such folder"),
