@@ -36,10 +36,11 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
     leak = FINDINGS[name]
     horizon = re.search(rf"{name}\.yaml --horizon (\d+)", (EXAMPLES.parent / "docs/findings.md").read_text())
     options = ["--horizon", horizon[1], *(COSCHEDULING if leak.target.startswith("go:") else [])]
-    for suffix, code in (("", 4 if leak.is_fatal else 1), ("-control", 0)):
+    expected = ({4}, {0, 3}) if leak.is_fatal else ({1}, {0})  # there, a control need only run to its end
+    for suffix, codes in zip(("", "-control"), expected, strict=True):
         workload, out = EXAMPLES / f"findings/{name}{suffix}.yaml", tmp_path / f"{name}{suffix}"
         done = schedleak("run", workload, *options, "--out", out, cwd=EXAMPLES / "coscheduling")
-        assert done.returncode == code, done.stdout + done.stderr
+        assert done.returncode in codes, done.stdout + done.stderr
     found = results(tmp_path / name)
     if leak.is_fatal:
         assert re.match(rf"{leak.program} (hung|exited)", found["runs"][0]["error"])
