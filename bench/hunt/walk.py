@@ -231,11 +231,8 @@ class WalkOracle:
             rig.restart()
 
     def _by_luck(self, suspects: list[Sequence], place: Place) -> Iterator[Candidate]:
-        """A race is lost only now and then, so each test plays it many times, and it is not shrunk.
-
-        A scheduler that is left spinning has the names on its stacks by chance, and would take many minutes.
-        """
-        for sequence in [] if self._rig.is_spinning else suspects[:MAX_RACES]:
+        """A race is lost only now and then, so each test plays it many times, and it is not shrunk."""
+        for sequence in suspects[:MAX_RACES]:
             since = self._rig.latest_round
             if growing(self._rig, [sequence] * RACE_PLAYS, [place], 2) and self._rig.named(place, since):
                 if not self._is_upstreams(sequence, place, RACE_PLAYS):
