@@ -93,7 +93,9 @@ class Searcher:
         kept = [each for each in search.corpus if each.key() not in self._swept and vocabulary.knows(each)]
         self._planned = len(own), len(own) + len(kept) + len(rest)
         first, step, done = search.share
-        self._failures = [each for each in own if not vocabulary.variants_in(each)]
+        # The second profile has plugins of its own, whose caches no ordinary pod turns over.
+        in_first = (each for each in own if not vocabulary.complete(each).workload().profiles)
+        self._failures = [each for each in in_first if not vocabulary.variants_in(each)]
         self._caches_after = 0 if first else len(range(0, self._planned[not self._is_users], step)) - done
         return chain([*own, *kept, *rest][first::step][done:], drawn(generator))
 

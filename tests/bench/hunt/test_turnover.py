@@ -87,9 +87,14 @@ def test_one_search_tries_the_users_caches_right_after_the_first_part(tmp_path, 
         tried.extend(batch)
         return iter(())
 
+    def try_caches(sequences, listener, deadline):
+        assert "other-profile" in str(sweep(words).own) and "other-profile" not in str(sequences)
+        at.append(len(tried))
+        return iter(())
+
     tried, at, words = [], [], vocabulary().narrowed(lambda feature: "")
     oracle = Mock(vocabulary=words, batch_size=64, try_batch=try_batch, **{"reach.return_value": Reach()})
-    oracle.allowed.used, oracle.try_caches = set(), lambda *given: iter(at.append(len(tried)) or ())
+    oracle.allowed.used, oracle.try_caches = set(), try_caches
     target = Mock()
     target.name = "go:plugin"
     Searcher(Search(target, words, 60, 0, 200, share=share), oracle, Mock(), 0).run()
