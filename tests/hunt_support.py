@@ -48,6 +48,7 @@ class Scheduler:
         self.on_relabel = self.on_skip = lambda scheduler: None
         self.has_accounts, self.has_own_plugins, self.plugins_on = True, False, True
         self.created, self.name = [], ""  # all objects, and the one that a hook is called for
+        self.self_evicting = set()
         self.proxy = SimpleNamespace(most_misses=lambda: self.misses)
         self.cluster = Mock(**{"objects.client.objection.return_value": ""})
         replica = SimpleNamespace(name="scheduler", pid=0, log=folder / "log", check=self.check)
@@ -74,9 +75,8 @@ class Scheduler:
         containers = {path: Container(length, 0, "map") for path, length in self.lengths[role].items()}
         kept = self.entries if role == LEADER else {}
         containers |= {path: Container(len(names), 0, "map") for path, names in kept.items()}
-        return containers, {
-            path: {*pattern.findall(" ".join(names).encode())} for path, names in kept.items()
-        }
+        texts = {path: {*pattern.findall(" ".join(names).encode())} for path, names in kept.items()}
+        return containers, texts, self.self_evicting
 
     def check(self, grace=0):
         if self.dead:

@@ -69,6 +69,7 @@ class Rig:
         self.restarts = 0
         self._moves: dict[str, bool] = {}  # as in `Reach`
         self.refusal = ""  # what the API server had against the latest sequence
+        self.self_evicting: set[str] = set()  # the paths that are inside a library's LRU cache
         self._names = Names()
         target.cluster.objects.on_creation = self._names.created
         self._unchecked: list[Sequence] = []  # played since the last `check`
@@ -288,7 +289,8 @@ class Rig:
         """Buffers are left out, since they change at random. With no walk, only coarse figures are left."""
         probe = self._target.probes[replica]
         if survey := probe.survey(PATTERN):
-            containers, self._mentions[replica] = survey
+            containers, self._mentions[replica], self_evicting = survey
+            self.self_evicting |= self_evicting
             steady = (path for path, each in containers.items() if each.type not in BUFFER_TYPES)
             return {path: containers[path].length for path in steady if not RESTLESS.search(path)}
         self._target.clock.wait(GAUGE_LAG_SECONDS)

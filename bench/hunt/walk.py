@@ -55,7 +55,7 @@ class WalkOracle:
         }
         self._upstream: dict[str, list[str]] = {}  # as in `Reach`
         self._growth: Growth | None = None  # once it is known what ordinary pods fill
-        self._caches: list[Place] = []  # what ordinary pods fill
+        self._caches: list[Place] = []  # what ordinary pods fill, and a failure could keep from evicting
         self._turned_over: list[str] = []  # as in `Reach`
         for each in self._faults:
             rig.room.forget(each.symptom)
@@ -126,7 +126,9 @@ class WalkOracle:
         places = _outermost(growing(self._rig, [ORDINARY_TRAFFIC], places, REPEATS))
         mine = [place for place in places if not self._is_upstreams(ORDINARY_TRAFFIC, place)]
         self._leaks |= {place.path: _Leak(ORDINARY_TRAFFIC, False, []) for place in places}
-        self._caches, self._growth = mine, Growth(rig)
+        self._caches = [place for place in mine if place.path not in rig.self_evicting]
+        self._turned_over += [place.path for place in mine if place.path in rig.self_evicting]
+        self._growth = Growth(rig)
         for replica in rig.replicas:
             paths = [place.path for place in mine if place.replica == replica]
             others = {place.path for place in mine if place.replica == LEADER and replica != LEADER}

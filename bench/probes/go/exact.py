@@ -11,6 +11,7 @@ import numpy as np
 from schedleak.reports.record import Count, Part
 
 from ...goheap import Container, Live, Memory, Walker
+from ...goheap.descriptors import Type
 from ...goheap.keys import Keys
 from ...goheap.memory import Flags, Ints
 from ...goheap.pprof import Record, Stack
@@ -20,6 +21,12 @@ from ...verdict.rest import is_at
 from .known import Exempt
 from .sites import site_of
 
+# Libraries' caches that evict whenever they are over their limit, whatever their caller does.
+LRU_TYPES = {
+    ("k8s.io/utils/internal/third_party/forked/golang/golang-lru", "Cache"),  # inside k8s.io/utils/lru
+    ("k8s.io/apimachinery/pkg/util/cache", "LRUExpireCache"),
+    ("github.com/golang/groupcache/lru", "Cache"),
+}
 # What these allocate the runtime keeps for reuse, up to the most that was ever needed at once.
 RUNTIME_CACHES = (
     "runtime.malg",
@@ -60,10 +67,11 @@ class Census(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """Both are by path."""
+    """All are by path."""
 
     containers: dict[str, Container]
     texts: dict[str, set[bytes]]  # those that match a pattern
+    self_evicting: set[str]  # the containers that are fields of one of `LRU_TYPES`
 
 
 class ExactHeap:
@@ -103,7 +111,10 @@ class ExactHeap:
 
     def survey(self, pattern: re.Pattern[bytes]) -> Survey:
         walk = self.walker.walk()
-        return Survey(self._census(walk, checkpoint=False).containers, walk.texts.matching(pattern))
+        containers, paths = self._census(walk, checkpoint=False).containers, self.walker.paths.by_name
+        owners = ((name, paths[name].parent) for name in containers if name in paths)
+        lrus = {name for name, owner in owners if owner and owner.holds and all(map(_is_lru, owner.holds))}
+        return Survey(containers, walk.texts.matching(pattern), lrus)
 
     def _census(self, walk: Walk, checkpoint: bool) -> Census:
         # Where nothing could read a profile, the linker has recording end as the program starts.
@@ -275,3 +286,9 @@ def _by_bucket(census: Census, chosen: Flags) -> dict[int, tuple[int, int]]:
         np.bincount(rows, each[chosen]).astype(np.int64).tolist() for each in (census.objects, census.sizes)
     )
     return dict(zip(buckets.tolist(), zip(objects, sizes, strict=True), strict=True))
+
+
+def _is_lru(held: object) -> bool:
+    return isinstance(held, Type) and any(
+        held.short_name == name and held.package == package for package, name in LRU_TYPES
+    )

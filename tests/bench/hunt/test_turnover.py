@@ -62,6 +62,16 @@ def test_a_sound_cache_is_turned_over_and_is_no_candidate(tmp_path, evict):
     assert (found, search.reach().turned_over) == ([], [CACHE])
 
 
+def test_a_librarys_lru_needs_no_filling(tmp_path):
+    scheduler = with_cache(tmp_path)
+    scheduler.self_evicting = {CACHE}
+    search = oracle_of(scheduler)
+    (ordinary,) = search.try_batch(HARMLESS, Mock())
+    assert not list(search.try_caches(HARMLESS, Mock(), math.inf))
+    assert ordinary.symptom.holder == CACHE and search.reach().turned_over == [CACHE]
+    assert len(scheduler.entries[CACHE]) < CAPACITY
+
+
 def test_a_leak_on_every_pod_is_given_up_and_does_not_count_as_turned_over(tmp_path, monkeypatch):
     monkeypatch.setattr(turnover, "MAX_ENTRIES", 500)
     search, _, found = after_turnover(with_cache(tmp_path, evict=lambda spare: []))
