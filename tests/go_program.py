@@ -1,6 +1,7 @@
 """The calibration's small Go program, as a subject that can be measured."""
 
-import urllib.request
+import socket
+from http.client import HTTPResponse
 
 from schedleak.bench.errors import TargetError
 from schedleak.bench.goclock import GoClock
@@ -24,9 +25,14 @@ class Program(Subject):
         self.probe = GoProbe(self, rate, lambda: self.work, exempt)
 
     def get(self, path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as answer:
-            return answer.read()
+        """Returns once the program has closed its end, which a reading would count as a descriptor."""
+        with socket.create_connection(("127.0.0.1", self.port), timeout=60) as connection:
+            connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+            with HTTPResponse(connection) as answer:
+                answer.begin()
+                body = answer.read()
+            assert (answer.status, connection.recv(1)) == (200, b""), body
+            return body
 
     def check(self):
         if self.process.poll() is not None:
