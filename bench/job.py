@@ -8,6 +8,8 @@ from schedleak.reports.caveats import Caveat
 from schedleak.workloads.errors import InputError
 from schedleak.workloads.ops import Manifest, Workload
 
+SAMPLING_BYTES = 4 << 10  # between sampled stacks: often enough for the sites of a peak
+
 
 class SchedulerOptions(Struct, kw_only=True, frozen=True):
     """What users add to a real scheduler."""

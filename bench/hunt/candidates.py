@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -21,7 +22,7 @@ from schedleak.reports.record import UNBOUND_PODS, Finding, Holder, Run
 from schedleak.workloads import describe, file
 from schedleak.workloads.ops import Create, Workload
 
-from ..job import TargetSpec
+from ..job import SAMPLING_BYTES, TargetSpec
 from ..run import allowances, plan
 from ..run.plan import Setup
 from ..run.runner import run_job
@@ -103,6 +104,11 @@ class SavedCandidate:
         in_doubt = run.verdict == "inconclusive" and self.suspect
         return run.verdict if run.verdict == "leak" or in_doubt else None
 
+    @property
+    def ran_out_of_time(self) -> bool:
+        stop = self.run and self.run.stop
+        return bool(stop and stop.cause == "budget" and self.kind == "inconclusive")
+
 
 @dataclass
 class Candidates:
@@ -167,7 +173,7 @@ class Candidates:
         share = (self.deadline - time.monotonic()) * (SECOND_SHARE if saved.run else FIRST_SHARE)
         most = max(MIN_BUDGET_SECONDS, share) if candidate.control else math.inf
         saved.tries += 1
-        judged = dataclasses.replace(saved, run=self.run(saved.file, self.target.name, stop, most, caches))
+        judged = self._judged(saved, stop, most, caches)
         assert judged.run
         if judged.kind and self.target.traits.real:
             # A new leak can grow beside a known one, so the verdict's holder comes before the search's.
@@ -191,10 +197,24 @@ class Candidates:
                 return
         output.remove(self.out, [saved.control_file])
 
+    def _judged(
+        self, saved: SavedCandidate, stop: Event, most: float, caches: Mapping[str, str]
+    ) -> SavedCandidate:
+        """What ordinary pods fill is mostly a cache, which fills far sooner with sampled stacks.
+
+        Some signs of a capacity need all stacks, so only a sound result stands, or one that ran out of time.
+        """
+        run = partial(self.run, saved.file, self.target.name, stop, most, caches)
+        if self.target.traits.real and saved.candidate.sequence == ORDINARY_TRAFFIC:
+            judged = dataclasses.replace(saved, run=run(sampled=True))
+            if not judged.kind or judged.ran_out_of_time:
+                return judged
+        return dataclasses.replace(saved, run=run())
+
     def is_worth_another_try(self, saved: SavedCandidate) -> bool:
         """Say whether a verdict ran out of its share of the time, and can now have more."""
         stop = saved.run and saved.run.stop
-        if not (stop and stop.cause == "budget" and saved.kind == "inconclusive" and saved.tries == 1):
+        if not (stop and saved.ran_out_of_time and saved.tries == 1):
             return False
         return (self.deadline - time.monotonic()) * SECOND_SHARE > stop.budget + ENDING_SECONDS
 
@@ -218,7 +238,13 @@ class Candidates:
         }
 
     def run(
-        self, name: str, target: str, stop: Event, most: float = math.inf, caches: Mapping[str, str] = {}
+        self,
+        name: str,
+        target: str,
+        stop: Event,
+        most: float = math.inf,
+        caches: Mapping[str, str] = {},
+        sampled: bool = False,
     ) -> Run:
         """Run a saved file as `schedleak run` would, with a budget of `most` seconds or what is left."""
         setup = replace(self.setup, allow={**caches, **self.setup.allow})
@@ -231,6 +257,7 @@ class Candidates:
         (job,) = plan.for_run(str(self.out / name), target, [], setup).jobs
         left = max(1.0, self.deadline - time.monotonic() - ENDING_SECONDS * self.target.traits.real)
         job = replace(job, limits=replace(job.limits, budget=min(left, job.limits.budget, most)))
+        job = replace(job, sampling_bytes=SAMPLING_BYTES, screened=False) if sampled else job
         apart = shlex.join(["--out", str(self.out / "replay")])  # so that a repeat leaves the hunt's report
         run = run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop=stop)
         wanted = {*self.setup.allow, *allowances.used([run])}  # the others would be pointed out as unmatched

@@ -12,7 +12,6 @@ from ..subject import Spreading
 from ..verdict import Judgement
 from .lab import Lab
 
-SAMPLING_BYTES = 4 << 10  # often enough for the sites of a peak
 MAX_UNSURE_HORIZONS = 3
 
 

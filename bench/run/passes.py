@@ -9,7 +9,7 @@ from schedleak.reports.record import Run
 
 from .. import status
 from ..drive.subjects import open_subject
-from ..job import Job
+from ..job import SAMPLING_BYTES, Job
 from ..measure.settled import Settled, has_holders_to_try
 from ..measure.verdict_pass import verdict_pass
 from ..subject import has_peak_to_explain
@@ -82,7 +82,7 @@ def _screened(job: Job, blank: Run, channel: Channel) -> Run | None:
         return None
     if any(each.get("extenders") for each in (job.target.options.config, job.workload.scheduler_config)):
         return None  # a second try would meet whatever the first had left in them
-    sampled = replace(job, sampling_bytes=screen.SAMPLING_BYTES)
+    sampled = replace(job, sampling_bytes=SAMPLING_BYTES)
     with open_subject(sampled, channel.artefacts, channel.heartbeat) as subject:
         channel.plan(subject.horizon)
         try:

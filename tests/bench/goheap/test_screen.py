@@ -3,7 +3,7 @@
 import pytest
 
 from schedleak.bench.calibration.go_heap import cases
-from schedleak.bench.job import Limits
+from schedleak.bench.job import SAMPLING_BYTES, Limits
 from schedleak.bench.measure import screen
 from schedleak.bench.measure.verdict_pass import verdict_pass
 from schedleak.reports.record import Run
@@ -16,7 +16,7 @@ LEAKS += [case for case in (*cases.SLOW_LEAKS, *cases.BY_COUNT, *cases.BY_TIME) 
 
 def screened(start, planted):
     """Return the run if it stands."""
-    program = start(planted, "stripped", screen.SAMPLING_BYTES)
+    program = start(planted, "stripped", SAMPLING_BYTES)
     blank = Run(case="cases", workload="cases", target="program", source="binary")
     try:
         run = verdict_pass(program, Limits(), blank, lambda work: None, screening=True)

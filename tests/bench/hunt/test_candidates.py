@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from schedleak.bench.hunt import display
 from schedleak.bench.hunt.candidates import SEQUENCES_PER_CAUSE, Candidates, finding
-from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, Candidate, Sequence, Symptom
+from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, ORDINARY_TRAFFIC, Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import Vocabulary
 from schedleak.bench.run.known import label
 from schedleak.bench.run.plan import Setup
@@ -160,6 +160,19 @@ def test_a_cache_that_one_verdict_has_bounded_is_not_filled_again_unless_it_is_t
     for template, holder in (("gated", "plugin.tickets"), ("loner", "plugin.recent.items")):
         found.confirm(found.add(candidate(template, holder=holder)), Event())
     assert allowed == [["plugin.recent"], []]
+
+
+@pytest.mark.parametrize(
+    ("with_sampled_stacks", "stands"), [("bounded", True), ("leak", False), ("inconclusive", False)]
+)
+def test_what_ordinary_pods_fill_is_blamed_only_with_all_stacks(
+    tmp_path, monkeypatch, with_sampled_stacks, stands
+):
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
+    first, second = run(with_sampled_stacks), run("clean")
+    monkeypatch.setattr(Candidates, "run", lambda *args, sampled=False: first if sampled else second)
+    found.confirm(saved := found.add(replace(candidate("large"), sequence=ORDINARY_TRAFFIC)), Event())
+    assert saved.run is (first if stands else second)
 
 
 def test_a_verdict_that_ran_out_of_its_share_of_the_time_gets_one_more_try(tmp_path, monkeypatch):
