@@ -281,7 +281,7 @@ class Campaign:
             notes[0] += f" --seed {hunt.seed} --sequences {self._tried} tries the same ones."
         if self._reach.planned[1]:
             notes[0] += f" {reach.swept(self._reach, self._tried)}"
-        bounded = {each.path: each.reason for each in self._candidates.bounded()}
+        bounded = {each.path: each.reason for each in self._candidates.bounded_throughout()}
         notes[:0] = [
             *(f"{path} is bounded. {reason}" for path, reason in bounded.items()),
             *own_code.notes(self._own_code, self._target.options.config),

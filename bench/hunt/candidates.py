@@ -223,6 +223,12 @@ class Candidates:
         runs = (each.run for each in self.saved if each.run and self.target.traits.real)
         return [each for run in runs for each in run.holders if each.verdict == "bounded" and not each.known]
 
+    def bounded_throughout(self) -> list[Holder]:
+        """Leave out those that another sequence makes leak, or leaves in doubt."""
+        blamed = [each.suspect for each in self.confirmed()]
+        blamed += [x.path for each in self.confirmed() if each.run for x in leaking(each.run.holders)]
+        return [each for each in self.bounded() if not any(overlap(each.path, path) for path in blamed)]
+
     def caches_besides(self, turned_over: list[str]) -> list[str]:
         """Return the bounded holders that a search passes over as ordinary pods fill them, but for some."""
         ordinary = (each.candidate for each in self.saved if each.candidate.sequence == ORDINARY_TRAFFIC)

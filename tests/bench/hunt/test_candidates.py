@@ -162,6 +162,15 @@ def test_a_cache_that_one_verdict_has_bounded_is_not_filled_again_unless_it_is_t
     assert allowed == [["plugin.recent"], []]
 
 
+@pytest.mark.parametrize("verdict", ["leak", "inconclusive"])
+def test_a_cache_that_a_failure_makes_grow_is_not_listed_as_bounded(tmp_path, verdict):
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
+    caches = [Holder(path, 100, verdict="bounded") for path in ("plugin.recent", "plugin.order")]
+    found.add(candidate("large", holder="the heap")).run = replace(run("bounded"), holders=caches)
+    found.add(candidate("gated", holder="plugin.recent")).run = run(verdict)
+    assert found.bounded_throughout() == caches[1:]
+
+
 @pytest.mark.parametrize(
     ("with_sampled_stacks", "stands"), [("bounded", True), ("leak", False), ("inconclusive", False)]
 )
