@@ -31,6 +31,7 @@ class UnfixedLeak:
     strands_pods: bool = False  # its holder's entries count against the room for pods
     gauge: str = ""  # with no holder: the one that counts the pods which it strands
     is_fatal: bool = False  # it ends or hangs the scheduler, and so has no holder
+    last_words: str = ""  # of a kube-scheduler that it ends
     first_release: Release = (0, 0, 0)  # of Kubernetes
     fixed_in: Release | None = None
     program: str = ""  # of a described target; its releases are then that program's
@@ -114,6 +115,16 @@ UNFIXED = (
         _KUBE,
         ("DefaultDRAManager.extendedResourceCache.resourceName2class",),
         fixed_in=(1, 38, 0),
+    ),
+    UnfixedLeak(
+        "exit-on-replaced-pod",
+        "The scheduler exits if a bound pod is replaced while the watch is down.",
+        _FILES + "replaced-bound-pod.yaml",
+        _KUBE,
+        is_fatal=True,
+        last_words="Pod updated on a different node than previously added to",
+        first_release=(1, 35, 0),
+        fixed_in=(1, 37, 3),
     ),
     UnfixedLeak(
         "state-of-deleted-group",
@@ -311,6 +322,11 @@ def known_at(
             fixes = (CATALOGUE[each] for each in (name, signature.closed_by) if each)
             found += [] if any(fix.shipped(release) for fix in fixes) else [name]
     return found
+
+
+def known_end(message: str, release: Release | None) -> list[str]:
+    """Return the entries that end a release with this message."""
+    return [x.name for x in UNFIXED if x.last_words and x.last_words in message and x.is_in(release)]
 
 
 def known_in(program: str, holder: str, release: Release) -> list[str]:

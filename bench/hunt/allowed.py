@@ -1,6 +1,6 @@
 """The holders whose growth a search passes over, since the verdict would only excuse them."""
 
-from schedleak.reference_impl.unfixed import known_at
+from schedleak.reference_impl.unfixed import known_at, known_end
 from schedleak.reports.record import Holder, Program, Run
 
 from ..job import TargetSpec
@@ -34,3 +34,6 @@ class Allowed:
     def known(self, path: str) -> list[str]:
         """Return the leaks of Kubernetes that have this holder. A search has no stacks to tell them apart."""
         return known_at(path, kubernetes_release(self._run), None)
+
+    def known_end(self, message: str) -> list[str]:
+        return known_end(message, kubernetes_release(self._run))

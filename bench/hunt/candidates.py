@@ -30,6 +30,7 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from ..verdict.catalogue import leaks_at
+from .allowed import Allowed
 from .sequence import HANG, ORDINARY_TRAFFIC, Candidate, Sequence
 
 FOLDER = "sequences"
@@ -180,6 +181,8 @@ class Candidates:
             judged.known = judged.run.known.get(judged.kind, [])
             if judged.kind == "leak" and not leaking(judged.run.holders):
                 judged.known = leaks_at(judged.run, Holder(judged.suspect, 0))
+            elif judged.kind == "crash":
+                judged.known = Allowed(self.target, {}).known_end(candidate.symptom.holder)
         saved.known, saved.run = judged.known, judged.run  # it stands even if no time is left for a control
         if not (judged.kind and candidate.control) or self.is_worth_another_try(saved):
             return
@@ -310,7 +313,7 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
     elif candidate.control:
         message += " It has no control: none was shown to be free of the fault."
     if saved.known and not run.known:
-        message += f" The holder is {units.known(saved.known)}."
+        message += f" The {'exit' if saved.kind == 'crash' else 'holder'} is {units.known(saved.known)}."
     for replay in saved.replays:
         message += f" On {replay.target} it {_outcome(replay)}"
     if not saved.replays and run.deterministic and saved.replayable:

@@ -32,7 +32,7 @@ class Reach(Struct):
     code: dict[str, str] = {}  # as `goheap.coverage.Reached`; only the functions that have changed
     moves: dict[str, bool] = {}  # for each word of the vocabulary, whether it has ever taken effect
     left_out: dict[str, str] = {}  # words that the target cannot take, each with the reason
-    upstream: dict[str, list[str]] = {}  # by holder, the known leaks that need none of the user's plugins
+    upstream: dict[str, list[str]] = {}  # by symptom, the known faults that need none of the user's plugins
     turned_over: list[str] = []  # caches whose eviction it has tried after each failure, or need not try
     planned: tuple[int, int] = (0, 0)  # sequences in the first part of the sweep, and in all of it
 

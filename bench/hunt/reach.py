@@ -28,7 +28,7 @@ def swept(reach: Reach, tried: int) -> str:
 def notes(reach: Reach, listing: str) -> list[str]:
     """`listing` is where `unreached_functions` is saved."""
     found = [
-        f"{path} is {units.known(names)}. It leaks with your plugins off too, so it is no finding here."
+        f"{path} is {units.known(names)}. It occurs with your plugins off too, so it is no finding here."
         for path, names in reach.upstream.items()
     ]
     if blocks := "".join(reach.code.values()):

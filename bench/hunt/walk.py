@@ -154,13 +154,16 @@ class WalkOracle:
         self._upstream |= {place.path: known} if grows else {}
         return bool(grows)
 
-    def _is_upstreams_fault(self, fault: Fault) -> bool:
-        """The same for capacity, which is known by the containers that have what was stranded."""
-        if not (self._rig.has_plugins and fault.symptom == STRANDED):
-            return False
-        with self._rig.plugins_off():
-            paths = sorted(self._rig.stranded_in(fault.sequence))
-        known = [(path, names) for path in paths if (names := self.allowed.known(path))]
+    def _is_upstreams_fault(self, fault: Fault, shows: Callable[[Sequence], bool]) -> bool:
+        """The same for an exit, known by its message, and for capacity, known by what holds the stranded."""
+        rig, known = self._rig, []
+        if rig.has_plugins and fault.symptom == STRANDED:
+            with rig.plugins_off():
+                paths = sorted(rig.stranded_in(fault.sequence))
+            known = [(path, names) for path in paths if (names := self.allowed.known(path))]
+        elif rig.has_plugins and (names := self.allowed.known_end(fault.symptom.holder)):
+            with rig.plugins_off():
+                known = [("An exit of the scheduler", names)] if shows(fault.sequence) else []
         self._upstream.update(known[:1])
         return bool(known)
 
@@ -303,7 +306,7 @@ class WalkOracle:
             return not any(each.covers(sequence, fault.symptom) for each in self._faults)
 
         if is_new(fault.sequence) and shows(fault.sequence):
-            if self._is_upstreams_fault(fault):
+            if self._is_upstreams_fault(fault, shows):
                 shrunk = shrink(fault.sequence, shows, thorough=False)
                 self._faults.append(Candidate(fault.symptom, shrunk, shrunk))
                 return

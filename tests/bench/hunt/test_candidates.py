@@ -143,6 +143,17 @@ def test_a_finding_is_known_only_by_the_holder_that_it_names(tmp_path, monkeypat
     assert ("known upstream as waiter-after-failed-preflight" in told.message) == bool(known)
 
 
+@pytest.mark.parametrize(("release", "known"), [("1.37.2", ["exit-on-replaced-pod"]), ("1.37.3", [])])
+def test_an_exit_is_known_by_its_message_until_its_fix(tmp_path, monkeypatch, release, known):
+    found = Candidates(spec.parse(f"kube-src@{release}"), Setup(), tmp_path)
+    end = Symptom("crash", ('"Pod updated on a different node than previously added to." at cache.go:662',))
+    failed = replace(run(None), status="failed", deterministic=False)
+    monkeypatch.setattr(Candidates, "run", lambda *args: failed)
+    found.confirm(saved := found.add(replace(candidate("large"), symptom=end)), Event())
+    told = finding(saved, 0)
+    assert (told.kind, told.known, "The exit is known" in told.message) == ("crash", known, bool(known))
+
+
 def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):
     saved = store(tmp_path).add(candidate("large"))
     holders = [Holder("quota.cache.items", 100), Holder("labeller.cache.items", 90)]

@@ -43,6 +43,7 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
         assert done.returncode in codes, done.stdout + done.stderr
     found = results(tmp_path / name)
     if leak.is_fatal:
-        assert re.match(rf"{leak.program} (hung|exited)", found["runs"][0]["error"])
+        assert re.match(rf"{leak.program or 'kube-scheduler'} (hung|exited)", found["runs"][0]["error"])
+        assert leak.last_words in found["runs"][0]["error"]
     else:
         assert any(leak.name in each["known"] for each in found["findings"])

@@ -40,7 +40,7 @@ def test_an_extension_point_that_never_ran_leaves_the_hunt_inconclusive(tmp_path
 
 @pytest.mark.parametrize(("plugin", "code"), [("Recents", 1), ("RecentsFixed", 0)])
 def test_a_failure_that_breaks_the_eviction_of_a_cache_is_found(tmp_path, plugin, code):
-    ended, found = hunt(plugin, tmp_path, "--budget", 300)
+    ended, found = hunt(plugin, tmp_path)  # the default budget also reaches a known exit of upstream's
     assert (ended, len(found["findings"])) == (code, code)
     assert all("recents.decisions" in each["message"] for each in found["findings"])
 

@@ -245,6 +245,24 @@ def test_a_known_leak_is_excused_only_if_it_leaks_with_the_users_plugins_off(tmp
     assert scheduler.plugins_on
 
 
+@pytest.mark.parametrize(
+    ("is_known", "needs_plugins", "is_excused"),
+    [(True, False, True), (True, True, False), (False, False, False)],
+)
+def test_so_is_a_known_exit(tmp_path, is_known, needs_plugins, is_excused):
+    def end(scheduler):
+        scheduler.dead = scheduler.plugins_on or not needs_plugins
+
+    words = "Pod updated on a different node than previously added to" if is_known else "Out of range"
+    (tmp_path / "log").write_text(f'E1226 10:00:00.000000  12 cache.go:662] "{words}"\n')
+    scheduler = Scheduler(tmp_path, end)
+    scheduler.has_own_plugins = True
+    search = oracle_of(scheduler)
+    _, *found = search.try_batch([LONG, *HARMLESS], Mock())
+    assert [each.symptom.kind for each in found] == ([] if is_excused else ["crash"])
+    assert list(search.reach().upstream.values()) == [["exit-on-replaced-pod"]] * is_excused
+
+
 def test_room_that_no_account_shows_is_missed_and_its_file_has_the_test(tmp_path):
     def bind(scheduler):
         scheduler.bound += not scheduler.lengths[STANDBY]["lost"]
