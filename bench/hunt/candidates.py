@@ -288,7 +288,8 @@ def _shares_a_fault(control: Run, run: Run) -> bool:
     """Another leak in a control is another matter, but one with no holder could be the same."""
     own, others = ([each.path for each in leaking(either.holders)] for either in (run, control))
     same_leak = control.verdict == run.verdict == "leak" and (not own or not others or own[0] in others)
-    return same_leak or bool(control.stranded and run.stranded)
+    both_ended = "ok" not in (control.status, run.status)
+    return same_leak or both_ended or bool(control.stranded and run.stranded)
 
 
 def finding(saved: SavedCandidate, index: int) -> Finding:

@@ -154,6 +154,16 @@ def test_an_exit_is_known_by_its_message_until_its_fix(tmp_path, monkeypatch, re
     assert (told.kind, told.known, "The exit is known" in told.message) == ("crash", known, bool(known))
 
 
+def test_a_control_that_ends_the_scheduler_too_gives_way_to_the_next(tmp_path, monkeypatch):
+    found, sound = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path), run("clean")
+    failed = replace(run(None), status="failed", deterministic=False)
+    runs, form = iter([failed, failed, sound]), candidate("gated").to_save
+    monkeypatch.setattr(Candidates, "run", lambda *args: next(runs))
+    ending = replace(candidate("large"), symptom=Symptom("crash", ("panic",)), control=form)
+    found.confirm(saved := found.add(replace(ending, spare_controls=[(form, "with no hold")])), Event())
+    assert (saved.control, saved.control_difference) == (sound, "with no hold")
+
+
 def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):
     saved = store(tmp_path).add(candidate("large"))
     holders = [Holder("quota.cache.items", 100), Holder("labeller.cache.items", 90)]
