@@ -40,6 +40,7 @@ MIN_ROUNDS, ROUNDS, HORIZON_UNITS = 12, 36, 480
 MIN_BUDGET_SECONDS = 45.0
 FIRST_SHARE, SECOND_SHARE = 0.25, 0.75  # of the time that is left, for each try at a verdict
 ENDING_SECONDS = 20.0  # that a real run may take after its budget
+UNSEEN = "It grew in a short run of this hunt, but not in the longer search, so it may only be filling."
 
 
 @dataclass
@@ -104,6 +105,13 @@ class SavedCandidate:
             return COUNTED_LEAKS.get(min(run.leaked), "leak")
         in_doubt = run.verdict == "inconclusive" and self.suspect
         return run.verdict if run.verdict == "leak" or in_doubt else None
+
+    @property
+    def blamed_without_the_search(self) -> list[str]:
+        """Beside a new leak that both saw, the holders that grew only in the verdict's few rounds."""
+        new = [each.path for each in leaking(self.run.holders if self.run else []) if not each.known]
+        unseen = [path for path in new if not any(overlap(path, x) for x in self.candidate.symptom.holders)]
+        return unseen if unseen != new else []
 
     @property
     def ran_out_of_time(self) -> bool:
@@ -175,6 +183,10 @@ class Candidates:
         most = max(MIN_BUDGET_SECONDS, share) if candidate.control else math.inf
         saved.tries += 1
         judged = self._judged(saved, stop, most, caches)
+        if self.target.traits.real and (unseen := judged.blamed_without_the_search):
+            caches |= dict.fromkeys(unseen, UNSEEN)
+            again = self._judged(saved, stop, most, caches)
+            judged = again if again.kind else judged
         assert judged.run
         if judged.kind and self.target.traits.real:
             # A new leak can grow beside a known one, so the verdict's holder comes before the search's.

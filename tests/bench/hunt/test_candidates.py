@@ -164,6 +164,27 @@ def test_a_control_that_ends_the_scheduler_too_gives_way_to_the_next(tmp_path, m
     assert (saved.control, saved.control_difference) == (sound, "with no hold")
 
 
+@pytest.mark.parametrize(
+    ("seen", "blamed"),
+    [
+        (("plugin.nominated",), ["plugin.nominated.members"]),
+        (("plugin.nominated", "plugin.ring"), ["plugin.ring", "plugin.nominated.members"]),
+        (("the heap",), ["plugin.ring", "plugin.nominated.members"]),
+    ],
+)
+def test_what_only_the_short_verdict_saw_grow_is_not_blamed_beside_a_leak(
+    tmp_path, monkeypatch, seen, blamed
+):
+    def verdict(self, name, target, stop, most, allowed):
+        growing = [path for path in ("plugin.ring", "plugin.nominated.members") if path not in allowed]
+        return replace(run("leak"), holders=[Holder(path, 100) for path in growing])
+
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
+    monkeypatch.setattr(Candidates, "run", verdict)
+    found.confirm(saved := found.add(replace(candidate("large"), symptom=Symptom("leak", seen))), Event())
+    assert [each.path for each in saved.run.holders] == blamed
+
+
 def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):
     saved = store(tmp_path).add(candidate("large"))
     holders = [Holder("quota.cache.items", 100), Holder("labeller.cache.items", 90)]
