@@ -40,7 +40,7 @@ MIN_ROUNDS, ROUNDS, HORIZON_UNITS = 12, 36, 480
 MIN_BUDGET_SECONDS = 45.0
 FIRST_SHARE, SECOND_SHARE = 0.25, 0.75  # of the time that is left, for each try at a verdict
 ENDING_SECONDS = 20.0  # that a real run may take after its budget
-UNSEEN = "It grew in a short run of this hunt, but not in the longer search, so it may only be filling."
+UNSEEN = "It grew in a short run, but the search did not see this sequence fill it. It may be bounded."
 
 
 @dataclass
