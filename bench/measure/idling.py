@@ -29,6 +29,7 @@ def try_out(lab: Lab, before_ageing: Moment | None) -> None:
     tracks = [each for each in tracks if timed.gains_when_idle(each) and _is_more_than_a_trace(lab, each)]
     if tracks := _idle(lab, tracks):
         _pace(lab, tracks)
+        tracks = [each for each in tracks if not timed.has_let_go(each)]
         _idle(lab, tracks)  # one that keeps only its latest ticks has had many by now
 
 
@@ -75,6 +76,6 @@ def _pace(lab: Lab, tracks: Sequence[Track]) -> None:
         for each in tracks
         for stretch in timed.stretches(each, timed.DOUBLING)
     }
-    for count in sorted(ticks):
+    for count in sorted(each for each in ticks if each >= 0):  # one that fell says nothing of a period
         lab.skip(2 ** (DOUBLINGS + 0.5 - count) / SKIPS_A_PERIOD, PACED_SKIPS)
         lab.read(timed.PACED, tracks)

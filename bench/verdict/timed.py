@@ -47,6 +47,11 @@ def gains_when_idle(track: Track) -> bool:
     return bool(gains) and min(gains) >= MIN_GAIN and gains[-1] >= STEADY_SHARE * min(gains[:-1] or gains)
 
 
+def has_let_go(track: Track) -> bool:
+    """Say whether time alone has taken back all that it brought, as with the stopped timers of Go."""
+    return track.levels[-1].entries <= whole_stretch(track).start.entries
+
+
 def follows_time(track: Track) -> bool:
     return len(stretches(track, IDLE)) >= IDLE_STRETCHES and gains_when_idle(track)
 
