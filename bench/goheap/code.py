@@ -22,6 +22,10 @@ SUBTRACT = re.compile(
     rb"\xb4\xbc]))(.{3}\xff)",
     re.DOTALL,
 )
+SUBTRACT_SMALL = re.compile(
+    rb"(?:[\x48\x49]\x83[\xc0-\xc3\xc5-\xc7]|[\x48\x49\x4c\x4d]\x8d[\x40-\x7f](?<![\x44\x4c\x54\x5c\x64\x6c\x74"
+    rb"\x7c]))([\x80-\xf6])"
+)
 # MOVQ or CMPQ with a package variable, and LEAQ of any address
 READ = re.compile(rb"[\x48\x4c][\x8b\x39\x3b][\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4})", re.DOTALL)
 ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](.{4})", re.DOTALL)
@@ -55,7 +59,9 @@ def clues(runtime: Runtime, addresses: list[int], container: Type | None) -> Clu
     for pc in {*addresses, *helpers}:
         start, code = functions.body(pc)
         constants |= {_signed(each[1]) for form in (COMPARE, COMPARE_SMALL) for each in form.finditer(code)}
-        constants |= {-_signed(each[1]) for each in SUBTRACT.finditer(code)}
+        constants |= {
+            -_signed(each[1]) for form in (SUBTRACT, SUBTRACT_SMALL) for each in form.finditer(code)
+        }
         read |= {start + each.end() + _signed(each[1]) for each in READ.finditer(code)}
         for at, callee in _calls(runtime, pc) if container else ():
             assert container

@@ -22,7 +22,8 @@ from ..verdict.counts import first_judged
 from ..verdict.shapes import deepest_fall
 from .lab import Lab
 
-MIN_PACE_FOR_WEAK_SIGNS = 0.25  # entries a unit
+# A weak sign is worth a trial if the holder gains so many entries a unit, or is within so many units of it.
+MIN_PACE_FOR_WEAK_SIGNS, NEAR_WORK = 0.25, 1200
 JUST_BEFORE = 0.97  # of a limit: where a reading sees the peak of a sawtooth
 UNEVEN_FACTOR, SAWTOOTH_FACTOR = 2.5, 6  # times its limit, that a holder may need to be offered
 DEPTH = 120  # units of work for each chosen object, as in a run on the default cluster
@@ -230,11 +231,12 @@ def _with_signs(lab: Lab, track: Track) -> Track:
 def _marks(track: Track, only_firm: bool = False) -> list[int]:
     """Return the sizes at which a holder may stop, that are still ahead and can be reached."""
 
-    def is_worth(limit: Limit) -> bool:
-        return limit.kind != "weak" or (not only_firm and track.pace >= MIN_PACE_FOR_WEAK_SIGNS)
+    def is_worth(limit: Limit, mark: int) -> bool:
+        is_cheap = track.pace >= MIN_PACE_FOR_WEAK_SIGNS or mark - most <= NEAR_WORK * track.pace
+        return limit.kind != "weak" or (is_cheap and not only_firm)
 
-    marks = {mark for limit in track.limits if is_worth(limit) for mark in capacity.marks(limit)}
     most = max(track.entries)
+    marks = {mark for limit in track.limits for mark in capacity.marks(limit) if is_worth(limit, mark)}
     return sorted(
         each for each in marks if most <= each + slack(each) and each - most <= MAX_WORK * track.pace
     )

@@ -206,6 +206,14 @@ def test_the_trial_settles_a_slow_holder(measure, monkeypatch, limit, work, verd
     assert run.samples.work[-1] == HORIZON
 
 
+def test_a_small_ring_that_fills_slowly_is_not_blamed_beside_a_leak(measure):
+    run, work = measure("map-entry=1,rare-tail=30,rare-log=30")
+    found = by_field(run)
+    assert (found["losers"].verdict, found["losers"].capacity) == ("bounded", 20)
+    assert run.verdict == found["failures"].verdict == "leak"
+    assert work < 6 * HORIZON
+
+
 def test_a_scheduler_that_stalls_shows_no_bound(measure):
     run, _ = measure("half-evicted=2000", stalls_at=900)
     assert {each.verdict for each in run.holders} == {"leak"}

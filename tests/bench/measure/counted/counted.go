@@ -29,6 +29,8 @@ func init() {
 		},
 		"misleading":   func(n int) behaviour { return &misleading{600, asked{func() int { return n }, map[string]bool{}}} },
 		"every-other":  func(n int) behaviour { return &everyOther{asked{func() int { return n }, map[string]bool{}}} },
+		"rare-tail":    func(n int) behaviour { return &rareTail{period: int64(n)} },
+		"rare-log":     func(n int) behaviour { return &rareLog{period: int64(n)} },
 		"tail":         func(int) behaviour { return &tail{} },
 		"presized":     func(int) behaviour { return &presized{make(map[int64]bool, 900)} },
 		"asked-limit":  func(n int) behaviour { return &asked{func() int { return n }, map[string]bool{}} },
@@ -133,6 +135,30 @@ type tail struct{ ending []string }
 func (c *tail) add(e event) {
 	names := append(c.ending, e.name)
 	c.ending = slices.Clone(names[max(0, len(names)-1200):])
+}
+
+// rareTail keeps the last 20 of the few pods that fail.
+type rareTail struct {
+	period int64
+	losers []string
+}
+
+func (c *rareTail) add(e event) {
+	if e.number%c.period == 0 {
+		c.losers = append(c.losers[max(0, len(c.losers)-19):], e.name)
+	}
+}
+
+// rareLog keeps them all, and has a small number in its code too.
+type rareLog struct {
+	period   int64
+	failures []string
+}
+
+func (c *rareLog) add(e event) {
+	if e.number%c.period == 0 {
+		c.failures = append(c.failures, e.name[max(0, len(e.name)-40):])
+	}
 }
 
 type presized struct{ roomy map[int64]bool }
