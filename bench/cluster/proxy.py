@@ -65,7 +65,7 @@ class Proxy(HoldServer):
         """Write the kubeconfig `THROUGH_PROXY` in the run's folder."""
         self.api = api
         self.dropped: frozenset[str] = frozenset()  # plurals
-        self.broken = 0  # watches that a relist has ended, and that have not been opened again
+        self.broken = Counter[str]()  # by plural, the watches that a relist has ended and are not open again
         self.waiting: set[object] = set()  # reads of what is dropped
         self.watches: dict[socket.socket, str] = {}  # to the API server, each with its plural
         self.watched: set[tuple[str, str]] = set()  # the API version and the plural of each, ever
@@ -90,7 +90,7 @@ class Proxy(HoldServer):
         self._forgotten |= dict.fromkeys(self.dropped, revision)
         with self._lock:
             ended = [each for each, plural in self.watches.items() if plural in self.dropped]
-            self.broken += len(ended)
+            self.broken += Counter(self.watches[each] for each in ended)
             for each in ended:
                 del self.watches[each]
         _hang_up(ended)
@@ -108,7 +108,7 @@ class Proxy(HoldServer):
     def clear(self) -> None:
         super().clear()
         self.misses.clear()
-        self.dropped, self.broken = frozenset(), 0
+        self.dropped, self.broken = frozenset(), Counter()
         self.resumed.set()
 
     def stop(self) -> None:
@@ -120,7 +120,7 @@ class Proxy(HoldServer):
     def opened(self, upstream: socket.socket, plural: str) -> None:
         with self._lock:
             self.watches[upstream] = plural
-            self.broken -= bool(self.broken and plural in self._forgotten)
+            self.broken -= Counter([plural])
 
     def has_forgotten(self, plural: str, revision: str) -> bool:
         return revision.isdigit() and int(revision) < self._forgotten.get(plural, 0)

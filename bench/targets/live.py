@@ -244,6 +244,12 @@ class LiveTarget(Target):
             self.quiescence.changed()
             self.settle()
 
+    def drop_sentinel(self) -> None:
+        """Come to rest once more if that ends the sentinel, whose entries would pass for growth."""
+        if self.quiescence.sentinel.exists:
+            self.quiescence.changed()
+            self.rest()
+
     def collect_garbage(self) -> bool:
         """Delete what the scheduler has created for objects that are gone, and say whether there was any."""
         return self.cluster.objects.collect_garbage()

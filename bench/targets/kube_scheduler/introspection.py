@@ -44,6 +44,8 @@ _CALLS = (
     b".(*hold).ask",
     b"ClientConn).healthCheck",  # the ping of a silent connection, which a skip would time out
 )
+_LOOP = b"(*Scheduler).ScheduleOne("
+_BETWEEN_POLLS = re.compile(rb"goroutine \d+ [^\[]*\[select.*\nk8s\.io/apimachinery/pkg/util/wait\.")
 _INFORMER, _WATCHING = b"cache.(*Reflector).Run", b"cache.(*Reflector).ListAndWatch"
 _HELD_BY_PLUGIN = b".(*heldPod).awaitRelease"
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
@@ -117,22 +119,28 @@ class Activity:
     throttled_events: int = 0  # of those throttled: with an Event to write
     binding: int = 0  # in a binding cycle, which includes the wait at Permit
     prebinding: int = 0  # of those binding: in a PreBind plugin that the harness does not hold
+    polling: int = 0  # of those in PreBind: asleep until they next look at what a controller has done
+    loop_waits: int = 0  # the scheduling loop, if it is calling or held, so that it takes no other pod
     between_watches: int = 0  # an informer's, asleep until it may list again
     busy: list[str] = field(default_factory=list, compare=False)  # the stacks of those working or calling
 
 
 def activity(stacks: bytes) -> Activity:
     """Read a dump of all goroutines. Go stops the world to take it, so it shows one instant."""
-    found = Activity(b"(*Scheduler).ScheduleOne" in stacks)
+    found = Activity(_LOOP in stacks)
     for stack in filter(_is_telling, stacks.split(b"\n\n")):
         found.binding += b"(*Scheduler).bindingCycle(" in stack
         found.between_watches += _INFORMER in stack and _WATCHING not in stack
         awake = _AWAKE.match(stack)
         if not awake and _HELD_BY_PLUGIN in stack:
+            found.loop_waits += _LOOP in stack
             continue
-        found.prebinding += b").RunPreBindPlugins(" in stack
+        if b").RunPreBindPlugins(" in stack:
+            found.prebinding += 1
+            found.polling += bool(_BETWEEN_POLLS.match(stack))
         if any(frame in stack for frame in _CALLS):
             found.calling += 1
+            found.loop_waits += _LOOP in stack
             found.busy.append(stack.decode(errors="replace"))
             if not awake and b"rest.(*Request).tryThrottle" in stack:
                 found.throttled += 1
@@ -147,7 +155,7 @@ def activity(stacks: bytes) -> Activity:
 @lru_cache(maxsize=2048)
 def _is_telling(stack: bytes) -> bool:
     """Most goroutines wait for their next event, and are the same in dump after dump."""
-    frames = (*_CALLS, b"(*Scheduler).bindingCycle(", b").RunPreBindPlugins(")
+    frames = (*_CALLS, b"(*Scheduler).bindingCycle(", b").RunPreBindPlugins(", _HELD_BY_PLUGIN)
     between_watches = _INFORMER in stack and _WATCHING not in stack
     return between_watches or bool(_AWAKE.match(stack)) or any(frame in stack for frame in frames)
 

@@ -17,24 +17,17 @@ from .relists import Relists
 
 RETRY_TIMEOUT_SECONDS = 25.0  # over twice the longest backoff: a pod that has retried this long will not fit
 PREBIND_TIMEOUT_SECONDS = 10.0  # upstream's plugins poll for a controller's answer every 1 or 5 seconds
-BACKOFF_STEP_SECONDS = 1.0  # how often the scheduler looks for pods whose backoff is over
+STEP_SECONDS = 1.0  # how often the scheduler looks for pods whose backoff is over, or whose volume is bound
 NOTABLE_BACKLOG_SECONDS = 1.0
 NAP_SECONDS = 0.02  # within which a scheduler with nothing more to do is usually asleep
-_LOOP_STAGES = {"filter", "preempt", "reserve"}  # a pod held at one of these stops the scheduling loop
 
 
 class KubeQuiescence(Quiescence):
     def __init__(
-        self,
-        cluster: ControlPlane,
-        scheduler: Component,
-        clock: GoClock,
-        profile: str,
-        extender: HoldServer,
-        plugin: HoldServer,
+        self, cluster: ControlPlane, scheduler: Component, clock: GoClock, profile: str, extender: HoldServer
     ) -> None:
         super().__init__(cluster, scheduler, clock, profile)
-        self._extender, self._plugin = extender, plugin
+        self._extender = extender
         self._lines = 0  # how far the log had got when the scheduler was last found quiet
         self._largest_backlog, self._backlog_seconds = 0, 0.0  # of Events behind the client's rate limit
         self._left_in_prebind = 0
@@ -111,16 +104,17 @@ class KubeQuiescence(Quiescence):
                 self._backlog_seconds += time.monotonic() - looked
             if idle and activity.prebinding and now - moved < PREBIND_TIMEOUT_SECONDS:
                 alive = now
+                if activity.polling == activity.prebinding and self._all_asleep():
+                    moved -= self._skip_step()  # the controllers have given whatever answer they have
             elif idle:
-                to_come = self._to_come() if self._stays_idle() else "work"
+                to_come = self._to_come(activity) if self._stays_idle() else "work"
                 if to_come == "nothing":
                     self._left_in_prebind = max(self._left_in_prebind, activity.prebinding)
                     self._seen = self._quiet = True
                     self._lines, self._disturbances = log.read(), self._disturbances + 1
                     return
-                if to_come == "backoff" and not self._clock.immovable:
-                    self._clock.jump(BACKOFF_STEP_SECONDS)
-                    moved -= BACKOFF_STEP_SECONDS
+                if to_come == "backoff":
+                    moved -= self._skip_step()
                 alive, lines = time.monotonic(), log.read()
                 if now - moved > RETRY_TIMEOUT_SECONDS:
                     return
@@ -160,6 +154,13 @@ class KubeQuiescence(Quiescence):
             )
             found.append(Caveat("left-in-prebind", words))
         return found
+
+    def _skip_step(self) -> float:
+        """Return the seconds that were skipped."""
+        if self._clock.immovable:
+            return 0.0
+        self._clock.jump(STEP_SECONDS)
+        return STEP_SECONDS
 
     def _changes(self) -> tuple[int, int]:
         return self._cluster.pods.bindings, self._cluster.pods.victims
@@ -211,10 +212,10 @@ class KubeQuiescence(Quiescence):
         self.log.read()
         return idle and before == (self.log.attempts, self._cluster.pods.finished)
 
-    def _to_come(self) -> Literal["nothing", "backoff", "work"]:
+    def _to_come(self, idle_as: introspection.Activity) -> Literal["nothing", "backoff", "work"]:
         """Backoff is the one timer worth waiting for, unless each such pod has already met two errors."""
         cluster = self._cluster
-        if not cluster.pods.unbound or _LOOP_STAGES & {*self._extender.held(), *self._plugin.held()}:
+        if not cluster.pods.unbound or idle_as.loop_waits:
             return "nothing"
         attempts = self.log.attempts
         gauges = introspection.gauges(self._scheduler.get("/metrics"))

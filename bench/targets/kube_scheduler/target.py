@@ -49,7 +49,7 @@ class Kube(LiveTarget):
         if self.workload.standby:
             self.replicas[STANDBY] = cluster.program(f"{self.program}-standby")
         self.quiescence = KubeQuiescence(
-            cluster, self.scheduler, self.clock, self.profiles()[0], self.extender, self.plugin
+            cluster, self.scheduler, self.clock, self.profiles()[0], self.extender
         )
         self._standby: standby.Standby | None = None
         self.has_own_plugins = settings.has_own_plugins(self.spec)

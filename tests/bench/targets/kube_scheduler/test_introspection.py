@@ -5,6 +5,7 @@ import pytest
 from schedleak.bench.cluster.component import telling_lines
 from schedleak.bench.targets.kube_scheduler import introspection
 
+POLL = "k8s.io/apimachinery/pkg/util/wait.loopConditionUntilContext"
 AT = b"I0101 00:00:00.000000 1 file.go:1] "
 
 
@@ -46,6 +47,23 @@ def test_what_a_goroutine_is_doing(state, frames, expected):
     stacks = f"goroutine 1 [select]:\nmain.main()\n\ngoroutine 52 [{state}]:\n{frames}()\n"
     found = introspection.activity(stacks.encode())
     assert (found.handling, found.working, found.calling) == expected
+
+
+@pytest.mark.parametrize(
+    ("frames", "expected"),
+    [
+        (["k8s.io/client-go/rest.(*Request).Do", "scheduler.(*Scheduler).ScheduleOne"], (1, 0)),
+        (["main.(*heldPod).awaitRelease", "scheduler.(*Scheduler).ScheduleOne"], (1, 0)),
+        (["main.(*heldPod).awaitRelease", "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
+        (["k8s.io/client-go/rest.(*Request).Do", "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
+        (["net/http.(*persistConn).roundTrip", POLL, "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
+        ([POLL, "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 1)),
+    ],
+)
+def test_whether_the_loop_is_stopped_and_whether_a_prebind_only_sleeps(frames, expected):
+    calls = "".join(f"{frame}()\n\tfile.go:1\n" for frame in frames)
+    found = introspection.activity(f"goroutine 52 [select]:\n{calls}".encode())
+    assert (found.loop_waits, found.polling) == expected
 
 
 def test_an_informer_is_between_watches_only_outside_its_list_and_watch():

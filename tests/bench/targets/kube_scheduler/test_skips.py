@@ -13,7 +13,7 @@ from schedleak.bench.job import Job
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import STANDBY
 from schedleak.bench.targets.kinds import admit
-from schedleak.bench.targets.kube_scheduler import introspection, standby
+from schedleak.bench.targets.kube_scheduler import introspection, quiescence, standby
 from schedleak.bench.targets.kube_scheduler.target import Kube
 from schedleak.workloads import traffic
 from schedleak.workloads.ops import Hold, Workload
@@ -81,6 +81,38 @@ def test_a_skip_at_rest_sends_no_event_and_adds_no_time_of_its_own(target):
     assert target.quiescence.sentinel.writes == writes
     assert target.clock.skipped - skipped == pytest.approx(5 * 3600)
     assert target.quiescence.idle_token() is not None
+
+
+def test_a_loop_that_is_held_in_a_write_is_at_rest_though_pods_queue(target, monkeypatch):
+    monkeypatch.setattr(quiescence, "RETRY_TIMEOUT_SECONDS", 5.0)
+    target.hold(A, "write")
+    target.create("Pod", A, "large", {})
+    assert target.reach(A, "write")
+    target.create("Pod", "default/b", "pod", {})
+    target.settle()
+    assert target.quiescence.idle_token() is not None
+    assert target.release(A, "write", False) and target.reach("default/b", "bound")
+    target.delete("Pod", "default/b", True)
+
+
+def test_a_relist_skips_the_backoff_of_every_informer(target):
+    """One that has listed again opens two watches, which must not stand for another's."""
+    for kinds in (*[["pods"]] * 3, ["pods", "storageclasses"]):
+        target.quiescence.drop_watch(kinds)
+        skipped = target.clock.skipped
+        target.relist()
+    assert target.clock.skipped - skipped > 6  # client-go's fourth wait is 6.4 to 12.8 s
+
+
+def test_the_sentinel_can_be_taken_out_of_a_reading(target):
+    for _ in range(2):
+        target.quiescence.changed()
+        target.observe()
+        target.rest()
+        target.drop_sentinel()
+        assert not target.quiescence.sentinel.exists
+        target.quiescence.changed()
+        target.observe()
 
 
 def test_a_skip_returns_after_the_retry_that_fell_due(target):
