@@ -1,8 +1,9 @@
 """The experiments that tell which sequence makes a container grow."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ..verdict.rest import is_at
 from .limits import Limits
 from .rig import Place, Rig
 from .sequence import ORDINARY_TRAFFIC, Sequence, halves
@@ -31,11 +32,15 @@ class Growth:
         found = {place: named[place] for place in growing(rig, some, list(named))}
         for place in named:
             limits.move(place, now[place], gains[place], True, place in found)
-        others = [x for x in gains if x not in found and limits.is_passed(x, now[x], False)]
+        others = [x for x in gains if not _is_within(x, found) and limits.is_passed(x, now[x], False)]
         again = growing(rig, batch, others)
         for place in others:
             limits.move(place, now[place], gains[place], False, place in again)
         return found | dict.fromkeys(again, batch)
+
+
+def _is_within(place: Place, holders: Iterable[Place]) -> bool:
+    return any(place.replica == each.replica and is_at(place.path, each.path) for each in holders)
 
 
 def growing(

@@ -35,6 +35,7 @@ class Reach(Struct):
     upstream: dict[str, list[str]] = {}  # by symptom, the known faults that need none of the user's plugins
     turned_over: list[str] = []  # caches whose eviction it has tried after each failure, or need not try
     planned: tuple[int, int] = (0, 0)  # sequences in the first part of the sweep, and in all of it
+    repeats: int = 0  # sequences since the last report that were not played, as they contain a known fault
 
 
 class Progress(Struct, frozen=True):

@@ -15,14 +15,16 @@ def add(total: Reach, more: Reach) -> None:
     total.upstream |= more.upstream
     total.turned_over = sorted({*total.turned_over, *more.turned_over})
     total.planned = max(total.planned, more.planned)
+    total.repeats += more.repeats
 
 
 def swept(reach: Reach, tried: int) -> str:
     own, whole = reach.planned
+    repeats = f" Of all these, {reach.repeats:,} repeat a fault, and were skipped." if reach.repeats else ""
     if tried >= whole:
-        return f"That is the whole sweep, and {tried - whole:,} drawn at random."
+        return f"That is the whole sweep, and {tried - whole:,} drawn at random.{repeats}"
     first = f"its first {own:,}, which matter most, were {'all' if tried >= own else 'not all'} tried"
-    return f"The sweep has {whole:,}; {first}."
+    return f"The sweep has {whole:,}; {first}.{repeats}"
 
 
 def notes(reach: Reach, listing: str) -> list[str]:

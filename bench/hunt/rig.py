@@ -44,8 +44,9 @@ GAUGE_LAG_SECONDS = 1.1
 RESTLESS = re.compile(
     r"^sync\.(old|all)Pools"  # it follows the collector
     r"|^\(metric \S+\)\.metrics\["  # a metric's series are counted, but their buckets follow the speed
-    r"|TLS(Client)?Config\.|\.bufPipe\."
-    r"|^json\.(field|encoder)Cache|^runtime\.reflectOffs|\.vstate\.vmap$"
+    r"|TLS(Client)?Config\.|^hold\.credentials\.|\.bufPipe\."
+    r"|StreamWatcher\)\.receive\)\.stack$"  # the last event of each watch
+    r"|^json\.(field|encoder)Cache|^runtime\.reflectOffs|^reflect\.\w+Cache|\.vstate\.vmap$"
 )
 
 
@@ -163,6 +164,8 @@ class Rig:
     def lengths(self, replicas: Iterable[str]) -> Counter[Place]:
         """Return the entries in each container, after `check`. No replica is walked twice in a row."""
         self.check()
+        if not self._lengths:
+            self._target.drop_sentinel()
         found: Counter[Place] = Counter()
         for replica in replicas:
             if replica not in self._lengths:

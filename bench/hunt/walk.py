@@ -57,6 +57,7 @@ class WalkOracle:
         self._growth: Growth | None = None  # once it is known what ordinary pods fill
         self._caches: list[Place] = []  # what ordinary pods fill, and a failure could keep from evicting
         self._turned_over: list[str] = []  # as in `Reach`
+        self._repeats = 0  # likewise
         for each in self._faults:
             rig.room.forget(each.symptom)
 
@@ -65,7 +66,9 @@ class WalkOracle:
         return self._rig.current
 
     def reach(self) -> Reach:
-        return replace(self._rig.reach(), upstream=self._upstream, turned_over=self._turned_over)
+        repeats, self._repeats = self._repeats, 0
+        own = self._rig.reach()
+        return replace(own, upstream=self._upstream, turned_over=self._turned_over, repeats=repeats)
 
     def caveats(self) -> list[Caveat]:
         return self._rig.caveats()
@@ -112,6 +115,7 @@ class WalkOracle:
         known = [each for each in batch if any(map(each.contains, faults)) or odd & variants(each)]
         for each in (each for each in known if each in untried):
             untried.remove(each)
+            self._repeats += 1
             self._listener.played(each)
         return [each for each in batch if each not in known]
 

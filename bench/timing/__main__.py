@@ -25,6 +25,7 @@ from ..targets import kinds
 from ..targets.reference import Reference
 from . import child
 from .beside import beside
+from .hunts import hunts
 
 MIB = 2**20
 MAXRSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -117,4 +118,4 @@ def _children_cpu() -> float:
 
 
 if __name__ == "__main__":
-    sys.exit(cli.invoke(cli.application(overhead, throughput, scale, storm, beside)))
+    sys.exit(cli.invoke(cli.application(overhead, throughput, scale, storm, beside, hunts)))

@@ -35,6 +35,7 @@ from schedleak.bench.hunt.sweep import sweep
 from schedleak.bench.hunt.walk import WalkOracle
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import LEADER, STANDBY
+from schedleak.bench.timing.hunts import played
 from schedleak.workloads import describe, file
 from schedleak.workloads.ops import Await, Create, Fail, Hold, Settle, Update
 
@@ -145,6 +146,17 @@ def test_stranded_capacity_is_found_and_the_search_goes_on(tmp_path):
     scheduler = Scheduler(tmp_path, lambda scheduler: scheduler.stranded.update(cpu=3000))
     (found,) = hunt(scheduler, [LONG, *HARMLESS], [LONG])
     assert (found.symptom.kind, found.sequence.round) == ("stranded", SHRUNK)
+
+
+def test_a_sequence_that_repeats_a_fault_is_counted_as_skipped(tmp_path):
+    oracle = oracle_of(Scheduler(tmp_path, lambda scheduler: scheduler.stranded.update(cpu=3000)))
+    total = Reach(planned=(1, 1))
+    for batch in ([sequence(*SHRUNK)], [LONG, *HARMLESS], HARMLESS):
+        list(oracle.try_batch(batch, Mock()))
+        reach.add(total, oracle.reach())
+    assert total.repeats == 1
+    note = f"Tried 1,012 sequences on kube-src@1.37.2 in 9 s. {reach.swept(total, 1012)}"
+    assert played(["Another note.", note]) == (1011, 9)
 
 
 def test_two_bugs_that_strand_the_same_amount_are_both_found_and_each_once(tmp_path):
