@@ -251,3 +251,7 @@ def named(results: Results) -> list[tuple[str, Arm]]:
         prefix = f"{title(comparison, results.runs)}, " if len(results.comparisons) > 1 else ""
         arms += [(f"{prefix}before", before), (f"{prefix}after", after)]
     return [*arms, *by_case(results.runs, results.comparisons).items()]
+
+
+def control_name(workload: str) -> str:
+    return f"{workload}-control"

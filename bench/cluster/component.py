@@ -20,6 +20,7 @@ MAX_EARLIER_ERRORS = 4
 _OWN_REQUEST = re.compile(
     r"^I\d{4} .* (httplog|healthz)\.go:|^\[[+-]\]"
 )  # the harness's polling, and its answers
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ERROR = re.compile(r"[EWF]\d{4} [^\]]*\] (.*)")  # as klog writes it
 
 
@@ -128,7 +129,7 @@ class Component:
     def failure(self, what: str, cause: str = "") -> TargetError:
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - (1 << 20)))
-            lines = log.read().decode(errors="replace").splitlines()
+            lines = _COLOUR.sub("", log.read().decode(errors="replace")).splitlines()
         tail = "\n".join(line[:TAIL_COLUMNS] for line in telling_lines(lines))
         log_words = f"The end of its log:\n{tail}" if tail else "Its log is empty."
         return TargetError(f"{self.name} {what}. " + (f"{cause}\n" if cause else "") + log_words)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from . import options
 
@@ -13,9 +13,13 @@ def main(
     workload: Annotated[str, Argument(help="A built-in's name, a workload file or a scheduler_perf config.")],
     target: options.Target = None,
     without: options.Without = None,
+    control: Annotated[
+        bool, Option("--control", help="Beside NAME.yaml, also run NAME-control.yaml, as a hunt saves it.")
+    ] = False,
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Run one workload on one target, and say whether it leaks."""
     from ..run import plan, session
 
-    raise Exit(session.execute(plan.for_run(workload, target, without or [], setup), out))
+    planner = plan.with_control if control else plan.for_run
+    raise Exit(session.execute(planner(workload, target, without or [], setup), out))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from schedleak.reference_impl.paths import is_among
 from schedleak.reports import output, units
-from schedleak.reports.arm import Arm
+from schedleak.reports.arm import Arm, control_name
 from schedleak.reports.faults import COUNTED_LEAKS
 from schedleak.reports.holders import leaking, overlap
 from schedleak.reports.record import UNBOUND_PODS, Finding, Holder, Run
@@ -62,7 +62,7 @@ class SavedCandidate:
 
     @property
     def control_file(self) -> str:
-        return f"{FOLDER}/{self.workload.name}-control.yaml"
+        return f"{FOLDER}/{control_name(self.workload.name)}.yaml"
 
     @property
     def cause(self) -> tuple[object, ...]:
@@ -168,7 +168,7 @@ class Candidates:
     def _write_control(self, saved: SavedCandidate, form: Sequence, difference: str) -> None:
         name = saved.workload.name
         description = f"The control of {name}: the same, {difference}."
-        control = replace(form.workload(f"{name}-control"), target=saved.workload.target)
+        control = replace(form.workload(control_name(name)), target=saved.workload.target)
         self._write(saved.control_file, replace(control, description=description))
 
     def delete_files(self, saved: SavedCandidate) -> None:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from schedleak.reference_impl.fixes import Fix
+from schedleak.reports.arm import control_name
 from schedleak.reports.record import Comparison
 from schedleak.workloads import documents
 from schedleak.workloads.errors import InputError
@@ -162,6 +163,18 @@ def for_run(workload: str, target: str | None, without: Sequence[str], setup: Se
         raise refused[0]
     plan.notes += [f"Not run: {error}" for error in refused]
     return plan
+
+
+def with_control(workload: str, target: str | None, without: Sequence[str], setup: Setup) -> Plan:
+    """Plan a workload file and the control beside it. A report pairs the two by their names."""
+    plan, file = for_run(workload, target, without, setup), Path(workload)
+    if not (beside := file.with_stem(control_name(file.stem))).is_file():
+        raise InputError(f"--control: {workload} has no file {beside} beside it")
+    own, control = plan.jobs[0].workload, for_run(str(beside), target, without, setup)
+    assert own
+    if any(job.workload and job.workload.name != control_name(own.name) for job in control.jobs):
+        raise InputError(f"--control: the name in {beside} must be {control_name(own.name)}")
+    return Plan(plan.jobs + control.jobs, notes=[*dict.fromkeys(plan.notes + control.notes)])
 
 
 def for_fixes(fixes: Sequence[Fix], workload: str | None, setup: Setup, real: bool = False) -> Plan:

@@ -3,13 +3,15 @@
 It states only what the results hold, so a release that was not run is not listed as affected or as sound.
 """
 
+import re
 from collections.abc import Iterator, Sequence
+from difflib import unified_diff
 from typing import NamedTuple
 
 import yaml
 
 from .. import changes, holders, units
-from ..arm import NO_LEAK, Arm, named
+from ..arm import NO_LEAK, Arm, control_name, named
 from ..record import UNBOUND_PODS, Finding, Results, Run
 from . import setting
 from .holders import quoting_note, verdict
@@ -20,6 +22,8 @@ NOTHING_TO_REPORT = "There is nothing to report: no run shows a fault of a real 
 DAILY_RATES = (1_000, 100_000, 1_000_000)  # units of work: a small cluster, a busy one, and a batch farm
 LIMIT_BYTES = 1 << 30
 MAX_HOLDERS = 3
+MAX_DIFF_LINES = 60
+SCHEDULER_ENDED = re.compile(r"(?!etcd |kube-apiserver )\S+ (exited with code|hung:) ")
 
 
 class _Fault(NamedTuple):
@@ -41,7 +45,8 @@ def _cases(results: Results) -> Iterator[str]:
     for _, arm in named(results):
         caveats = "".join(f" Caveat: {text(each)}" for each in arm.caveats)
         case = f"{code(arm.first.workload)} on {code(arm.first.target)}"
-        yield f"{case}: {arm.verdict or 'no verdict'}.{caveats}"
+        advice = " An exit or a hang is drafted if its control has none: see `run --control`."
+        yield f"{case}: {arm.verdict or 'no verdict'}.{caveats}{advice if _ended(arm) else ''}"
 
 
 def _faults(results: Results) -> Iterator[_Fault]:
@@ -52,16 +57,21 @@ def _faults(results: Results) -> Iterator[_Fault]:
     told: list[Arm] = []
     for arm in real:
         finding = hunted.get(arm.indexes[0])
-        at_fault = arm.faulty or (finding and finding.kind == "crash")
-        if not at_fault or arm in told or arm.indexes[0] in controls:
-            continue
         alike = [each for each in real if each is not arm and each.first.workload == arm.first.workload]
         others = [each for each in alike if each.first.params == arm.first.params]
-        control = next((each for each in alike if each not in others and _same_target(each, arm)), None)
-        if finding and finding.control is not None:
-            control = Arm(results.runs, [finding.control])
-        told += others
-        yield _Fault(arm, others, control, finding)
+        beside = [each for each in real if each.first.workload == control_name(arm.first.workload)]
+        control = next((x for x in (*beside, *alike) if x not in others and _same_target(x, arm)), None)
+        if finding:
+            control = None if finding.control is None else Arm(results.runs, [finding.control])
+        # With no control, an exit may be that of a scheduler which is set up wrongly.
+        is_provoked = finding.kind == "crash" if finding else _ended(arm) and control and not control.failed
+        if (arm.faulty or is_provoked) and arm not in told and arm.indexes[0] not in controls:
+            told += others
+            yield _Fault(arm, others, control, finding)
+
+
+def _ended(arm: Arm) -> bool:
+    return bool(arm.failed and SCHEDULER_ENDED.match(arm.trouble))
 
 
 def _same_target(one: Arm, other: Arm) -> bool:
@@ -76,6 +86,7 @@ def _draft(fault: _Fault) -> str:
         "### What happens",
         f"On {code(run.target)}, the steps below {_outcome(arm)}.",
         bullets(_clues(arm)),
+        _last_words(arm),
         "### Releases",
         table(
             ["Scheduler", "Affected", "Result"],
@@ -91,7 +102,7 @@ def _draft(fault: _Fault) -> str:
         "### How much it matters",
         *_severity(arm),
         titled("### Limits of the measurement", bullets(map(text, arm.caveats))),
-        folded("The binaries that ran", setting.programs([arm, *fault.others])),
+        folded("The binaries that ran", setting.programs(filter(None, [arm, *fault.others, fault.control]))),
     )
 
 
@@ -118,7 +129,8 @@ def _outcome(arm: Arm) -> str:
         return " and ".join(f"{fault.verb} {text(fault.amount)}" for fault in arm.faults)
     if arm.verdict in NO_LEAK:
         return f"leave no leak ({text(arm.growth)})"
-    return f"end in a failure: {text(arm.trouble)}" if arm.failed else f"settle nothing: {text(arm.trouble)}"
+    trouble = text(arm.trouble.removesuffix(". The end of its log"))
+    return f"end in a failure: {trouble}" if arm.failed else f"settle nothing: {trouble}"
 
 
 def _clues(arm: Arm) -> Iterator[str]:
@@ -150,6 +162,12 @@ def _clues(arm: Arm) -> Iterator[str]:
         )
 
 
+def _last_words(arm: Arm) -> str:
+    """Return the rest of an error: the stacks of a hang, and the end of the log."""
+    _, _, rest = (arm.failed[0].error or "").strip().partition("\n") if arm.failed else ("", "", "")
+    return rest and fence(rest, "text")
+
+
 def _follows_time(arm: Arm) -> bool:
     return bool(arm.follows and arm.follows.unit == "second" and arm.follows.bytes_per_unit > 0)
 
@@ -179,10 +197,25 @@ def _manifests(run: Run) -> str:
 def _control(fault: _Fault) -> str:
     if fault.control is None:
         return "None was run."
+    is_spared = fault.arm.failed and not (fault.control.failed or fault.control.faulty)
+    outcome = "run to their end" if is_spared else _outcome(fault.control)
     own, theirs = fault.arm.first.params, fault.control.first.params
     changed = [code(f"{name}={value}") for name, value in theirs.items() if own.get(name) != value]
+    if not fault.finding and fault.control.first.workload != fault.arm.first.workload:
+        lines = _difference(fault.arm.first, fault.control.first)
+        return blocks(f"Nearly the same steps {outcome}.", titled("They differ in this:", lines))
     difference = text(fault.finding.control_difference) if fault.finding else f"with {units.series(changed)}"
-    return f"The same steps, {difference}, {_outcome(fault.control)}."
+    return f"The same steps, {difference}, {outcome}."
+
+
+def _difference(run: Run, control: Run) -> str:
+    own, theirs = (
+        [*each.steps, *yaml.safe_dump_all(each.manifests, sort_keys=False).splitlines()]
+        for each in (run, control)
+    )
+    _, _, *lines = [*unified_diff(own, theirs, n=2, lineterm="")] or ["", ""]
+    shown = ["..." if line.startswith("@@") else line for line in lines[1 : MAX_DIFF_LINES + 1]]
+    return fence("\n".join(shown + ["..."] * (len(lines) > MAX_DIFF_LINES + 1)), "diff") if shown else ""
 
 
 def _severity(arm: Arm) -> Sequence[str]:

@@ -6,10 +6,13 @@ import subprocess
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from schedleak.bench.cli import main
 from schedleak.reference_impl.fixes import CATALOGUE
+from schedleak.workloads import file, traffic
 from schedleak.workloads.builtin import BUILTINS
+from schedleak.workloads.ops import Create, Workload
 from support import CLI, results, until
 
 ENDLESS = ["run", "steady-churn", "--horizon", "1000000000", "--seeds", "1"]
@@ -24,6 +27,7 @@ ENDLESS = ["run", "steady-churn", "--horizon", "1000000000", "--seeds", "1"]
         ("run steady-churn --set nodes", "expected KEY=VALUE"),
         ("run steady-churn --without done-on-skp", "Did you mean 'done-on-skip'"),
         ("run steady-churn --scheduler-flag=--v=4", "applies only to a real kube"),
+        ("run steady-churn --control", "no file steady-churn-control"),
         ("run steady-churn --horizon 0", "--horizon"),
         ("run delete-allocate-race --target reference", "allocation-reply"),
         ("run cross-profile-gangs --target reference-yunikorn", "permit"),
@@ -40,6 +44,25 @@ def test_bad_usage_exits_with_2(args, message, capsys, tmp_path, monkeypatch):
     assert main(args.split()) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_control_is_run_beside_its_file_if_it_has_the_name_of_one(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    workload = Workload(
+        name="churn",
+        templates={"node": traffic.node(), "pod": traffic.pod()},
+        setup=[Create("node-1", "node")],
+        round=[Create("pod-a", "pod")],
+    )
+    command = ["run", "churn.yaml", "--control", "--seeds", "1", "--horizon", "100", "--no-attribution"]
+    for name in ("churn.yaml", "churn-control.yaml"):
+        (tmp_path / name).write_text(file.dumps(workload))
+    assert main(command) == 2
+    assert "the name in churn-control.yaml must be churn-control" in capsys.readouterr().err
+    (tmp_path / "churn-control.yaml").write_text(file.dumps(replace(workload, name="churn-control")))
+    main(command)
+    runs = results(tmp_path / "out")["runs"]
+    assert [(each["workload"], each["status"]) for each in runs] == [("churn", "ok"), ("churn-control", "ok")]
 
 
 def test_list_names_every_fix_workload_and_parameter(capsys):

@@ -52,10 +52,46 @@ def test_the_same_workload_with_another_parameter_is_the_control(tmp_path):
     assert "with `control=yes`, leave no leak" in draft(results([leaking, control]), tmp_path)
 
 
-def test_an_exit_is_a_fault_only_where_a_hunt_provoked_it(tmp_path):
-    ended = [failed(source="binary")]
-    assert "## The scheduler exits" in draft(results(ended, findings=[hunted("crash")]), tmp_path)
-    for runs in (ended, [run("leak")], [real("clean", "kube@1.37.2")]):
+def test_the_workload_named_as_a_control_is_one_and_its_difference_is_shown(tmp_path):
+    queue = {"kind": "Queue", "spec": {"parent": "team"}}
+    leaking = real("leak", "kube@1.37.2", steps=["Create a queue", "Delete it"], manifests=[queue])
+    control = real(
+        "clean", "kube@1.37.2", "hunt-1-control", steps=["Create a queue"], manifests=[queue | {"spec": {}}]
+    )
+    page = draft(results([leaking, control]), tmp_path)
+    assert "Nearly the same steps leave no leak" in page
+    assert (
+        "```diff\n Create a queue\n-Delete it\n kind: Queue\n-spec:\n-  parent: team\n+spec: {}\n```" in page
+    )
+    elsewhere = real("clean", "kube@1.35.4", "hunt-1-control")
+    assert "None was run." in draft(results([leaking, elsewhere]), tmp_path)
+
+
+def ended(error, workload="hunt-1"):
+    return failed(source="binary", case=workload, workload=workload, target="volcano@1.14.1", error=error)
+
+
+def test_an_exit_that_its_control_is_spared_is_drafted_with_the_log(tmp_path):
+    control = real("inconclusive", "volcano@1.14.1", "hunt-1-control")
+    panic = ended("vc-scheduler exited with code 2. The end of its log:\npanic: nil map")
+    page = draft(results([panic, control]), tmp_path)
+    assert "## The scheduler exits" in page and "```text\npanic: nil map\n```" in page
+    assert "Nearly the same steps run to their end." in page
+    hang = ended("vc-scheduler hung: busy with no progress for 60 s. Goroutine 7 was busy:\n  api.walk")
+    assert "## The scheduler hangs" in draft(results([hang, control]), tmp_path)
+    assert "`run --control`" in draft(results([panic]), tmp_path)
+    for runs in (
+        [panic, ended(panic.error, "hunt-1-control")],
+        [ended("etcd exited with code 1. Its log is empty."), control],
+        [ended("the worker exited with code 1"), control],
+    ):
+        assert "There is nothing to report" in draft(results(runs), tmp_path)
+
+
+def test_with_no_control_an_exit_is_a_fault_only_where_a_hunt_provoked_it(tmp_path):
+    exited = [failed(source="binary")]
+    assert "## The scheduler exits" in draft(results(exited, findings=[hunted("crash")]), tmp_path)
+    for runs in (exited, [run("leak")], [real("clean", "kube@1.37.2")]):
         page = draft(results(runs), tmp_path)
         assert "There is nothing to report" in page and "##" not in page
 
