@@ -7,12 +7,20 @@ from collections.abc import Callable, Iterable
 
 from schedleak.reports.units import count
 
+PATH = "/debug/pprof/goroutine?debug=2"
 LOOKS, SECONDS_BETWEEN_LOOKS = 5, 0.1
 MAX_STACKS, MAX_FRAMES = 4, 8
 
 _HEADER = re.compile(r"goroutine (\d+) [^\[]*\[([^\],]*)")
 _FRAME = re.compile(r"^(?!created by )(\S+)\(.*\)\n\t(?:\S*/)?(\S+:\d+)", re.MULTILINE)
 _WAITING_ITSELF = ("runtime.", "sync.", "internal/sync.")  # frames that say no more than the state does
+
+
+def running(dump: bytes) -> list[str]:
+    """Return the stacks of the goroutines that want a processor, but for the one that wrote the dump."""
+    every = dump.decode(errors="replace").split("\n\n")
+    awake = (each for each in every if (header := _HEADER.match(each)) and header[2].startswith("run"))
+    return [each for each in awake if "runtime/pprof.writeGoroutine" not in each]
 
 
 def stayed_busy(look: Callable[[], Iterable[str]]) -> str:

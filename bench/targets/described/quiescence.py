@@ -6,9 +6,12 @@ start more work. So its clock is moved on, a period at a time, until some period
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from ...cluster import stacks
 from ...cluster.component import Component
 from ...cluster.control_plane import ControlPlane
+from ...errors import TargetError
 from ...goclock import GoClock
 from ..quiescence import Quiescence
 from .store import Store
@@ -99,4 +102,7 @@ class SleepQuiescence(Quiescence):
         self._settle()
 
     def _why_busy(self) -> str:
+        with suppress(TargetError):  # it may serve no profiles
+            if found := stacks.stayed_busy(lambda: stacks.running(self._scheduler.get(stacks.PATH))):
+                return found
         return "Some thread of it, or of the API server, was always running."

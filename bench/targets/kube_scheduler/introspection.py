@@ -12,7 +12,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from ...cluster.pods import SENTINEL
 
 MAX_LOG_BYTES = 32 << 20  # a longer log is emptied once it has been read
-STACKS = "/debug/pprof/goroutine?debug=2"  # the path that `activity` reads
 
 _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
 _ATTEMPT = re.compile(rb'\] "Attempting to schedule pod(?: group)?".* pod(?:Group)?="([^"]*)"')

@@ -194,7 +194,7 @@ class KubeQuiescence(Quiescence):
         return stacks.stayed_busy(lambda: self.activity().busy)
 
     def activity(self) -> introspection.Activity:
-        return introspection.activity(self._scheduler.get(introspection.STACKS))
+        return introspection.activity(self._scheduler.get(stacks.PATH))
 
     def _look(self) -> tuple[bool, introspection.Activity]:
         """Return whether the scheduler is idle at this instant, and what it is doing."""

@@ -2,6 +2,7 @@
 
 from schedleak.workloads.ops import Manifest
 
+from ...cluster import stacks
 from ...cluster.component import Component
 from ...cluster.control_plane import KUBECONFIG, START_TIMEOUT_SECONDS, ControlPlane
 from ...goclock import GoClock
@@ -56,4 +57,4 @@ class Standby:
         return not now.working and not now.calling, now
 
     def _stacks(self) -> bytes:
-        return self._replica.get(introspection.STACKS)
+        return self._replica.get(stacks.PATH)

@@ -38,6 +38,11 @@ def test_a_crowd_does_not_hide_the_one_that_it_waits_for():
     ]
 
 
+def test_a_spinning_goroutine_is_told_from_those_that_wait_and_from_the_dump_itself():
+    writer = "goroutine 2 [running]:\nruntime/pprof.writeGoroutineStacks()\n\tpprof.go:1 +0x1"
+    assert stacks.running("\n\n".join([writer, STUCK, passing(9)]).encode()) == [passing(9)]
+
+
 def test_an_idle_program_gives_nothing():
     assert stacks.stayed_busy(list) == ""
 

@@ -45,5 +45,6 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
     if leak.is_fatal:
         assert re.match(rf"{leak.program or 'kube-scheduler'} (hung|exited)", found["runs"][0]["error"])
         assert leak.last_words in found["runs"][0]["error"]
+        assert " exited " in found["runs"][0]["error"] or "was busy at" in found["runs"][0]["error"]
     else:
         assert any(leak.name in each["known"] for each in found["findings"])

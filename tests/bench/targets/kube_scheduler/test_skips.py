@@ -9,6 +9,7 @@ import pytest
 from schedleak.bench.clock import REAL_TIME
 from schedleak.bench.cluster import http2
 from schedleak.bench.cluster.leases import TAKEN_LEASE
+from schedleak.bench.cluster.stacks import PATH as STACKS_PATH
 from schedleak.bench.job import Job
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import STANDBY
@@ -54,7 +55,7 @@ def target(running):
 
 
 def stacks(replica):
-    return replica.get(introspection.STACKS)
+    return replica.get(STACKS_PATH)
 
 
 def binds_through_the_proxy(target):
