@@ -52,6 +52,11 @@ class TargetSpec(Struct, kw_only=True, frozen=True):
     process: str = ""  # the one of its processes that is measured
     options: SchedulerOptions = field(default_factory=SchedulerOptions)
 
+    @property
+    def is_users(self) -> bool:
+        """Whether it is the user's own build or binary, and no release."""
+        return self.name.startswith(("go:", "kube:"))
+
 
 class Limits(Struct, kw_only=True, frozen=True):
     horizon: int | None = None  # units of work; None takes the target's default

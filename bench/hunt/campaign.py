@@ -254,6 +254,8 @@ class Campaign:
                 " see whether a failure breaks that. Raise --budget."
             )
             yield Finding(kind="inconclusive", run=None, message=message)
+        if self._target.is_users and self._hunt.sequences is None:
+            yield from reach.unswept(self._reach, self._tried)
         if self._tried:
             yield from own_code.findings(self._own_code, self._target.options.config)
 

@@ -1,8 +1,10 @@
 """Says what a hunt on a real target did and did not exercise, so that "nothing found" means something."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from schedleak.reports import units
+from schedleak.reports.record import Finding
 
 from ..goheap.coverage import merge
 from .messages import Reach
@@ -25,6 +27,13 @@ def swept(reach: Reach, tried: int) -> str:
         return f"That is the whole sweep, and {tried - whole:,} drawn at random.{repeats}"
     first = f"its first {own:,}, which matter most, were {'all' if tried >= own else 'not all'} tried"
     return f"The sweep has {whole:,}; {first}.{repeats}"
+
+
+def unswept(reach: Reach, tried: int) -> Iterator[Finding]:
+    """A user's build cannot pass before its own pods have met each failure."""
+    if 0 < tried < (own := reach.planned[0]):
+        message = f"The hunt ended after {tried:,} of the {own:,} sequences that matter most. Raise --budget."
+        yield Finding(kind="inconclusive", run=None, message=message)
 
 
 def notes(reach: Reach, listing: str) -> list[str]:

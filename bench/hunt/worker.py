@@ -41,7 +41,7 @@ class Searcher:
         self._swept: set[bytes] = set()  # every hunt tries these, so they need no keeping
         self._planned = (0, 0)
         # A leak on every pod is never full. So only the user's caches may come early, and take all the time.
-        self._is_users = search.target.name.startswith(("go:", "kube:"))
+        self._is_users = search.target.is_users
         self._failures: list[Sequence] = []  # with which full caches are tried,
         self._caches_after = 0  # once this search has tried so many
 

@@ -32,6 +32,11 @@ def test_the_mended_plugin_passes_once_all_its_extension_points_have_run(tmp_pat
     assert (code, found["findings"]) == (0, [])
 
 
+def test_a_budget_that_ends_among_the_users_own_pods_earns_no_pass(tmp_path):
+    code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "samples/Budgets.yaml", "--budget", 40)
+    assert code == 3 and any("that matter most" in each["message"] for each in found["findings"])
+
+
 def test_an_extension_point_that_never_ran_leaves_the_hunt_inconclusive(tmp_path):
     code, found = hunt("Budgets", tmp_path, "--sample", PLUGINS / "samples/Budgets.yaml", "--sequences", 1)
     [finding] = found["findings"]

@@ -159,6 +159,11 @@ def test_a_sequence_that_repeats_a_fault_is_counted_as_skipped(tmp_path):
     assert played(["Another note.", note]) == (1011, 9)
 
 
+@pytest.mark.parametrize(("tried", "kinds"), [(249, ["inconclusive"]), (250, [])])
+def test_the_first_part_of_the_sweep_must_be_tried(tried, kinds):
+    assert [each.kind for each in reach.unswept(Reach(planned=(250, 700)), tried)] == kinds
+
+
 def test_two_bugs_that_strand_the_same_amount_are_both_found_and_each_once(tmp_path):
     scheduler = Scheduler(tmp_path, lambda scheduler: scheduler.stranded.update(cpu=3000))
     scheduler.on_relabel = scheduler.on_failure
