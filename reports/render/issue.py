@@ -199,6 +199,8 @@ def _control(fault: _Fault) -> str:
         return "None was run."
     is_spared = fault.arm.failed and not (fault.control.failed or fault.control.faulty)
     outcome = "run to their end" if is_spared else _outcome(fault.control)
+    if _gained_nothing(fault.arm, fault.control):  # a short run's floor in bytes can exceed the leak's rate
+        outcome += f". By an exact count, {code(fault.arm.holder)} gains no entry there"
     own, theirs = fault.arm.first.params, fault.control.first.params
     changed = [code(f"{name}={value}") for name, value in theirs.items() if own.get(name) != value]
     if not fault.finding and fault.control.first.workload != fault.arm.first.workload:
@@ -206,6 +208,16 @@ def _control(fault: _Fault) -> str:
         return blocks(f"Nearly the same steps {outcome}.", titled("They differ in this:", lines))
     difference = text(fault.finding.control_difference) if fault.finding else f"with {units.series(changed)}"
     return f"The same steps, {difference}, {outcome}."
+
+
+def _gained_nothing(arm: Arm, control: Arm) -> bool:
+    """A run's counts are those that rose after warm-up."""
+
+    def rose(run: Run) -> bool | None:
+        counts = run.samples.counts
+        return None if counts is None else any(holders.overlap(each.name, arm.holder) for each in counts)
+
+    return bool(arm.leaking and rose(arm.typical)) and all(rose(each) is False for each in control.runs)
 
 
 def _difference(run: Run, control: Run) -> str:

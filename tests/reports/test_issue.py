@@ -1,11 +1,12 @@
 import os
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 from records import HOSTILE, failed, results, run
 
 from schedleak.reports import render
-from schedleak.reports.record import Finding, Holder
+from schedleak.reports.record import Count, Finding, Holder
 
 GOLDEN = Path(__file__).parent / "golden" / "issue.md"
 HOLDER = Holder("cacheImpl.claims", 74_000, 1000, "map", [0, 500, 1000], ["default/data-7"], "cache.go:12")
@@ -65,6 +66,18 @@ def test_the_workload_named_as_a_control_is_one_and_its_difference_is_shown(tmp_
     )
     elsewhere = real("clean", "kube@1.35.4", "hunt-1-control")
     assert "None was run." in draft(results([leaking, elsewhere]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("in_control", "is_said"), [([], True), (["other"], True), ([f"{HOLDER.path}[]"], False), (None, False)]
+)
+def test_a_controls_exact_count_speaks_for_the_holder(tmp_path, in_control, is_said):
+    leaking = real("leak", "kube@1.37.2", holders=[HOLDER])
+    control = real("clean", "kube@1.37.2", "hunt-1-control")
+    for each, names in ((leaking, [HOLDER.path]), (control, in_control)):
+        each.samples.counts = names and [Count("container", name, [1, 2], [8, 16]) for name in names]
+    page = draft(results([leaking, control]), tmp_path)
+    assert ("`cacheImpl.claims` gains no entry there." in page) == is_said
 
 
 def ended(error, workload="hunt-1"):
