@@ -97,7 +97,6 @@ def test_a_loop_that_is_held_in_a_write_is_at_rest_though_pods_queue(target, mon
 
 
 def test_a_relist_skips_the_backoff_of_every_informer(target):
-    """One that has listed again opens two watches, which must not stand for another's."""
     for kinds in (*[["pods"]] * 3, ["pods", "storageclasses"]):
         target.quiescence.drop_watch(kinds)
         skipped = target.clock.skipped
