@@ -164,8 +164,6 @@ class Rig:
     def lengths(self, replicas: Iterable[str]) -> Counter[Place]:
         """Return the entries in each container, after `check`. No replica is walked twice in a row."""
         self.check()
-        if not self._lengths:
-            self._target.drop_sentinel()
         found: Counter[Place] = Counter()
         for replica in replicas:
             if replica not in self._lengths:
@@ -290,6 +288,7 @@ class Rig:
 
     def _read(self, replica: str) -> Mapping[str, int]:
         """Buffers are left out, since they change at random. With no walk, only coarse figures are left."""
+        self._target.drop_sentinel()
         probe = self._target.probes[replica]
         if survey := probe.survey(PATTERN):
             containers, self._mentions[replica], self_evicting = survey

@@ -245,10 +245,13 @@ class LiveTarget(Target):
             self.settle()
 
     def drop_sentinel(self) -> None:
-        """Come to rest once more if that ends the sentinel, whose entries would pass for growth."""
+        """Take the sentinel out of every replica that is at rest, as its entries would pass for growth.
+
+        Observing writes it exactly once. Coming to rest writes it as often as the scheduler is found busy.
+        """
         if self.quiescence.sentinel.exists:
             self.quiescence.changed()
-            self.rest()
+            self.observe()
 
     def collect_garbage(self) -> bool:
         """Delete what the scheduler has created for objects that are gone, and say whether there was any."""

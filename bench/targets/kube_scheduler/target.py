@@ -100,6 +100,10 @@ class Kube(LiveTarget):
         self.quiescence.log.trim()
         self._await_standby()
 
+    def drop_sentinel(self) -> None:
+        super().drop_sentinel()
+        self._await_standby()
+
     def counters(self) -> dict[str, int]:
         return super().counters() | {
             "victims_deleted": self.cluster.pods.victims,

@@ -104,15 +104,22 @@ def test_a_relist_skips_the_backoff_of_every_informer(target):
     assert target.clock.skipped - skipped > 6  # client-go's fourth wait is 6.4 to 12.8 s
 
 
-def test_the_sentinel_can_be_taken_out_of_a_reading(target):
-    for _ in range(2):
+@pytest.mark.parametrize("times_caught", [0, 1])
+def test_the_sentinel_can_be_taken_out_of_a_reading(target, monkeypatch, times_caught):
+    """A look may catch the scheduler at work on the sentinel's own event. A rest then writes it again."""
+
+    def pending():
+        return [introspection.gauges(x.get("/metrics"))["pending_pods"] for x in target.replicas.values()]
+
+    while not target.quiescence.sentinel.exists:
         target.quiescence.changed()
-        target.observe()
         target.rest()
+    assert pending() == [1, 1]
+    stays_idle, luck = target.quiescence._stays_idle, iter([False] * times_caught)
+    monkeypatch.setattr(target.quiescence, "_stays_idle", lambda: stays_idle() and next(luck, True))
+    for _ in range(2):
         target.drop_sentinel()
-        assert not target.quiescence.sentinel.exists
-        target.quiescence.changed()
-        target.observe()
+        assert pending() == [0, 0]
 
 
 def test_a_skip_returns_after_the_retry_that_fell_due(target):
