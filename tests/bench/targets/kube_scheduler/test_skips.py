@@ -97,11 +97,11 @@ def test_a_loop_that_is_held_in_a_write_is_at_rest_though_pods_queue(target, mon
 
 
 def test_a_relist_skips_the_backoff_of_every_informer(target):
-    for kinds in (*[["pods"]] * 3, ["pods", "storageclasses"]):
+    for kinds in (*[["pods"]] * 4, ["pods", "storageclasses"]):
         target.quiescence.drop_watch(kinds)
         skipped = target.clock.skipped
         target.relist()
-    assert target.clock.skipped - skipped > 6  # client-go's fourth wait is 6.4 to 12.8 s
+    assert target.clock.skipped - skipped > 6  # of client-go's fifth wait, which is 12.8 to 25.6 s
 
 
 @pytest.mark.parametrize("times_caught", [0, 1])
