@@ -30,8 +30,7 @@ class UnfixedLeak:
     made_in: tuple[str, ...] = ()  # where other faults fill the same holder: functions on this one's stack
     strands_pods: bool = False  # its holder's entries count against the room for pods
     gauge: str = ""  # with no holder: the one that counts the pods which it strands
-    is_fatal: bool = False  # it ends or hangs the scheduler, and so has no holder
-    last_words: str = ""  # of a kube-scheduler that it ends
+    last_words: str = ""  # if it ends or hangs the scheduler, and so has no holder: a message or a function
     first_release: Release = (0, 0, 0)  # of Kubernetes
     fixed_in: Release | None = None
     program: str = ""  # of a described target; its releases are then that program's
@@ -121,7 +120,6 @@ UNFIXED = (
         "The scheduler exits if a bound pod is replaced while the watch is down.",
         _FILES + "replaced-bound-pod.yaml",
         _KUBE,
-        is_fatal=True,
         last_words="Pod updated on a different node than previously added to",
         first_release=(1, 35, 0),
         fixed_in=(1, 37, 3),
@@ -226,7 +224,7 @@ UNFIXED = (
         "Volcano panics when a Numatopology loses a resource.",
         _FILES + "shrinking-numa-topology.yaml",
         _VOLCANO,
-        is_fatal=True,
+        last_words="api.(*NumatopoInfo).Compare",
         program="volcano",
     ),
     UnfixedLeak(
@@ -234,7 +232,7 @@ UNFIXED = (
         "Volcano loops for ever once a pod is placed in a Queue that is its own ancestor.",
         _FILES + "queue-in-a-cycle.yaml",
         _VOLCANO,
-        is_fatal=True,
+        last_words="framework.updateQueueStatus",
         program="volcano",
     ),
     UnfixedLeak(
@@ -242,7 +240,7 @@ UNFIXED = (
         "KAI loops for ever over a pod in a Queue that is its own ancestor.",
         _FILES + "own-parent-queue.yaml",
         _KAI,
-        is_fatal=True,
+        last_words="(*proportionPlugin).updateQueuesResourceUsageFor",
         program="kai",
     ),
     UnfixedLeak(
@@ -322,11 +320,6 @@ def known_at(
             fixes = (CATALOGUE[each] for each in (name, signature.closed_by) if each)
             found += [] if any(fix.shipped(release) for fix in fixes) else [name]
     return found
-
-
-def known_end(message: str, release: Release | None) -> list[str]:
-    """Return the entries that end a release with this message."""
-    return [x.name for x in UNFIXED if x.last_words and x.last_words in message and x.is_in(release)]
 
 
 def known_in(program: str, holder: str, release: Release) -> list[str]:

@@ -96,6 +96,8 @@ class Arm:
         """Return the catalogue's entries for a kind of finding: those of the seed that the arm quotes."""
         if kind == "leak":
             return self.attributed.known.get(kind, [])
+        if kind == "failed":
+            return self.failed[0].known.get(kind, []) if self.failed else []
         return self._most_stranded.known.get(kind, [])
 
     @property

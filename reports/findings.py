@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import holders
+from . import holders, units
 from .arm import NO_LEAK, Arm, before_and_after, by_case
 from .record import Comparison, Finding, Run
 
@@ -37,7 +37,8 @@ def _inconclusive(arm: Arm) -> Finding:
 
 def of_arm(arm: Arm) -> Iterator[Finding]:
     if arm.failed:
-        yield _finding("failed", arm, arm.failed[0], f"failed: {arm.failed[0].error}")
+        label = f" ({units.known(names)})" if (names := arm.known("failed")) else ""
+        yield _finding("failed", arm, arm.failed[0], f"failed{label}: {arm.failed[0].error}")
     if arm.result == "inconclusive":
         yield _inconclusive(arm)
     for fault in arm.faults:

@@ -1,11 +1,11 @@
 """The holders whose growth a search passes over, since the verdict would only excuse them."""
 
-from schedleak.reference_impl.unfixed import known_at, known_end
+from schedleak.reference_impl.unfixed import known_at
 from schedleak.reports.record import Holder, Program, Run
 
 from ..job import TargetSpec
 from ..verdict.allowed import excuse
-from ..verdict.catalogue import known_bound, kubernetes_release
+from ..verdict.catalogue import ends_with, known_bound, kubernetes_release
 
 
 class Allowed:
@@ -36,4 +36,4 @@ class Allowed:
         return known_at(path, kubernetes_release(self._run), None)
 
     def known_end(self, message: str) -> list[str]:
-        return known_end(message, kubernetes_release(self._run))
+        return ends_with(self._run, message)

@@ -30,7 +30,6 @@ from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
 from ..verdict.catalogue import leaks_at
-from .allowed import Allowed
 from .sequence import HANG, ORDINARY_TRAFFIC, Candidate, Sequence
 
 FOLDER = "sequences"
@@ -107,11 +106,14 @@ class SavedCandidate:
         return run.verdict if run.verdict == "leak" or in_doubt else None
 
     @property
+    def new_leaks(self) -> list[str]:
+        return [each.path for each in leaking(self.run.holders if self.run else []) if not each.known]
+
+    @property
     def blamed_without_the_search(self) -> list[str]:
-        """Beside a new leak that both saw, the holders that grew only in the verdict's few rounds."""
-        new = [each.path for each in leaking(self.run.holders if self.run else []) if not each.known]
-        unseen = [path for path in new if not any(overlap(path, x) for x in self.candidate.symptom.holders)]
-        return unseen if unseen != new else []
+        """The new leaks that grew only in the verdict's few rounds."""
+        seen = self.candidate.symptom.holders
+        return [path for path in self.new_leaks if not any(overlap(path, each) for each in seen)]
 
     @property
     def ran_out_of_time(self) -> bool:
@@ -183,18 +185,21 @@ class Candidates:
         most = max(MIN_BUDGET_SECONDS, share) if candidate.control else math.inf
         saved.tries += 1
         judged = self._judged(saved, stop, most, caches)
-        if self.target.traits.real and (unseen := judged.blamed_without_the_search):
+        unseen = judged.blamed_without_the_search if self.target.traits.real else []
+        if unseen and unseen == judged.new_leaks and judged.kind == "leak":
+            # The finding would rest on a few rounds alone, in which a metric can gain its series by chance.
+            in_full = self.run(saved.file, self.target.name, stop, most, caches, is_short=False)
+            judged = dataclasses.replace(saved, run=in_full)
+        elif unseen and unseen != judged.new_leaks:
             caches |= dict.fromkeys(unseen, UNSEEN)
             again = self._judged(saved, stop, most, caches)
             judged = again if again.kind else judged
         assert judged.run
         if judged.kind and self.target.traits.real:
             # A new leak can grow beside a known one, so the verdict's holder comes before the search's.
-            judged.known = judged.run.known.get(judged.kind, [])
+            judged.known = judged.run.known.get("failed" if judged.kind == "crash" else judged.kind, [])
             if judged.kind == "leak" and not leaking(judged.run.holders):
                 judged.known = leaks_at(judged.run, Holder(judged.suspect, 0))
-            elif judged.kind == "crash":
-                judged.known = Allowed(self.target, {}).known_end(candidate.symptom.holder)
         saved.known, saved.run = judged.known, judged.run  # it stands even if no time is left for a control
         if not (judged.kind and candidate.control) or self.is_worth_another_try(saved):
             return
@@ -266,11 +271,12 @@ class Candidates:
         most: float = math.inf,
         caches: Mapping[str, str] = {},
         sampled: bool = False,
+        is_short: bool = True,
     ) -> Run:
         """Run a saved file as `schedleak run` would, with a budget of `most` seconds or what is left."""
         setup = replace(self.setup, allow={**caches, **self.setup.allow})
         setup = setup if parse(target).traits.scheduler_options else replace(setup, option_words=[])
-        if self.target.traits.real and not setup.limits.horizon:
+        if is_short and self.target.traits.real and not setup.limits.horizon:
             workload = file.read(self.out / name)
             pods = sum(isinstance(op, Create) and workload.kind(op) == "Pod" for op in workload.round)
             horizon = max(pods * MIN_ROUNDS, min(pods * ROUNDS, HORIZON_UNITS))
@@ -325,8 +331,8 @@ def finding(saved: SavedCandidate, index: int) -> Finding:
         message += f" Its control, {saved.control_difference}, {_outcome(saved.control)}"
     elif candidate.control:
         message += " It has no control: none was shown to be free of the fault."
-    if saved.known and not run.known:
-        message += f" The {'exit' if saved.kind == 'crash' else 'holder'} is {units.known(saved.known)}."
+    if saved.known and (saved.kind == "crash" or not run.known):
+        message += f" The {'fault' if saved.kind == 'crash' else 'holder'} is {units.known(saved.known)}."
     for replay in saved.replays:
         message += f" On {replay.target} it {_outcome(replay)}"
     if not saved.replays and run.deterministic and saved.replayable:

@@ -7,7 +7,7 @@ from schedleak.reports.holders import leaking
 from schedleak.reports.record import UNBOUND_PODS, Holder, Run
 
 from ..verdict.allowed import excuse
-from ..verdict.catalogue import is_upstream, kept_at, kubernetes_release, leaks_at
+from ..verdict.catalogue import ends_with, is_upstream, kept_at, kubernetes_release, leaks_at
 from ..verdict.counts import first_judged
 
 
@@ -17,6 +17,7 @@ def label(run: Run) -> Run:
     known = {
         "leak": leaks_at(run, holders[0]) if run.verdict == "leak" and _is_explained(run) else [],
         "stranded": _of_stranding(run, {each.known for each in holders}),
+        "failed": ends_with(run, run.error or ""),
     }
     return replace(run, holders=holders, known={kind: names for kind, names in known.items() if names})
 

@@ -12,7 +12,7 @@ from ..drive.subjects import open_subject
 from ..job import SAMPLING_BYTES, Job
 from ..measure.settled import Settled, has_holders_to_try
 from ..measure.verdict_pass import verdict_pass
-from ..subject import has_peak_to_explain
+from ..subject import Subject, has_peak_to_explain
 from ..verdict import conclude
 from .worker import Channel, serve
 
@@ -51,6 +51,7 @@ def make_pass(request: Request, channel: Channel) -> Reply:
             settled = request.last.settled
             found = attribution_pass(subject, run, folder, channel.heartbeat, job.show_keys, settled)
             return Reply(conclude(found.added_to(run)))
+        _identify(subject, run, channel)
         run = verdict_pass(subject, job.limits, run, channel.heartbeat)
         channel.send(Reply(run, final=False))  # so that a failure in what follows cannot lose it
         if job.attribution:  # some of the catalogue's names go by a holder's lines
@@ -70,6 +71,12 @@ def make_pass(request: Request, channel: Channel) -> Reply:
     return reply
 
 
+def _identify(subject: Subject, blank: Run, channel: Channel) -> None:
+    """Say which binaries run, so that a report of their exit or hang can name them."""
+    if programs := subject.programs():
+        channel.send(Reply(replace(blank, programs=programs), final=False))
+
+
 def _screened(job: Job, blank: Run, channel: Channel) -> Run | None:
     """Return the run if it could be made with sampled stacks, where it would have recorded them all."""
     from ..measure import screen
@@ -85,6 +92,7 @@ def _screened(job: Job, blank: Run, channel: Channel) -> Run | None:
     sampled = replace(job, sampling_bytes=SAMPLING_BYTES)
     with open_subject(sampled, channel.artefacts, channel.heartbeat) as subject:
         channel.plan(subject.horizon)
+        _identify(subject, blank, channel)
         try:
             run = verdict_pass(subject, job.limits, blank, channel.heartbeat, screening=True)
             if screen.stands(known.label(run)):

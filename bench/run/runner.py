@@ -127,7 +127,8 @@ def perform(
     try:
         make_pass(0, VERDICT_SHARE if may_repeat else 1, "its cause" if job.workload else "bounded holders")
     except (InputError, TargetError, OSError) as error:
-        return failure(job, str(error), isinstance(error, InputError))
+        failed = failure(job, str(error), isinstance(error, InputError))
+        return replace(failed, run=known.label(replace(failed.run, programs=outcome.run.programs)))
     if may_repeat and (job.flame_graph or has_growth_to_explain(outcome.run)):
         make_pass(VERDICT_SHARE, 1, "its cause")
     return replace(outcome, run=known.label(outcome.run), pace=median(paces))

@@ -20,6 +20,14 @@ def leaks_at(run: Run, holder: Holder) -> list[str]:
     return [name for name in found if name in CATALOGUE and CATALOGUE[name].workload == run.workload] or found
 
 
+def ends_with(run: Run, message: str) -> list[str]:
+    """Return the faults that end or hang the run's scheduler with a message."""
+    fatal = [each for each in UNFIXED if each.last_words and each.last_words in message]
+    if is_upstream(run):
+        return [each.name for each in fatal if each.is_in(kubernetes_release(run))]
+    return [each.name for each in fatal if run.programs and each.program == run.programs[0].name]
+
+
 def kept_at(run: Run, path: str) -> Kept | None:
     """Return what upstream is known to keep at a path, in the run's program and release."""
     return next((each for each in _kept_in(run) if each.has(path)), None)

@@ -108,7 +108,8 @@ def _draft(fault: _Fault) -> str:
 
 def _label(fault: _Fault) -> str:
     arm = fault.arm
-    entries = [*(fault.finding.known if fault.finding else []), *arm.known("leak"), *arm.known("stranded")]
+    entries = [*(fault.finding.known if fault.finding else [])]
+    entries += [name for kind in ("leak", "stranded", "failed") for name in arm.known(kind)]
     if not entries:
         return ""
     names = list(map(code, dict.fromkeys(entries)))

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from records import results, run
+from records import failed, results, run
 
 from schedleak.bench import terminal
 from schedleak.bench.nightly import gate
@@ -56,7 +56,7 @@ def test_each_entry_can_be_run_and_recognised():
     assert len({leak.name for leak in UNFIXED} - CATALOGUE.keys()) == len(UNFIXED)
     for leak in UNFIXED:
         assert leak.workload in BUILTINS or (ROOT / leak.workload).is_file()
-        assert leak.holders or leak.gauge or leak.is_fatal
+        assert leak.holders or leak.gauge or leak.last_words
 
 
 def test_every_report_labels_a_known_holder_and_the_exit_code_stays(tmp_path, capsys):
@@ -151,3 +151,24 @@ def test_results_that_were_stored_with_no_label_get_one(tmp_path):
     for format, name in (("issue", "issue.md"), ("summary", "summary.md")):
         assert schedleak("report", tmp_path, "--format", format).returncode == 0
         assert "known upstream" in (tmp_path / name).read_text().lower()
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "version", "words", "known"),
+    [
+        ("kube-scheduler", "1.37.2", "Pod updated on a different node than previously added to", True),
+        ("kube-scheduler", "1.34.3", "Pod updated on a different node than previously added to", False),
+        ("kube-scheduler", "1.37.2", "panic: assignment to entry in nil map", False),
+        ("volcano", "1.14.1", "volcano.sh/volcano/pkg/scheduler/api.(*NumatopoInfo).Compare(...)", True),
+        ("kai", "0.19.0", "volcano.sh/volcano/pkg/scheduler/api.(*NumatopoInfo).Compare(...)", False),
+    ],
+)
+def test_an_exit_is_labelled_by_its_last_words_and_still_fails(scheduler, version, words, known, tmp_path):
+    error = f"{scheduler} exited with code 2. The end of its log:\n{words}"
+    ended = label(failed(source="binary", programs=[Program(scheduler, version, "")], error=error))
+    runs = [ended, run("clean", source="binary", case="control", workload="churn-control")]
+    [finding] = findings.collect(runs, [])
+    assert (findings.exit_code([finding]), bool(finding.known)) == (4, known)
+    assert ("known upstream as" in finding.message) == known
+    draft = render.write(results(runs, findings=[finding]), tmp_path, "issue").read_text()
+    assert "## The scheduler exits" in draft and ("Known upstream" in draft) == known

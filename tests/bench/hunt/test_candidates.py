@@ -1,12 +1,13 @@
 """Grouping, ranking and saving of candidates."""
 
+import math
 import time
 from threading import Event
 
 import pytest
 from msgspec.structs import replace
 
-from schedleak.bench.hunt import display
+from schedleak.bench.hunt import candidates, display
 from schedleak.bench.hunt.candidates import SEQUENCES_PER_CAUSE, Candidates, finding
 from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, ORDINARY_TRAFFIC, Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import Vocabulary
@@ -135,7 +136,7 @@ def test_a_finding_is_known_only_by_the_holder_that_it_names(tmp_path, monkeypat
     )
     samples = Samples(work=[1, 2], heap=[0, 100])
     verdict = label(replace(run("leak"), holders=holders, programs=programs, samples=samples))
-    monkeypatch.setattr(Candidates, "run", lambda *args: verdict)
+    monkeypatch.setattr(Candidates, "run", lambda *args, **options: verdict)
     found.confirm(saved := found.add(replace(suspect, control=suspect.to_save)), Event())
     told = finding(saved, 0)
     assert told.known == known
@@ -147,11 +148,12 @@ def test_a_finding_is_known_only_by_the_holder_that_it_names(tmp_path, monkeypat
 def test_an_exit_is_known_by_its_message_until_its_fix(tmp_path, monkeypatch, release, known):
     found = Candidates(spec.parse(f"kube-src@{release}"), Setup(), tmp_path)
     end = Symptom("crash", ('"Pod updated on a different node than previously added to." at cache.go:662',))
-    failed = replace(run(None), status="failed", deterministic=False)
+    ended = {"status": "failed", "error": f"exited: {end.holder}", "deterministic": False}
+    failed = label(replace(run(None), programs=[Program("kube-scheduler", release, "")], **ended))
     monkeypatch.setattr(Candidates, "run", lambda *args: failed)
     found.confirm(saved := found.add(replace(candidate("large"), symptom=end)), Event())
     told = finding(saved, 0)
-    assert (told.kind, told.known, "The exit is known" in told.message) == ("crash", known, bool(known))
+    assert (told.kind, told.known, "The fault is known" in told.message) == ("crash", known, bool(known))
 
 
 def test_a_control_that_ends_the_scheduler_too_gives_way_to_the_next(tmp_path, monkeypatch):
@@ -175,7 +177,7 @@ def test_a_control_that_ends_the_scheduler_too_gives_way_to_the_next(tmp_path, m
 def test_what_only_the_short_verdict_saw_grow_is_not_blamed_beside_a_leak(
     tmp_path, monkeypatch, seen, blamed
 ):
-    def verdict(self, name, target, stop, most, allowed):
+    def verdict(self, name, target, stop, most, allowed, is_short=True):
         growing = [path for path in ("plugin.ring", "plugin.nominated.members") if path not in allowed]
         return replace(run("leak"), holders=[Holder(path, 100) for path in growing])
 
@@ -183,6 +185,22 @@ def test_what_only_the_short_verdict_saw_grow_is_not_blamed_beside_a_leak(
     monkeypatch.setattr(Candidates, "run", verdict)
     found.confirm(saved := found.add(replace(candidate("large"), symptom=Symptom("leak", seen))), Event())
     assert [each.path for each in saved.run.holders] == blamed
+
+
+@pytest.mark.parametrize(("stops_at", "kind"), [(40, None), (math.inf, "leak")])
+def test_a_finding_that_only_the_short_verdict_saw_must_last_a_whole_run(
+    tmp_path, monkeypatch, stops_at, kind
+):
+    def run_job(job, out, stop):
+        cache = Holder("plugin.cache", 100, verdict="bounded")
+        if (job.limits.horizon or 480) > stops_at:
+            return replace(run("bounded"), holders=[cache])
+        return replace(run("leak"), holders=[Holder("(metric durations).metrics", 100), cache])
+
+    monkeypatch.setattr(candidates, "run_job", run_job)
+    found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
+    found.confirm(saved := found.add(candidate("large", holder="plugin.cache")), Event())
+    assert saved.kind == kind
 
 
 def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):

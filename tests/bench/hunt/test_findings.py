@@ -36,15 +36,12 @@ def test_a_finding_leaks_and_its_control_does_not(name, tmp_path):
     leak = FINDINGS[name]
     horizon = re.search(rf"{name}\.yaml --horizon (\d+)", (EXAMPLES.parent / "docs/findings.md").read_text())
     options = ["--horizon", horizon[1], *(COSCHEDULING if leak.target.startswith("go:") else [])]
-    expected = ({4}, {0, 3}) if leak.is_fatal else ({1}, {0})  # there, a control need only run to its end
+    expected = ({4}, {0, 3}) if leak.last_words else ({1}, {0})  # a control need only run to its end
     for suffix, codes in zip(("", "-control"), expected, strict=True):
         workload, out = EXAMPLES / f"findings/{name}{suffix}.yaml", tmp_path / f"{name}{suffix}"
         done = schedleak("run", workload, *options, "--out", out, cwd=EXAMPLES / "coscheduling")
         assert done.returncode in codes, done.stdout + done.stderr
     found = results(tmp_path / name)
-    if leak.is_fatal:
+    assert any(leak.name in each["known"] for each in found["findings"])
+    if leak.last_words:
         assert re.match(rf"{leak.program or 'kube-scheduler'} (hung|exited)", found["runs"][0]["error"])
-        assert leak.last_words in found["runs"][0]["error"]
-        assert " exited " in found["runs"][0]["error"] or "was busy at" in found["runs"][0]["error"]
-    else:
-        assert any(leak.name in each["known"] for each in found["findings"])
