@@ -192,7 +192,12 @@ class _Handler(BaseRequestHandler):
         is_watch = query.get("watch") in ("true", "1")
         if is_watch and (version := re.match(r"/(?:api|apis(?=/[^/]+/v))/((?:[^/]+/)??v\d\w*)/", path)):
             proxy.watched.add((version[1], at.plural))
-        if proxy.has_forgotten(at.plural, query.get("resourceVersion", "")):
+        revision = query.get("resourceVersion", "")
+        if revision and not is_watch:
+            # A relist gives an informer a revision that the server's cache of a quiet kind has not reached.
+            # A later list at that one would be refused and tried again for 43 s, so each counts as too old.
+            revision = "0"
+        if proxy.has_forgotten(at.plural, revision):
             if is_watch and query.get("sendInitialEvents") != "true":
                 return _send(stream, failure(HTTPStatus.GONE, "Expired", "the workload dropped this watch"))
             # From its cache, the server may answer with an old revision, at which no watch could start.
