@@ -145,11 +145,12 @@ def _filling_step(track: Track, levels: list[Level]) -> float:
     # Other trials may have taken it past every mark, and to a limit that has no sign.
     if not marks or capacity.narrowed(track) or entries[0] > marks[-1] + slack(marks[-1]):
         return short if len(levels) == 1 or (is_held and len(levels) < MAX_CHECKS) else 0
-    patience = _patience(track, entries, is_held)
+    turn = capacity.turning_point(track, levels)
+    # A sawtooth's second tooth may be read closer to its tip than its first was.
+    patience = _patience(track, entries, is_held or bool(turn))
     has_passed = not is_held and entries[-1] > patience * marks[-1] + slack(marks[-1])
     if has_passed or now >= patience * (marks[-1] + beyond):
         return 0
-    turn = capacity.turning_point(track, levels)
     if (teeth := capacity.teeth(track, levels, turn) if turn else []) and teeth[0].is_single:
         return _step_to(turn, entries[-1], track.pace, short) if len(teeth) < MAX_TEETH else 0
     if is_held or any(abs(entries[-1] - each) <= slack(each) for each in marks):

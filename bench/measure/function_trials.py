@@ -13,7 +13,7 @@ from schedleak.reports.record import Level, Limit, Track
 from ..clock import AGES
 from ..probes.python.survey import Filled
 from ..targets.callable import CallableSubject
-from ..verdict import expiry, weighed
+from ..verdict import borderline, expiry, weighed
 from ..verdict.bounds import MAX_CEILING_BYTES
 from ..verdict.capacity import MAX_ENTRIES
 
@@ -188,6 +188,9 @@ class Trials:
         for each in expiring:
             if seconds := weighed.lifetime(each.track):
                 self._keep_busy(each, seconds, sweeping)
+            if (seconds := borderline.age_to_try(weighed.by_time(each.track))) and not self._is_late():
+                filled = self._fill_to_watch([each], borderline.TRIAL, REFILL_ROUNDS[0] * calls)
+                self._read_at([each], borderline.TRIAL, filled + seconds, sweeping)
 
     def _age(self, tried: Sequence[Tried], calls: int) -> None:
         self.work = age(self.subject, AGEING_SECONDS, self.work)
@@ -196,19 +199,26 @@ class Trials:
 
     def _watch(self, tried: Sequence[Tried], filling: int, calls: int) -> None:
         """Fill them, and then skip to ever greater ages, with some calls at each, until the filling goes."""
-        clock = self.subject.clock
-        self._read(expiry.WATCHED, tried)
-        self.advance(filling)
-        self._read(expiry.WATCHED, tried)
-        filled = clock.now()
+        filled = self._fill_to_watch(tried, expiry.WATCHED, filling)
         for seconds in (*SHORT_AGES, *AGES):
             tried = [each for each in tried if expiry.watched_lifetime(each.track) is None]
             if not tried or self._is_late():
                 return
-            if (ahead := filled + seconds - clock.now()) > 0:
-                clock.skip(ahead)
-                self.advance(calls)
-                self._read(expiry.WATCHED, tried)
+            self._read_at(tried, expiry.WATCHED, filled + seconds, calls)
+
+    def _fill_to_watch(self, tried: Sequence[Tried], trial: str, calls: int) -> float:
+        """Return the time at which that ended."""
+        self._read(trial, tried)
+        self.advance(calls)
+        self._read(trial, tried)
+        return self.subject.clock.now()
+
+    def _read_at(self, tried: Sequence[Tried], trial: str, seconds: float, calls: int) -> None:
+        """Skip to a time, unless it has passed, and read after some calls."""
+        if (ahead := seconds - self.subject.clock.now()) > 0:
+            self.subject.clock.skip(ahead)
+            self.advance(calls)
+            self._read(trial, tried)
 
     def _keep_busy(self, tried: Tried, lifetime: float, calls: int) -> None:
         """Let some lifetimes pass with no long gap in the calls, and then one with no call."""

@@ -9,8 +9,8 @@ from schedleak.reports.record import Track
 
 from ..clock import AGES
 from ..probes.go.tracks import siblings
-from ..verdict import expiry
-from ..verdict.holders import trusted_lifetime
+from ..verdict import borderline, expiry
+from ..verdict.holders import bound_of, trusted_lifetime
 from .lab import Lab
 
 MARGIN_SECONDS = 1.5  # some caches count in whole seconds
@@ -42,6 +42,9 @@ def try_out(lab: Lab, tracks: Sequence[Track]) -> None:
             by_lifetime[seconds].append(track)
     for seconds, alike in by_lifetime.items():
         _keep_busy(lab, alike, seconds)
+    for track in _expiring(tracks, "level"):
+        if (age := borderline.age_to_try(bound_of(lab.run(), track))) and not lab.out_of_time:
+            _read_at(lab, [track], borderline.TRIAL, _fill(lab, [track], borderline.TRIAL) + age)
 
 
 def _expiring(tracks: Sequence[Track], floors: expiry.Floors) -> list[Track]:
@@ -75,21 +78,32 @@ def staggered_rounds(lab: Lab) -> list[float]:
 
 def _watch(lab: Lab, tracks: Sequence[Track]) -> None:
     """Fill the holders, and read them at each age until they let go. It costs a reading for every age."""
-    slowest = min(expiry.entries_per_unit(each, lab.samples()) for each in tracks)
-    units = max(MIN_FILL_ROUNDS * lab.subject.stride, FILL_ENTRIES / max(slowest, 1 / lab.work))
-    lab.note(expiry.WATCHED, tracks)
-    started = lab.seconds
-    lab.advance(math.ceil(min(units, MAX_FILL_HORIZONS * lab.subject.horizon)))
-    born = (started + lab.seconds) / 2
-    _read_with_siblings(lab, expiry.WATCHED, tracks)
+    born = _fill(lab, tracks, expiry.WATCHED)
     for age in AGES:
         tracks = [each for each in tracks if lab.latest and not expiry.watched_lifetime(each)]
         if not tracks or lab.out_of_time:
             return
-        if (lacking := born + age + MARGIN_SECONDS - lab.seconds) > 0:
-            lab.skip(lacking)
-            lab.advance(lab.subject.stride)
-            _read_with_siblings(lab, expiry.WATCHED, tracks)
+        _read_at(lab, tracks, expiry.WATCHED, born + age + MARGIN_SECONDS)
+
+
+def _fill(lab: Lab, tracks: Sequence[Track], trial: str) -> float:
+    """Give each holder enough entries to miss, and return their mean time of birth."""
+    slowest = min(expiry.entries_per_unit(each, lab.samples()) for each in tracks)
+    units = max(MIN_FILL_ROUNDS * lab.subject.stride, FILL_ENTRIES / max(slowest, 1 / lab.work))
+    lab.note(trial, tracks)
+    started = lab.seconds
+    lab.advance(math.ceil(min(units, MAX_FILL_HORIZONS * lab.subject.horizon)))
+    born = (started + lab.seconds) / 2
+    _read_with_siblings(lab, trial, tracks)
+    return born
+
+
+def _read_at(lab: Lab, tracks: Sequence[Track], trial: str, seconds: float) -> None:
+    """Skip to a time, unless it has passed, and read after a round."""
+    if (lacking := seconds - lab.seconds) > 0:
+        lab.skip(lacking)
+        lab.advance(lab.subject.stride)
+        _read_with_siblings(lab, trial, tracks)
 
 
 def _keep_busy(lab: Lab, tracks: Sequence[Track], lifetime: float) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from schedleak.reports import units
 from schedleak.reports.record import Follows, Holder, Run, Samples, Track
 
-from . import capacity, expiry, sweeps, timed, weighed
+from . import borderline, capacity, expiry, sweeps, timed, weighed
 from .allowed import excused
 from .bounds import MAX_LIFETIME_SECONDS, Bound, bounded_by, by_lifetime
 from .catalogue import known_bound
@@ -138,7 +138,9 @@ def _lifetime(run: Run, track: Track) -> Bound | None:
     if all(expiry.renewals(track, run.samples)):
         return None
     seconds = expiry.sure_lifetime(track, run.samples)
-    return by_lifetime(seconds, _filling_rate(run, track)) if seconds and seconds < math.inf else None
+    if not seconds or seconds == math.inf:
+        return None
+    return borderline.lifetime_bound(track, seconds, _filling_rate(run, track))
 
 
 def _unexpired(run: Run, track: Track, holder: Holder) -> Holder | None:

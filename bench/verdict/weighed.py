@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from schedleak.reports.record import Holder, Run, Samples, Track
 
-from . import expiry
+from . import borderline, expiry
 from .allowed import excused, is_expected
-from .bounds import Bound, bounded_by, by_lifetime
+from .bounds import Bound, bounded_by
 from .counts import COUNT_NOISE, first_judged
 from .shapes import FADING_MIN_HORIZONS, deepest_fall, judge
 
@@ -41,7 +41,7 @@ def settle(run: Run, track: Track) -> Holder | None:
     is_level = entries == contents == "level"
     is_filling = entries != "level" and not _has_a_growing_entry(track)
     promised = _by_type(track) if is_filling or contents == "level" else None
-    lasting = _by_time(track)
+    lasting = by_time(track)
     if promised and promised.helps and (is_filling or _matters(run, track)):
         return bounded_by(holder, promised)
     if lasting and (is_level if lasting.helps else track.entries):
@@ -150,9 +150,9 @@ def _by_type(track: Track) -> Bound | None:
     return Bound(f"Its type lets it hold at most {most:,} entries", round(most * bytes_an_entry(track)), most)
 
 
-def _by_time(track: Track) -> Bound | None:
+def by_time(track: Track) -> Bound | None:
     seconds = lifetime(track)
-    return None if seconds is None else by_lifetime(seconds, _filling_rate(track))
+    return None if seconds is None else borderline.lifetime_bound(track, seconds, _filling_rate(track))
 
 
 def _as_seen(track: Track) -> Bound:

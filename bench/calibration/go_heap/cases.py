@@ -12,6 +12,8 @@ RELEASE = "1.37.2"
 SOURCES = Path(__file__).parent / "go"
 SHARED_FILES = [SOURCES / name for name in ("cases.go", "leaks.go", "sound.go", "caches.go", "lookalikes.go")]
 ENTRIES, SECONDS = (500, 10_000), (30, 6 * 3600)  # the realistic capacities and lifetimes
+# A timer keeps its pod, and a goroutine its stack. Over hours, those would pass the ceiling of a sound cache.
+SECONDS_OF_TIMERS = (30, 5400)
 
 
 class Case(NamedTuple):
@@ -106,11 +108,11 @@ BY_TIME = [
     Case("swept", "swept", None, SECONDS, r"\.boundAt", "lifetime"),
     Case("lazy-expiry", "lazyExpiry", None, SECONDS, r"\.arrivals", "lifetime"),
     Case("rotated", "rotated", None, SECONDS, r"\.thisTurn|\.lastTurn", "lifetime"),
-    Case("timer-each", "timerEach", None, SECONDS, rf"\.cooling|{_TIMERS}", "lifetime"),
-    Case("waiters", "waitToGiveUp", None, SECONDS, rf"in main\.waitToGiveUp|{_TIMERS}", "lifetime"),
+    Case("timer-each", "timerEach", None, SECONDS_OF_TIMERS, rf"\.cooling|{_TIMERS}", "lifetime"),
+    Case("waiters", "waitToGiveUp", None, SECONDS_OF_TIMERS, rf"in main\.waitToGiveUp|{_TIMERS}", "lifetime"),
     Case("wrong-unit", "wrongUnit", r"\.stamps", SECONDS),
     Case("never-final", "neverFinal", r"\.endedAt", SECONDS),
-    Case("side-index", "sideIndex", r"\.numbers", SECONDS, rf"\.payloads|{_TIMERS}"),
+    Case("side-index", "sideIndex", r"\.numbers", SECONDS_OF_TIMERS, rf"\.payloads|{_TIMERS}"),
     Case("month", "month", r"\.audit"),
     Case("snapshots", "newSnapshots", r"\.taken", (5, 3600), measure="period"),
     Case("pollers", "awaitReply", r"\(goroutines in main\.awaitReply\)", (5, 3600), measure="period"),

@@ -160,6 +160,14 @@ def expires_too_large():
     _keep(time.time, 6 * 3600, 5000)
 
 
+def expires_just_in_time():
+    _keep(time.time, 15_000, 1400)
+
+
+def expires_just_too_late():
+    _keep(time.time, 20_000, 1400)
+
+
 def expires_all_but_some():
     key = next(keys)
     sessions[key] = bytes(200)

@@ -126,6 +126,20 @@ def test_an_array_in_a_package_variable_is_one_holder(measure):
     ]
 
 
+@pytest.mark.parametrize("limit", [5200, 7003])
+def test_a_log_that_drops_its_older_half_is_followed_to_its_second_fall(measure, limit):
+    run, _ = measure(f"trimmed-log={limit}")
+    assert [(each.verdict, each.capacity) for each in run.holders] == [("bounded", limit)]
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(11_000, "bounded"), (14_000, "leak")])
+def test_two_lifetimes_between_the_same_ages_are_told_apart_by_their_ceilings(measure, seconds, verdict):
+    """A waiting goroutine has 2.2 KB, so that 256 MiB are reached in 12,200 s."""
+    run, _ = measure(f"waiters={seconds}")
+    [holder] = (each for each in run.holders if "waitToGiveUp" in each.path)
+    assert (holder.verdict, holder.lifetime_seconds >= seconds) == (verdict, True), holder.reason
+
+
 def test_the_largest_cache_is_filled_with_little_work_to_spare(measure):
     run, work = measure("large-lru=10000")
     assert (run.verdict, {each.capacity for each in run.holders}) == ("bounded", {10_000})

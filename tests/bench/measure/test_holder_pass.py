@@ -68,6 +68,11 @@ def test_a_cache_of_ten_minutes_is_bounded_by_its_lifetime(checked, name):
     assert run.aged_seconds > 86400
 
 
+def test_a_lifetime_is_not_rounded_up_past_the_highest_ceiling(checked):
+    (holder,) = checked("expires_just_in_time").holders
+    assert holder.verdict == "bounded" and 15_000 <= holder.lifetime_seconds < 20_000
+
+
 @pytest.mark.parametrize(
     ("name", "path", "why"),
     [
@@ -80,6 +85,7 @@ def test_a_cache_of_ten_minutes_is_bounded_by_its_lifetime(checked, name):
         ("grows_one_entry", "log_of", "One of its entries keeps growing"),
         ("remembers_too_much", "vast", "above 256 MiB is of no help"),
         ("expires_too_large", "recent", "above 256 MiB is of no help"),
+        ("expires_just_too_late", "recent", "above 256 MiB is of no help"),
         ("expires_in_a_week", "recent", "only after more than a day"),
     ],
 )
