@@ -13,6 +13,11 @@ UPSTREAM_METRIC = re.compile(
 NAMELESS_SERIES = 200
 
 
+def by_chance(place: Place) -> int:
+    """Return how many entries that name no sequence a place may gain with no leak."""
+    return NAMELESS_SERIES if UPSTREAM_METRIC.match(place.path) else 0
+
+
 class Limits:
     """A container is suspect above its limit.
 
@@ -30,8 +35,7 @@ class Limits:
         self._limits[True] = self._first + self._margins[True]
 
     def is_passed(self, place: Place, length: int, is_named: bool) -> bool:
-        spare = NAMELESS_SERIES if not is_named and UPSTREAM_METRIC.match(place.path) else 0
-        return length > self._limits[is_named][place] + spare
+        return length > self._limits[is_named][place] + (0 if is_named else by_chance(place))
 
     def move(self, place: Place, length: int, gain: int, is_named: bool, grew_again: bool) -> None:
         margins = self._margins[is_named]

@@ -91,6 +91,11 @@ class Sequence(Struct, frozen=True, omit_defaults=True):
                 return True
         return False
 
+    def resembles(self, other: "Sequence") -> bool:
+        """Say whether it has the other's kinds of operation in order, whatever their objects and timing."""
+        rest = map(type, self.round)
+        return all(type(op) in rest for op in other.round if not isinstance(op, ops.Settle))
+
 
 ORDINARY_TRAFFIC = Sequence(
     [CREATE_MAIN_NODE], [Create(PODS[0], PLAIN_POD), ops.Update(MAIN_NODE, "Node", CHANGED)]

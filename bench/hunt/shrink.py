@@ -6,7 +6,19 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from schedleak.workloads.ops import Await, Create, Delete, Fail, Hold, Op, Release, Settle, Update, Wait
+from schedleak.workloads.ops import (
+    Await,
+    Create,
+    Delete,
+    DropWatch,
+    Fail,
+    Hold,
+    Op,
+    Release,
+    Settle,
+    Update,
+    Wait,
+)
 
 from .sequence import CREATE_MAIN_NODE, MILDER, TENANT, Sequence, features_in, is_pod, template_with
 
@@ -18,7 +30,8 @@ def shrink(sequence: Sequence, shows: Test, thorough: bool) -> Sequence:
     """Return a sequence that passes the test, and that no pass can make smaller.
 
     `thorough` adds passes that seldom succeed, for a test that takes milliseconds. An `await` stays as long
-    as its hold does: a model is fast enough to do without it, but a binary is not.
+    as its hold does, and a `settle` as long as the `drop-watch` after it. A model is fast enough to do
+    without them, but a binary would be left with a race.
     """
     quick: list[Pass] = [
         _without_residents,
@@ -97,7 +110,12 @@ def _without_races(sequence: Sequence) -> Iterator[Sequence]:
 def _without_any(count: int, sequence: Sequence) -> Iterator[Sequence]:
     """Take out so many of the operations that may go by themselves, last first."""
     round = sequence.round
-    spare = [index for index, op in enumerate(round) if not isinstance(op, Await) or op in round[:index]]
+    spare = [
+        index
+        for index, op in enumerate(round)
+        if (not isinstance(op, Await) or op in round[:index])
+        and round[index : index + 2] != [Settle(), DropWatch()]
+    ]
     return (drop(sequence, *indexes) for indexes in combinations(reversed(spare), count))
 
 

@@ -14,6 +14,7 @@ from ..verdict.counts import is_inside
 from .allowed import Allowed
 from .control import Reduction
 from .growth import Growth, growing, split, starter, starts_growth
+from .limits import by_chance
 from .messages import Reach
 from .oracle import Listener
 from .rig import Fault, Place, Rig
@@ -42,7 +43,7 @@ class _Leak(NamedTuple):
 
 
 class WalkOracle:
-    batch_size = 64
+    batch_size = 128
 
     def __init__(self, rig: Rig, allowed: Allowed, known: Iterable[Candidate] = ()) -> None:
         self._rig, self.vocabulary, self.allowed = rig, rig.vocabulary, allowed
@@ -107,7 +108,10 @@ class WalkOracle:
         self._rig.new_code()  # what splitting and shrinking reach is not the next sequence's merit
 
     def _without_known_faults(self, batch: list[Sequence], untried: list[Sequence]) -> list[Sequence]:
-        """Each would cost restarts, and show nothing new."""
+        """Each would cost restarts, and show nothing new.
+
+        Those that only resemble a crash come first, where a restart has the fewest others played again.
+        """
         faults = [x.sequence for x in self._faults if x.symptom == STRANDED or x.symptom.kind == "crash"]
         # A hang takes minutes, so it is not shrunk. An object with an odd field is most often its cause.
         variants = self.vocabulary.variants_in
@@ -117,7 +121,9 @@ class WalkOracle:
             untried.remove(each)
             self._repeats += 1
             self._listener.played(each)
-        return [each for each in batch if each not in known]
+        crashes = [each.sequence for each in self._faults if each.symptom.kind == "crash"]
+        rest = (each for each in batch if each not in known)
+        return sorted(rest, key=lambda each: not any(map(each.resembles, crashes)))
 
     def _of_ordinary_pods(self) -> Iterator[Candidate]:
         """What grows with every pod needs no search. It is often a cache, and only a verdict can tell.
@@ -126,8 +132,9 @@ class WalkOracle:
         """
         rig = self._rig
         self._growth = Growth(rig)  # for now, so that a fault in what follows is met only once
-        places = self._unexcused(rig.lengths(rig.replicas))
-        places = _outermost(growing(self._rig, [ORDINARY_TRAFFIC], places, REPEATS))
+        since, places = rig.latest_round, self._unexcused(rig.lengths(rig.replicas))
+        grown = growing(rig, [ORDINARY_TRAFFIC], places, REPEATS)
+        places = _outermost(each for each in grown if not by_chance(each) or rig.named(each, since))
         mine = [place for place in places if not self._is_upstreams(ORDINARY_TRAFFIC, place)]
         self._leaks |= {place.path: _Leak(ORDINARY_TRAFFIC, False, []) for place in places}
         self._caches = [place for place in mine if place.path not in rig.self_evicting]

@@ -31,13 +31,14 @@ from schedleak.bench.hunt.messages import Reach
 from schedleak.bench.hunt.oracle import Stuck
 from schedleak.bench.hunt.rig import Rig, cause_of_end
 from schedleak.bench.hunt.sequence import BYSTANDER, HANG, Candidate, Symptom
+from schedleak.bench.hunt.shrink import shrink
 from schedleak.bench.hunt.sweep import sweep
 from schedleak.bench.hunt.walk import WalkOracle
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.base import LEADER, STANDBY
 from schedleak.bench.timing.hunts import played
 from schedleak.workloads import describe, file
-from schedleak.workloads.ops import Await, Create, Fail, Hold, Settle, Update
+from schedleak.workloads.ops import Await, Create, Delete, DropWatch, Fail, Hold, Settle, Update
 
 ROOT = Path(__file__).parents[3]
 
@@ -189,6 +190,39 @@ def test_a_scheduler_that_exits_is_a_finding_with_its_last_words(tmp_path):
     (found,) = hunt(Scheduler(tmp_path, lambda scheduler: setattr(scheduler, "dead", True)), [LONG])
     assert (found.symptom.kind, found.symptom.holder) == ("crash", '"Corrupted" at cache.go:662')
     assert cause_of_end(["panic: pod a-0000007 at 0xc0001"]) == "panic: pod a-N at N"
+
+
+def test_what_resembles_a_known_exit_is_played_before_anything_that_a_restart_would_lose(tmp_path):
+    (tmp_path / "log").write_text("panic: no room\n")
+    scheduler = Scheduler(tmp_path, lambda scheduler: setattr(scheduler, "dead", True))
+    oracle = oracle_of(scheduler)
+    assert len([*oracle.try_batch([LONG], Mock())]) == 1
+    other_stage = [replace(op, stage="permit") if hasattr(op, "stage") else op for op in SHRUNK]
+    harmless, scheduler.created = sequence(Create("pod-c", "pod")), []
+    assert [*oracle.try_batch([harmless, sequence(*other_stage)], Mock())] == []
+    assert sum("pod-c" in name for name in scheduler.created) == 1
+
+
+def test_shrinking_leaves_no_race_with_a_dropped_watch():
+    needed = [Create("pod-a", "pod"), DropWatch(), Delete("pod-a")]
+    start = sequence(needed[0], Settle(), *needed[1:], Settle())
+    shrunk = shrink(start, lambda each: each.contains(sequence(*needed)), thorough=False)
+    assert shrunk.round == start.round[:-1]
+
+
+@pytest.mark.parametrize(("is_named", "is_suspect"), [(False, False), (True, True)])
+def test_upstreams_metric_that_ordinary_pods_fill_is_suspect_only_with_their_names(
+    tmp_path, is_named, is_suspect
+):
+    path = "(metric scheduler_plugin_execution_duration_seconds).metrics"
+
+    def add_series(scheduler):
+        scheduler.entries[path] += [scheduler.name if is_named else "Filter"][
+            : 150 - len(scheduler.entries[path])
+        ]
+
+    found = hunt(Scheduler(tmp_path, Mock(), add_series), HARMLESS)
+    assert [each.symptom.holder for each in found] == [path] * is_suspect
 
 
 @pytest.mark.parametrize(("program", "raised"), [("scheduler", Stuck), ("etcd", Hung)])
