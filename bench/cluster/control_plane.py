@@ -11,6 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 from ..builds.cache import Heartbeat
 from ..errors import TargetError
+from ..process import cores
 from . import tls
 from .client import Client
 from .component import Component, free_port
@@ -42,7 +43,9 @@ SERVING_FLAGS = (
     f"--tls-private-key-file={tls.KEY}",
     f"--client-ca-file={tls.CERT}",
 )
-FEWER_COLLECTIONS = {"GOGC": "400", "GOMEMLIMIT": "4GiB"}  # for the processes that are not measured
+# For the processes that are not measured. Where four programs share two cores, waking a second thread
+# takes a quarter of their CPU time.
+THRIFTY = {"GOGC": "400", "GOMEMLIMIT": "4GiB"} | ({"GOMAXPROCS": "1"} if cores() <= 2 else {})
 PORT_ATTEMPTS = 5  # another process may take a port between its choice and its use
 START_TIMEOUT_SECONDS = 30.0  # any start may take this long, however low --timeout is
 KUBECONFIG = "kubeconfig"  # in the private folder, which is every component's working directory
@@ -170,7 +173,7 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={ETCD_PEERS}",
             f"--initial-cluster=default={ETCD_PEERS}",
         ]
-        self.etcd.start(command, FEWER_COLLECTIONS)
+        self.etcd.start(command, THRIFTY)
         socket = self.folder / ETCD_CLIENTS.removeprefix("unix://")
         self.until(socket.exists, self.etcd, "start", START_TIMEOUT_SECONDS)
 
@@ -192,9 +195,7 @@ class ControlPlane:
             "--allow-privileged=true",
             f"--disable-admission-plugins={','.join(DISABLED_ADMISSION)}",
         ]
-        self.serve(
-            self.api, lambda port: [program, *flags, f"--secure-port={port}"], FEWER_COLLECTIONS, "/readyz"
-        )
+        self.serve(self.api, lambda port: [program, *flags, f"--secure-port={port}"], THRIFTY, "/readyz")
         server = {"server": f"https://{tls.LOOPBACK}:{self.api.port}", "certificate-authority": tls.CERT}
         kubeconfig = {
             "apiVersion": "v1",

@@ -32,6 +32,7 @@ MISSES_KEPT = 1000
 _PATH = re.compile(
     r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/([^/]+)(?=/(?!status$|finalize$)))?/([^/]+)(?:/([^/]+))?(?:/(.+))?"
 )
+_READS = ("GET", "HEAD")
 _HOP_BY_HOP = {"connection", "content-length", "transfer-encoding"}
 
 
@@ -70,6 +71,8 @@ class Proxy(HoldServer):
         self.watches: dict[socket.socket, str] = {}  # to the API server, each with its plural
         self.watched: set[tuple[str, str]] = set()  # the API version and the plural of each, ever
         self.resumed = threading.Event()
+        self.forwarding: set[object] = set()  # requests that the API server has yet to answer
+        self.writes = 0  # but for Events. Each counts once it is stored, and before its writer hears of that
         self.misses = deque[str](maxlen=MISSES_KEPT)  # the subject of each write that found it gone
         self._forgotten: dict[str, int] = {}  # by plural, the revision before which no watch may start
         self._spare: SimpleQueue[http.client.HTTPSConnection] = SimpleQueue()
@@ -134,6 +137,15 @@ class Proxy(HoldServer):
         return next((name.decode() for name, both in forms if any(form in body for form in both)), "")
 
     def forward(self, stream: http2.Stream) -> Answer:
+        self.forwarding.add(stream)
+        answer = self._ask(stream)
+        if stream.method not in _READS and address(stream.path.partition("?")[0]).plural != "events":
+            with self._lock:
+                self.writes += 1
+        self.forwarding.remove(stream)
+        return answer
+
+    def _ask(self, stream: http2.Stream) -> Answer:
         headers = _end_to_end(stream.headers.items())
         while True:
             try:
@@ -180,7 +192,7 @@ class _Handler(BaseRequestHandler):
             self.server.error = TargetError("holds and drop-watch need a client that speaks HTTP/2")
 
     def _answer(self, stream: http2.Stream) -> None:
-        (self._read if stream.method in ("GET", "HEAD") else self._write)(stream)
+        (self._read if stream.method in _READS else self._write)(stream)
 
     def _read(self, stream: http2.Stream) -> None:
         proxy, (path, _, text) = self.server, stream.path.partition("?")

@@ -25,11 +25,13 @@ class Quiescence(ABC):
         self._cluster, self._scheduler, self._clock = cluster, scheduler, clock
         self.proxy: Proxy | None = None  # only where the workload needs one
         self._seen = self._quiet = False
+        self._delivered: tuple[int, int] | None = None  # `_others_writes` before the latest sentinel
         self._disturbances = 0
         scheduler.why_busy = self._why_busy
 
     def changed(self) -> None:
         self._seen = self._quiet = False
+        self._delivered = None
         self._disturbances += 1
         self._cluster.heartbeat()
 
@@ -112,9 +114,19 @@ class Quiescence(ABC):
 
     def _catch_up(self) -> None:
         """Return once the scheduler and the harness's own watch have every write so far."""
+        writes = self._others_writes()
         self.sentinel.write()
         self._await_delivery()
         self.sentinel.await_own_watch()
+        self._delivered = writes
+
+    def _is_caught_up(self) -> bool:
+        """Say whether nothing has been written since the latest sentinel. Only the proxy can show that."""
+        return self._delivered is not None and self._delivered == self._others_writes()
+
+    def _others_writes(self) -> tuple[int, int] | None:
+        """Count those that bring no call of `changed`: the scheduler's, and the ends of its victims."""
+        return (self.proxy.writes, self._cluster.pods.finished) if self.proxy else None
 
     @abstractmethod
     def _await_delivery(self) -> None:

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ...cluster.pods import SENTINEL
 
 MAX_LOG_BYTES = 32 << 20  # a longer log is emptied once it has been read
+QUEUE_GAUGES = "/metrics?name[]=scheduler_pending_pods"  # older releases answer with all their metrics
 
 _NODE_EVENT = re.compile(rb'\] "(?:Add|Update|Delete) event for node"')
 _ATTEMPT = re.compile(rb'\] "Attempting to schedule pod(?: group)?".* pod(?:Group)?="([^"]*)"')
@@ -46,6 +47,7 @@ _CALLS = (
 _LOOP = b"(*Scheduler).ScheduleOne("
 _BETWEEN_POLLS = re.compile(rb"goroutine \d+ [^\[]*\[select.*\nk8s\.io/apimachinery/pkg/util/wait\.")
 _INFORMER, _WATCHING = b"cache.(*Reflector).Run", b"cache.(*Reflector).ListAndWatch"
+_PREBIND_PLUGIN = b").runPreBindPlugin("  # where plugins run side by side, each has its own goroutine
 _HELD_BY_PLUGIN = b".(*heldPod).awaitRelease"
 _SERVING = (b"net/http.(*conn).", b"apiserver/pkg/server/filters.")  # the harness's own request
 _GAUGES = re.compile(
@@ -117,7 +119,7 @@ class Activity:
     throttled: int = 0  # of those calling: waiting for the client's rate limit
     throttled_events: int = 0  # of those throttled: with an Event to write
     binding: int = 0  # in a binding cycle, which includes the wait at Permit
-    prebinding: int = 0  # of those binding: in a PreBind plugin that the harness does not hold
+    prebinding: int = 0  # in a PreBind plugin that the harness does not hold
     polling: int = 0  # of those in PreBind: asleep until they next look at what a controller has done
     loop_waits: int = 0  # the scheduling loop, if it is calling or held, so that it takes no other pod
     between_watches: int = 0  # an informer's, asleep until it may list again
@@ -134,7 +136,7 @@ def activity(stacks: bytes) -> Activity:
         if not awake and _HELD_BY_PLUGIN in stack:
             found.loop_waits += _LOOP in stack
             continue
-        if b").RunPreBindPlugins(" in stack:
+        if _PREBIND_PLUGIN in stack:
             found.prebinding += 1
             found.polling += bool(_BETWEEN_POLLS.match(stack))
         if any(frame in stack for frame in _CALLS):
@@ -154,7 +156,7 @@ def activity(stacks: bytes) -> Activity:
 @lru_cache(maxsize=2048)
 def _is_telling(stack: bytes) -> bool:
     """Most goroutines wait for their next event, and are the same in dump after dump."""
-    frames = (*_CALLS, b"(*Scheduler).bindingCycle(", b").RunPreBindPlugins(", _HELD_BY_PLUGIN)
+    frames = (*_CALLS, b"(*Scheduler).bindingCycle(", _PREBIND_PLUGIN, _HELD_BY_PLUGIN)
     between_watches = _INFORMER in stack and _WATCHING not in stack
     return between_watches or bool(_AWAKE.match(stack)) or any(frame in stack for frame in frames)
 

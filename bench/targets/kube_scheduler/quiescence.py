@@ -91,8 +91,12 @@ class KubeQuiescence(Quiescence):
             # A look costs the scheduler CPU time, so look only in a lull, and less often in a long wait.
             if now == alive or now - looked < min(0.2, (now - started) / 4):
                 continue
-            if now - max(alive, looked) < NAP_SECONDS and not is_asleep(self._scheduler.pid):
-                continue
+            if now - max(alive, looked) < NAP_SECONDS:
+                if (self.proxy and self.proxy.forwarding) or not is_asleep(self._scheduler.pid):
+                    continue
+                if self.proxy and not self._is_caught_up():  # it is most likely done, and one look will do
+                    self._catch_up()
+                    self._await_handling()
             cluster.check()
             cluster.heartbeat()
             idle, activity = self._look()
@@ -104,17 +108,20 @@ class KubeQuiescence(Quiescence):
                 self._backlog_seconds += time.monotonic() - looked
             if idle and activity.prebinding and now - moved < PREBIND_TIMEOUT_SECONDS:
                 alive = now
-                if activity.polling == activity.prebinding and self._all_asleep():
+                if activity.polling == activity.prebinding and self._falls_asleep():
                     moved -= self._skip_step()  # the controllers have given whatever answer they have
+                    started = now
             elif idle:
                 to_come = self._to_come(activity) if self._stays_idle() else "work"
                 if to_come == "nothing":
-                    self._left_in_prebind = max(self._left_in_prebind, activity.prebinding)
+                    left = min(activity.prebinding, activity.binding)  # a pod may be in several plugins
+                    self._left_in_prebind = max(self._left_in_prebind, left)
                     self._seen = self._quiet = True
                     self._lines, self._disturbances = log.read(), self._disturbances + 1
                     return
                 if to_come == "backoff":
                     moved -= self._skip_step()
+                    started = now
                 alive, lines = time.monotonic(), log.read()
                 if now - moved > RETRY_TIMEOUT_SECONDS:
                     return
@@ -123,12 +130,12 @@ class KubeQuiescence(Quiescence):
             looked = time.monotonic()
 
     def relist(self) -> None:
-        """A list brings one event for each node that has changed, however often it has."""
+        """A list brings one event for each node, however often it has changed, and even if it has not."""
         self._uncounted = self._dropped() & {"nodes"}
         super().relist()
         if self._uncounted:
             self.log.read()
-            self._cluster.objects.node_events, self._uncounted = self.log.node_events, frozenset()
+            self.log.node_events, self._uncounted = self._cluster.objects.node_events, frozenset()
 
     def await_log(self, done: Callable[[], bool], what: str) -> None:
         def logged() -> bool:
@@ -154,6 +161,13 @@ class KubeQuiescence(Quiescence):
             )
             found.append(Caveat("left-in-prebind", words))
         return found
+
+    def _falls_asleep(self) -> bool:
+        """A look wakes the scheduler, so one instant just after it would mostly say no."""
+        end = time.monotonic() + NAP_SECONDS
+        while not (asleep := self._all_asleep()) and time.monotonic() < end:
+            time.sleep(0.001)
+        return asleep
 
     def _skip_step(self) -> float:
         """Return the seconds that were skipped."""
@@ -205,6 +219,8 @@ class KubeQuiescence(Quiescence):
 
     def _stays_idle(self) -> bool:
         """An idle scheduler may have events on their way. It is quiet if they arrive and start nothing."""
+        if self._is_caught_up():
+            return True
         self.log.read()
         before = self.log.attempts, self._cluster.pods.finished
         self._catch_up()
@@ -218,11 +234,12 @@ class KubeQuiescence(Quiescence):
         if not cluster.pods.unbound or idle_as.loop_waits:
             return "nothing"
         attempts = self.log.attempts
-        gauges = introspection.gauges(self._scheduler.get("/metrics"))
+        gauges = introspection.gauges(self._scheduler.get(introspection.QUEUE_GAUGES))
         failing = sum(count >= 2 for count in self.log.errors.values())
         if gauges.get("active_queue"):
             return "work"
-        idle, _ = self._look()  # a backoff may have ended just before the gauge was read
+        # A backoff may have ended just before the gauge was read. Its attempt is logged before any sleep.
+        idle = is_asleep(self._scheduler.pid) or self._look()[0]
         self.log.read()
         if not idle or self.log.attempts != attempts:
             return "work"

@@ -5,7 +5,7 @@ from schedleak.workloads.ops import Manifest
 from ...cluster import stacks
 from ...cluster.component import Component
 from ...cluster.control_plane import KUBECONFIG, START_TIMEOUT_SECONDS, ControlPlane
-from ...goclock import GoClock
+from ...goclock import GoClock, is_asleep
 from . import introspection
 from .relists import Relists
 
@@ -43,7 +43,7 @@ class Standby:
         def done() -> bool:
             log.read()
             logged = log.sentinel == sentinel_writes and log.node_events >= node_events
-            return logged and not introspection.activity(self._stacks()).working
+            return logged and (is_asleep(self._replica.pid) or not self._look()[1].working)
 
         self._plane.until(done, self._replica, "handle the events that it was sent")
         log.trim()

@@ -5,6 +5,7 @@ import pytest
 from schedleak.bench.cluster.component import telling_lines
 from schedleak.bench.targets.kube_scheduler import introspection
 
+PREBIND = "runtime.(*frameworkImpl).runPreBindPlugin"
 POLL = "k8s.io/apimachinery/pkg/util/wait.loopConditionUntilContext"
 AT = b"I0101 00:00:00.000000 1 file.go:1] "
 
@@ -54,16 +55,25 @@ def test_what_a_goroutine_is_doing(state, frames, expected):
     [
         (["k8s.io/client-go/rest.(*Request).Do", "scheduler.(*Scheduler).ScheduleOne"], (1, 0)),
         (["main.(*heldPod).awaitRelease", "scheduler.(*Scheduler).ScheduleOne"], (1, 0)),
-        (["main.(*heldPod).awaitRelease", "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
-        (["k8s.io/client-go/rest.(*Request).Do", "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
-        (["net/http.(*persistConn).roundTrip", POLL, "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 0)),
-        ([POLL, "runtime.(*frameworkImpl).RunPreBindPlugins"], (0, 1)),
+        (["main.(*heldPod).awaitRelease", PREBIND], (0, 0)),
+        (["k8s.io/client-go/rest.(*Request).Do", PREBIND], (0, 0)),
+        (["net/http.(*persistConn).roundTrip", POLL, PREBIND], (0, 0)),
+        ([POLL, PREBIND], (0, 1)),
     ],
 )
 def test_whether_the_loop_is_stopped_and_whether_a_prebind_only_sleeps(frames, expected):
     calls = "".join(f"{frame}()\n\tfile.go:1\n" for frame in frames)
     found = introspection.activity(f"goroutine 52 [select]:\n{calls}".encode())
     assert (found.loop_waits, found.polling) == expected
+
+
+def test_a_binding_cycle_that_awaits_its_prebind_plugins_is_not_one_of_them():
+    cycle = "goroutine 2 [sync.WaitGroup.Wait]:\nruntime.(*frameworkImpl).RunPreBindPlugins()\n"
+    plugin = (
+        f"goroutine 3 [select]:\n{POLL}()\n{PREBIND}()\nruntime.(*frameworkImpl).RunPreBindPlugins.func2()\n"
+    )
+    found = introspection.activity(f"{cycle}\n{plugin}".encode())
+    assert (found.prebinding, found.polling) == (1, 1)
 
 
 def test_an_informer_is_between_watches_only_outside_its_list_and_watch():

@@ -7,6 +7,7 @@ import stat
 import psutil
 import pytest
 
+from schedleak.bench.cluster.control_plane import THRIFTY
 from schedleak.bench.job import Job, SchedulerOptions
 from schedleak.bench.targets import spec
 from schedleak.bench.targets.kinds import admit
@@ -246,7 +247,8 @@ def test_everything_listens_on_loopback_or_in_the_private_folder(running):
         assert listening == ([] if component is cluster.etcd else [("127.0.0.1", component.port)])
         assert {each.raddr.ip for each in sockets if each.raddr} <= {"127.0.0.1"}
         assert process.environ()["HOME"] == process.cwd() == str(cluster.folder)
-        assert set(process.environ()) <= {"HOME", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOCOVERDIR"}
+        own = {"GODEBUG", "GOCOVERDIR"} if component is running.scheduler else {*THRIFTY}
+        assert set(process.environ()) <= {"HOME", *own}
     assert sum(path.is_socket() for path in cluster.folder.iterdir()) == 2
     ports = (running.extender.port, running.plugin.port, running.proxy.port)
     own = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]

@@ -17,7 +17,7 @@ from schedleak.bench.targets.kinds import admit
 from schedleak.bench.targets.kube_scheduler import introspection, quiescence, standby
 from schedleak.bench.targets.kube_scheduler.target import Kube
 from schedleak.workloads import traffic
-from schedleak.workloads.ops import Hold, Workload
+from schedleak.workloads.ops import Hold, Update, Workload
 
 pytestmark = pytest.mark.kube
 
@@ -28,7 +28,7 @@ WORKLOAD = Workload(
     templates=TEMPLATES,
     standby=True,
     scheduler_config={"podInitialBackoffSeconds": 8},
-    round=[Hold(A, "bind")],
+    round=[Hold(A, "bind"), Update("node", kind="Node")],
 )
 
 
@@ -102,6 +102,42 @@ def test_a_relist_skips_the_backoff_of_every_informer(target):
         skipped = target.clock.skipped
         target.relist()
     assert target.clock.skipped - skipped > 6  # of client-go's fifth wait, which is 12.8 to 25.6 s
+
+
+def test_a_standby_need_not_have_the_events_of_the_leaders_relist(target):
+    """The leader hears of each node again, and the standby, whose watch is whole, does not."""
+    target.quiescence.drop_watch(["pods", "nodes"])
+    heard = target.scheduler.log.read_bytes().count(b"event for node")
+    target.relist()
+    assert target.scheduler.log.read_bytes().count(b"event for node") > heard
+    target.rest()
+
+
+def test_a_rest_needs_no_second_sentinel_if_nothing_was_written_since(target):
+    target.update("Node", "node", "", {"touched": "yes"}, False)
+    target.observe()
+    writes = target.quiescence.sentinel.writes
+    target.settle()
+    assert target.quiescence.sentinel.writes == writes and target.quiescence.idle_token() is not None
+
+
+def test_a_write_between_the_sentinel_and_the_look_gets_a_sentinel_of_its_own(target, monkeypatch):
+    target.hold(A, "bind")
+    target.create("Pod", A, "pod", {})
+    assert target.reach(A, "bind")
+    target.quiescence.changed()
+    target.observe()
+    look, sentinel, written_after = target.quiescence._look, target.quiescence.sentinel, []
+
+    def late_look():
+        if target.proxy.release(f"pods {A}", "bind", False):  # unlike the target's release, it tells nobody
+            written_after.append(sentinel.writes)
+            target.quiescence.await_sleep()
+        return look()
+
+    monkeypatch.setattr(target.quiescence, "_look", late_look)
+    target.settle()
+    assert sentinel.writes > written_after[0] and target.cluster.pods.by_name[A].has("bound")
 
 
 @pytest.mark.parametrize("times_caught", [0, 1])
