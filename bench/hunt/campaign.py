@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from itertools import chain, product
 from pathlib import Path
 from threading import Event
@@ -24,10 +25,11 @@ from ..job import TargetSpec
 from ..process import cores, uninterrupted
 from ..run import allowances, executor, session
 from ..run.plan import Setup
-from ..run.worker import POLL_SECONDS
+from ..run.worker import POLL_SECONDS, Spares
 from ..targets import kinds
 from . import own_code, reach
-from .candidates import FOLDER, Candidates, SavedCandidate, finding
+from .allowed import Allowed
+from .candidates import ENDING_SECONDS, FOLDER, Candidates, SavedCandidate, finding
 from .corpus import Corpus
 from .messages import Progress, Reach, Search
 from .sample import Sample
@@ -38,6 +40,7 @@ from .vocabulary import ONE_NODE, Vocabulary
 UNREACHED_FILE = f"{FOLDER}/unreached.txt"
 CORES_PER_REAL_WORKER = 4  # its cluster is four processes, and candidates are confirmed on another
 SEARCH_SHARE = 0.75  # of the budget. The rest is for what the last batch finds
+KNOWN_LEAK_SECONDS = 60.0  # for its verdict and its control
 REDRAW_INTERVAL_SECONDS = 20.0  # for report.md; results.json is written after every verdict
 
 
@@ -59,10 +62,12 @@ class Campaign:
     def __init__(self, hunt: Hunt, out: Path, status: Callable[[str], None] = lambda text: None) -> None:
         self._hunt, self._out, self._status = hunt, out, status
         self._target = kinds.admit(hunt.target, ONE_NODE)
-        self._candidates = Candidates(self._target, hunt.setup, out)
+        self._spares = Spares(1)
+        self._candidates = Candidates(self._target, hunt.setup, out, spares=self._spares)
         self._stop = Event()
         self._judge = ThreadPoolExecutor(1)
         self._pending: dict[Future[None], SavedCandidate] = {}
+        self._put_off: list[SavedCandidate] = []  # until the search is over
         self._corpus = Corpus.read(out) if self._target.traits.real else Corpus()
         self._suspects: dict[int, list[str]] = {}  # by search
         self._draft: Candidate | None = None
@@ -78,7 +83,7 @@ class Campaign:
 
     def run(self) -> Results:
         """Hunt to the end, or until interrupted, and return what was saved."""
-        with session.measuring_into(self._out):
+        with session.measuring_into(self._out), closing(self._spares):
             return self._run()
 
     def _run(self) -> Results:
@@ -91,6 +96,8 @@ class Campaign:
                 self.confirm(self._draft)
                 self._draft = None
                 self._notes.append("The hunt ended while its last sequence was still being shrunk.")
+            for saved in self._put_off:
+                self._start_verdict(saved)
             while self._pending and not self._found_enough() and not self._is_out_of_time():
                 wait(self._pending, POLL_SECONDS, FIRST_COMPLETED)
                 self._collect_verdicts()
@@ -171,7 +178,14 @@ class Campaign:
         """Save a candidate and start on its verdict, unless it adds nothing to those that there are."""
         if saved := self._candidates.add(candidate):
             saved.seconds = self._seconds
-            self._start_verdict(saved)
+            (self._put_off.append if self._can_wait(candidate) else self._start_verdict)(saved)
+
+    def _can_wait(self, candidate: Candidate) -> bool:
+        """What looks like a known leak need not slow the search, if there is time for it afterwards."""
+        hunt, needed = self._hunt, ENDING_SECONDS + (len(self._put_off) + 1) * KNOWN_LEAK_SECONDS
+        has_time = needed <= hunt.budget * (1 - SEARCH_SHARE) < math.inf
+        is_known = self._target.traits.real and Allowed(self._target, {}).known(candidate.symptom.holder)
+        return bool(is_known and has_time and not hunt.first)
 
     def _start_verdict(self, saved: SavedCandidate) -> None:
         self._pending[self._judge.submit(self._candidates.confirm, saved, self._stop)] = saved

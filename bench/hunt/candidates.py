@@ -26,6 +26,7 @@ from ..job import SAMPLING_BYTES, TargetSpec
 from ..run import allowances, plan
 from ..run.plan import Setup
 from ..run.runner import run_job
+from ..run.worker import Spares
 from ..targets import kinds
 from ..targets.base import needs
 from ..targets.spec import parse
@@ -129,6 +130,7 @@ class Candidates:
     saved: list[SavedCandidate] = field(default_factory=list)
     left_out: int = 0  # candidates whose cause had enough sequences
     deadline: float = math.inf  # by `time.monotonic`, for verdicts
+    spares: Spares | None = None  # with them, one run leaves its control plane to the next
 
     def add(self, candidate: Candidate) -> SavedCandidate | None:
         """Save a candidate, unless it is known or its cause has enough sequences."""
@@ -286,7 +288,7 @@ class Candidates:
         job = replace(job, limits=replace(job.limits, budget=min(left, job.limits.budget, most)))
         job = replace(job, sampling_bytes=SAMPLING_BYTES, screened=False) if sampled else job
         apart = shlex.join(["--out", str(self.out / "replay")])  # so that a repeat leaves the hunt's report
-        run = run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop=stop)
+        run = run_job(replace(job, command=f"{job.command} {apart}"), self.out, stop, self.spares)
         wanted = {*self.setup.allow, *allowances.used([run])}  # the others would be pointed out as unmatched
         return replace(run, allow={entry: why for entry, why in run.allow.items() if entry in wanted})
 

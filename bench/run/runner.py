@@ -106,12 +106,9 @@ def perform(
 
         fresh = partial(worker.start, passes.__name__, ENVIRONMENT, job.limits.timeout)
         is_shared = spares is not None and job.target.traits.real
+        key = job.target.name, job.limits.timeout, job.limits.memory
         try:
-            with (
-                spares.lend((job.target.name, job.limits), fresh)
-                if spares and is_shared
-                else fresh() as process
-            ):
+            with spares.lend(key, fresh) if spares and is_shared else fresh() as process:
                 process.send(passes.Request(job, last, is_shared))
                 for last in _replies(process, job, stop, moved):
                     outcome.run = last.run
@@ -134,9 +131,9 @@ def perform(
     return replace(outcome, run=known.label(outcome.run), pace=median(paces))
 
 
-def run_job(job: Job, out: Path, stop: Event | None = None) -> Run:
+def run_job(job: Job, out: Path, stop: Event | None = None, spares: worker.Spares | None = None) -> Run:
     """Make one run, with its artefacts under `out`."""
-    return perform(job, stop or Event()).keep(out)
+    return perform(job, stop or Event(), spares=spares).keep(out)
 
 
 def _replies(

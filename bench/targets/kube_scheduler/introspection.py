@@ -73,9 +73,11 @@ class Log:
 
     def read(self) -> int:
         """Take in the new lines, and return how many events, attempts and outcomes there have been in all."""
-        with self._path.open("rb") as file:
-            file.seek(self._offset)
-            text = file.read()
+        text = b""
+        if self._path.stat().st_size > self._offset:  # most polls find nothing
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                text = file.read()
         if text := text[: text.rfind(b"\n") + 1]:
             self._offset += len(text)
             self.node_events += len(_NODE_EVENT.findall(text))

@@ -191,7 +191,7 @@ def test_what_only_the_short_verdict_saw_grow_is_not_blamed_beside_a_leak(
 def test_a_finding_that_only_the_short_verdict_saw_must_last_a_whole_run(
     tmp_path, monkeypatch, stops_at, kind
 ):
-    def run_job(job, out, stop):
+    def run_job(job, *rest):
         cache = Holder("plugin.cache", 100, verdict="bounded")
         if (job.limits.horizon or 480) > stops_at:
             return replace(run("bounded"), holders=[cache])
