@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from schedleak.reports.record import Track
 
 from ..clock import LONG_SKIP_SECONDS, SKIPS_A_DAY
-from ..verdict import capacity, expiry, sweeps
+from ..verdict import borderline, capacity, expiry, sweeps
 from .lab import Lab
 from .lifetimes import MAX_REFILLS, staggered_rounds
 
@@ -22,7 +22,11 @@ def try_out(lab: Lab, tracks: Sequence[Track]) -> None:
             lab.note(expiry.BEFORE, [track])
             ends = staggered_rounds(lab)
             track.ages = [round(lab.seconds - each, 1) for each in ends]
+            started = lab.seconds
             _work_and_read(lab, track, sweeps.DATED)
+            if age := borderline.age_to_try(sweeps.bound(track)):
+                lab.skip(max(0.0, age - (lab.seconds - started)))  # the next period takes as long
+                _work_and_read(lab, track, sweeps.DECIDING)
         may_be_sound = sweeps.course_of_floors(track) != "rising" and not sweeps.bound(track)
         track.cut_short = lab.out_of_time and may_be_sound
 

@@ -14,6 +14,7 @@ from . import capacity, expiry
 from .bounds import Bound, by_lifetime
 
 SWEPT, DATED = "swept", "dated"  # the trials: a period's work after a day, and after staggered rounds
+DECIDING = "deciding"  # and after the age at which its ceiling would be too high, if that is in doubt
 TOLERANCE = 0.2  # of the entries that should go, or stay
 
 
@@ -51,6 +52,9 @@ def bound(track: Track) -> Bound | None:
     left = max(0, round((reading.entries - floor.entries) / in_a_round))
     if math.isinf(seconds := expiry.age_after(track, left)):
         return None
+    for later in (each for each in track.levels[at:] if each.trial == DECIDING):
+        if later.entries <= (1 + TOLERANCE) * floor.entries:  # the period before it has gone
+            seconds = min(seconds, round(later.seconds - reading.seconds))
     lasting = by_lifetime(seconds, track.pace * floor.bytes / floor.entries)
     return lasting._replace(
         reason=f"{lasting.reason}, in a sweep that only more work sets off",

@@ -190,6 +190,14 @@ def test_a_cache_that_only_much_work_sweeps_has_its_lifetime(measure, case, seco
     assert holder.ceiling_bytes >= 10 * seconds * 40
 
 
+@pytest.mark.parametrize(("seconds", "verdict"), [(11_000, "bounded"), (14_000, "leak")])
+def test_a_swept_cache_is_on_the_right_side_of_the_highest_ceiling(measure, seconds, verdict):
+    """It reaches 256 MiB in about 12,500 s. Both lifetimes lie between the same two ages."""
+    run, _ = measure(f"swept-heavy={seconds}")
+    (holder,) = run.holders
+    assert (holder.verdict, holder.lifetime_seconds >= seconds) == (verdict, True), holder.reason
+
+
 @pytest.mark.parametrize("case", ["swept-in-part=10", "swept-in-part=200", "swept-seldom=130000"])
 def test_a_sweep_that_spares_some_or_comes_too_late_is_a_leak(measure, case):
     run, _ = measure(case)

@@ -23,6 +23,7 @@ func init() {
 		"purged":         func(n int) behaviour { return &purged{int64(n), map[string]bool{}} },
 		"swept-at-limit": func(int) behaviour { return &sweptAtLimit{map[string]time.Time{}} },
 		"swept-seldom":   func(n int) behaviour { return &sweptSeldom{time.Duration(n) * time.Second, map[string]time.Time{}} },
+		"swept-heavy":    func(n int) behaviour { return &sweptHeavy{time.Duration(n) * time.Second, map[string]*heavy{}} },
 		"swept-in-part":  func(n int) behaviour { return &sweptInPart{int64(n), map[string]time.Time{}} },
 		"mixed": func(int) behaviour {
 			return &mixed{[]any{&firstPart{most: 1700}, &secondPart{most: 600}, &arrayRing{}}}
@@ -111,6 +112,28 @@ func (c *sweptSeldom) add(e event) {
 		}
 		if time.Since(at) > c.lifetime {
 			delete(c.begun, name)
+		}
+	}
+}
+
+// sweptHeavy does the same with 2 KiB for each entry.
+type sweptHeavy struct {
+	lifetime time.Duration
+	plans    map[string]*heavy
+}
+
+type heavy struct {
+	unix    int64
+	payload [2040]byte
+}
+
+func (c *sweptHeavy) add(e event) {
+	c.plans[e.name] = &heavy{unix: time.Now().Unix()}
+	if e.number%1500 == 0 {
+		for name, plan := range c.plans {
+			if time.Since(time.Unix(plan.unix, 0)) > c.lifetime {
+				delete(c.plans, name)
+			}
 		}
 	}
 }
