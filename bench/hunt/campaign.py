@@ -67,7 +67,7 @@ class Campaign:
         self._stop = Event()
         self._judge = ThreadPoolExecutor(1)
         self._pending: dict[Future[None], SavedCandidate] = {}
-        self._put_off: list[SavedCandidate] = []  # until the search is over
+        self._put_off: list[SavedCandidate] = []  # until the search has had its share
         self._corpus = Corpus.read(out) if self._target.traits.real else Corpus()
         self._suspects: dict[int, list[str]] = {}  # by search
         self._draft: Candidate | None = None
@@ -96,8 +96,7 @@ class Campaign:
                 self.confirm(self._draft)
                 self._draft = None
                 self._notes.append("The hunt ended while its last sequence was still being shrunk.")
-            for saved in self._put_off:
-                self._start_verdict(saved)
+            self._take_up()
             while self._pending and not self._found_enough() and not self._is_out_of_time():
                 wait(self._pending, POLL_SECONDS, FIRST_COMPLETED)
                 self._collect_verdicts()
@@ -148,6 +147,8 @@ class Campaign:
                     self._tried = searches.tried
                     self._handle(progress)
                 self._seconds = time.monotonic() - started
+                if self._seconds > hunt.budget * SEARCH_SHARE:  # however long the last batch takes
+                    self._take_up()
                 self._collect_verdicts()
 
     def _handle(self, progress: Progress) -> None:
@@ -186,6 +187,10 @@ class Campaign:
         has_time = needed <= hunt.budget * (1 - SEARCH_SHARE) < math.inf
         is_known = self._target.traits.real and Allowed(self._target, {}).known(candidate.symptom.holder)
         return bool(is_known and has_time and not hunt.first)
+
+    def _take_up(self) -> None:
+        while self._put_off:
+            self._start_verdict(self._put_off.pop(0))
 
     def _start_verdict(self, saved: SavedCandidate) -> None:
         self._pending[self._judge.submit(self._candidates.confirm, saved, self._stop)] = saved

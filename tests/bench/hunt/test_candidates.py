@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 from msgspec.structs import replace
 
-from schedleak.bench.hunt import candidates, display
+from schedleak.bench.hunt import campaign, candidates, display
 from schedleak.bench.hunt.candidates import SEQUENCES_PER_CAUSE, Candidates, finding
 from schedleak.bench.hunt.sequence import CREATE_MAIN_NODE, ORDINARY_TRAFFIC, Candidate, Sequence, Symptom
 from schedleak.bench.hunt.vocabulary import Vocabulary
@@ -201,6 +201,29 @@ def test_a_finding_that_only_the_short_verdict_saw_must_last_a_whole_run(
     found = Candidates(spec.parse("kube-src@1.37.2"), Setup(), tmp_path)
     found.confirm(saved := found.add(candidate("large", holder="plugin.cache")), Event())
     assert saved.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("options", "put_off"),
+    [({"budget": 600}, 2), ({"budget": 300}, 0), ({"budget": 600, "first": True}, 0), ({}, 0)],
+)
+def test_known_leaks_wait_for_the_search_only_if_there_is_time_for_them_afterwards(
+    tmp_path, monkeypatch, options, put_off
+):
+    known = ["cacheImpl.podStates", "cacheImpl.pvcRefCountsDelta", "frameworkImpl.waitingPods.pods"]
+    holders, confirmed = [*known, "plugin.cache"], []
+
+    def search(self):
+        for template, holder in zip(("pod", "large", "gated", "tolerant"), holders, strict=True):
+            self.confirm(candidate(template, holder=holder))
+
+    monkeypatch.setattr(campaign.kinds, "admit", lambda target, workload: target)
+    monkeypatch.setattr(campaign.Campaign, "_search", search)
+    monkeypatch.setattr(Candidates, "confirm", lambda self, saved, stop: confirmed.append(saved.suspect))
+    campaign.Campaign(
+        campaign.Hunt(target=spec.parse("kube-src@1.37.2"), setup=Setup(), **options), tmp_path
+    ).run()
+    assert confirmed == holders[put_off:] + holders[:put_off]
 
 
 def test_a_real_sequence_that_fills_two_holders_names_both(tmp_path):
